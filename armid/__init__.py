@@ -1,0 +1,64 @@
+"""Identify a human arm's inertia, stiffness and damping from robot perturbations.
+
+Names load on first use, so that importing armid, and `armid --help`, stay instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from armid._version import __version__
+
+if TYPE_CHECKING:
+    from armid import mechanics, reporting
+    from armid.errors import ArmidError, Notice
+    from armid.estimation.fitting import fit
+    from armid.estimation.result import Fit
+    from armid.mechanics.arm import Arm
+    from armid.mechanics.terms import regressor
+    from armid.recordings.reading import read
+    from armid.recordings.recording import Recording
+    from armid.recordings.setup import Setup
+    from armid.simulation.design import Design
+    from armid.simulation.experiment import simulate
+
+_HOMES = {
+    "Arm": "mechanics.arm",
+    "ArmidError": "errors",
+    "Design": "simulation.design",
+    "Fit": "estimation.result",
+    "Notice": "errors",
+    "Recording": "recordings.recording",
+    "Setup": "recordings.setup",
+    "fit": "estimation.fitting",
+    "read": "recordings.reading",
+    "regressor": "mechanics.terms",
+    "simulate": "simulation.experiment",
+}
+__all__ = [
+    "Arm",
+    "ArmidError",
+    "Design",
+    "Fit",
+    "Notice",
+    "Recording",
+    "Setup",
+    "__version__",
+    "fit",
+    "mechanics",
+    "read",
+    "regressor",
+    "reporting",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"armid.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"armid.{name}")
+    raise AttributeError(f"module 'armid' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from armid.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,54 @@
+"""Every command's arguments. Nothing heavy is imported here, so that `--help` is instant."""
+
+import argparse
+from pathlib import Path
+
+from armid._version import __version__
+
+_SHARED = {
+    "--setup": {
+        "type": Path,
+        "metavar": "S.toml",
+        "help": "default: NAME.setup.toml, else setup.toml, beside the file",
+    },
+    "--method": {"default": "auto", "metavar": "M", "help": "auto (default), iv or ols"},
+    "--level": {"type": float, "default": 0.95, "help": "confidence level (default 0.95)"},
+    "--json": {"action": "store_true", "help": "print JSON instead of a table"},
+    "--plot": {"type": Path, "metavar": "F", "help": "save a figure as .png, .svg or .pdf"},
+    "--seed": {"type": int, "default": 0, "metavar": "N", "help": "seed of the noise (default 0)"},
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="armid",
+        description="Identify a human arm's inertia, stiffness and damping from robot perturbations.",
+        epilog="Start with 'armid demo'. 'armid COMMAND --help' lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"armid {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *shared: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for flag in shared:
+            own.add_argument(flag, **_SHARED[flag])  # type: ignore[arg-type]
+        return own
+
+    def output(own: argparse.ArgumentParser, metavar: str, purpose: str) -> None:
+        own.add_argument("-o", "--output", type=Path, required=True, metavar=metavar, help=purpose)
+
+    demo = command("demo", "simulate an experiment, fit it, and show truth beside estimate")
+    demo.add_argument(
+        "-o", "--output", type=Path, default=Path("armid-demo"), metavar="DIR", help="default: armid-demo"
+    )
+
+    simulate = command("simulate", "write a synthetic recording from a design", "--seed")
+    simulate.add_argument("design", type=Path, metavar="DESIGN.toml")
+    output(simulate, "FILE.csv", "the recording; FILE.setup.toml is written beside it")
+
+    fit = command(
+        "fit", "estimate inertia, stiffness and damping", "--setup", "--method", "--level", "--json", "--plot"
+    )
+    fit.add_argument("files", nargs="+", type=Path, metavar="FILE", help="recordings of one arm")
+    fit.add_argument("--textbook", action="store_true", help="least squares' usual, too narrow intervals, to compare")
+    return parser

@@ -1,0 +1,1 @@
+"""From a Recording to a Fit: rows, instruments, one file per method, intervals and diagnostics."""

@@ -1,0 +1,64 @@
+"""Checks on the estimates themselves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armid.errors import Notice, listing
+from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.intervals import half_interval
+from armid.estimation.layout import Parameter
+from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.terms import TERMS
+
+WEAK = 0.3  # a 95% half-interval above this share of the parameter's scale
+_ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])
+
+
+def weak_parameters(evidence: Evidence) -> Iterator[Notice]:
+    fit = evidence.fit
+    widths = half_interval(fit.errors, fit.dof) / evidence.scales
+    by_cure: dict[str, list[str]] = {}
+    for parameter, width in zip(fit.parameters, widths, strict=True):
+        if width > WEAK:
+            share = f"±{width:.0%}" if width < 10 else "over ±1000%"
+            by_cure.setdefault(_cure(parameter, evidence), []).append(f"{parameter.name} ({share})")
+    for cure, names in by_cure.items():
+        yield Notice("weak_parameter", f"Poorly determined, as a share of scale: {listing(names, 12)}. {cure}")
+
+
+def _cure(parameter: Parameter, evidence: Evidence) -> str:
+    elbows = np.degrees([cell.angle[1] for cell in evidence.fit.cells])
+    if parameter.base == "a3" and np.abs(elbows - 90).max() < 15:
+        return (
+            f"With the elbow at {elbows.mean():.0f} degrees, cos q2 is near 0 and hides it. Add another posture with "
+            "the elbow near 60 or 120 degrees, or give it under [model] fixed."
+        )
+    return {
+        "inertia": "Use faster or larger perturbations, more trials or another posture, or [model] fixed.",
+        "stiffness": "Use larger or longer perturbations, a longer window, or more trials.",
+        "damping": "Use larger perturbations, or more trials.",
+    }.get(parameter.term, "These need movement through a range of postures; or take the term out of [model] terms.")
+
+
+def not_physical(evidence: Evidence) -> Iterator[Notice]:
+    fit, faults = evidence.fit, []
+    if "inertia" in fit.model.terms:
+        least = np.linalg.eigvalsh(inertia_matrix(_ELBOW_ANGLES, evidence.values(fit.cells[0])))[:, 0]
+        if least.min() <= 0:
+            faults.append(
+                f"the inertia is not positive definite at {'any' if least.max() <= 0 else 'every'} elbow angle"
+            )
+    for cell in fit.cells:
+        values = evidence.values(cell)
+        for term in ("stiffness", "damping"):
+            matrix = np.array([values.get(name, 0.0) for name in TERMS[term].names]).reshape(2, 2)
+            if (least := np.linalg.eigvalsh(matrix + matrix.T)[0] / 2) < 0:
+                where = f" in '{cell.name}'" if cell.name else ""
+                faults.append(f"the {term}{where} is unstable, {least:.3g} {TERMS[term].unit} in one direction")
+    if faults:
+        yield Notice(
+            "not_physical",
+            f"No passive arm has these values: {'; '.join(faults[:6])}. Check the force's sign, [arm] geometry and "
+            "[fit] window, and whether the parameters are merely weak.",
+        )

@@ -1,0 +1,107 @@
+"""Checks on whether the experiment supports the method and its intervals."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armid.errors import Notice, listing
+from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.instruments import repeat_sets
+from armid.estimation.linear import RECORD_AN_INSTRUMENT, uninstrumented
+from armid.estimation.problem import Group
+from armid.signals.onsets import find_onset
+
+_FEW_UNITS = 6
+_LEAST_RESEMBLANCE = 0.5  # of the whitened torque's variance
+_LEAST_MOTION_RESEMBLANCE = 0.05
+_STAGGERED_RESEMBLANCE = 0.9  # below it, the onsets of repeats are compared
+_STAGGER = 0.025  # s
+_POSTURE_SPREAD_DEG = 10.0
+
+
+def no_instrument(evidence: Evidence) -> Iterator[Notice]:
+    if evidence.fit.intervals == "textbook":
+        yield Notice(
+            "textbook_intervals",
+            "These intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
+        )
+    if evidence.fit.method != "ols":
+        return
+    lacking = uninstrumented(evidence.problem)
+    bias = "the subject's own motor noise biases least squares, and the intervals do not include that bias."
+    if lacking:
+        yield Notice(
+            "no_instrument", f"There are no repeats and no command{lacking[0].where}, so {bias} {RECORD_AN_INSTRUMENT}"
+        )
+    else:
+        yield Notice("no_instrument", f"Method ols uses no instrument, so {bias} These data allow method iv.")
+
+
+def weak_instrument(evidence: Evidence) -> Iterator[Notice]:
+    for group, instrument in zip(evidence.problem.groups, evidence.solution.instruments, strict=False):
+        torque, motion = instrument.resemblance[-1], np.median(instrument.resemblance[:-1])
+        staggered = instrument.source == "repeats" and torque < _STAGGERED_RESEMBLANCE and _staggered(group)
+        if staggered or torque < _LEAST_RESEMBLANCE or motion < _LEAST_MOTION_RESEMBLANCE:
+            cause, cure = {
+                "repeats": (
+                    "Repeats do not resemble each other",
+                    'If their onsets differ, set [fit] align = "onset"; otherwise check the perturbation labels.',
+                ),
+                "command": (
+                    "The command hardly predicts what happened",
+                    "Check that command1 and command2 are the perturbation, on the clock of the other columns.",
+                ),
+            }[instrument.source]
+            yield Notice(
+                "weak_instrument",
+                f"{cause}{group.where}: {torque:.0%} of the torque's variance and {motion:.0%} of the motion's is "
+                f"predicted, so estimates and intervals are unreliable. {cure}",
+            )
+        if instrument.source == "repeats":
+            sets = repeat_sets(group)
+            if alone := [
+                t.name for t, number in zip(group.trials, sets, strict=True) if number < 0 and not t.unperturbed
+            ]:
+                yield Notice(
+                    "unrepeated_trials",
+                    f"Trials {listing(alone)}{group.where} have no repeat with the same perturbation label, so they "
+                    "add nothing to the estimates. Check their labels, or record the command.",
+                )
+
+
+def _staggered(group: Group) -> bool:
+    """Whether the torque starts at different times in the repeats of a typical set."""
+    rows, onsets = group.rows, dict[int, list[float]]()
+    for index, number in enumerate(repeat_sets(group)):
+        own = rows.trial == index
+        if number >= 0 and (onset := find_onset(rows.time[own], rows.torque.T[own])) is not None:
+            onsets.setdefault(number, []).append(onset)
+    spreads = [max(times) - min(times) for times in onsets.values() if len(times) > 1]
+    return bool(spreads) and bool(np.median(spreads) > _STAGGER)
+
+
+def few_trials(evidence: Evidence) -> Iterator[Notice]:
+    for cell in evidence.fit.cells:
+        groups = [group for group in evidence.problem.groups if group.cell == cell.name]
+        if sum(len(group.units) for group in groups if not group.fragmented) < _FEW_UNITS:
+            yield Notice(
+                "few_trials",
+                f"Only {cell.trials} short trial{'s' * (cell.trials != 1)}{groups[0].where}: the intervals are rough "
+                "and may be too narrow. Record at least 8 trials, or 10 s of continuous perturbation.",
+            )
+
+
+def several_postures(evidence: Evidence) -> Iterator[Notice]:
+    """Compares where trials start, since a perturbation itself may carry the arm far."""
+    if "stiffness" not in evidence.fit.model.terms:
+        return
+    for group in evidence.problem.groups:
+        signals = group.rows.signals
+        _, first_runs = np.unique(signals.runs.trial, return_index=True)
+        spread = np.degrees(np.ptp(signals.angle[:, signals.runs.start[first_runs]], axis=1))
+        if spread.max() > _POSTURE_SPREAD_DEG:
+            yield Notice(
+                "several_postures",
+                f"Trials{group.where} start up to {spread[0]:.0f} degrees apart at the shoulder and {spread[1]:.0f} at "
+                "the elbow, but share one K and B. Label each posture in a posture column.",
+            )

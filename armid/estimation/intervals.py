@@ -1,0 +1,20 @@
+"""Student's t intervals."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armid.arrays import Array
+from armid.errors import ArmidError
+
+
+def check_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ArmidError(f"the confidence level is {level:g}, but must lie between 0 and 1, as in 0.95.")
+    return level
+
+
+def half_interval(se: ArrayLike, dof: ArrayLike, level: float = 0.95) -> Array:
+    """t(dof, (1 + level) / 2) × se."""
+    from scipy.special import stdtrit
+
+    return stdtrit(dof, (1 + check_level(level)) / 2) * np.asarray(se)

@@ -1,0 +1,190 @@
+"""Trials as evenly sampled joint angles and torques, laid end to end."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError, located, suggestion
+from armid.mechanics.kinematics import inverse_kinematics, joint_torque, out_of_reach
+from armid.recordings.recording import Trial
+from armid.signals.onsets import find_onset
+from armid.signals.resampling import typical_step
+
+_FASTEST_STEP = 1e-5  # s
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Unbroken stretches of samples laid end to end.
+
+    Run r belongs to trial `trial[r]` and holds the consecutive steps `first[r]`, ... counted from its alignment.
+    """
+
+    trial: Array
+    first: Array
+    length: Array
+
+    @functools.cached_property
+    def start(self) -> Array:
+        """Where each run begins."""
+        return np.cumsum(self.length) - self.length
+
+    @functools.cached_property
+    def owner(self) -> Array:
+        """Each sample's run."""
+        return np.repeat(np.arange(len(self.length)), self.length)
+
+    @functools.cached_property
+    def steps(self) -> Array:
+        """Each sample's step from its trial's alignment."""
+        return np.arange(len(self.owner)) + (self.first - self.start)[self.owner]
+
+    def thinned(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Runs", Array]:
+        """Every `stride`-th step at least `margin` from its run's ends and within `bounds`, and where they are here."""
+        first, last = -(-(self.first + margin) // stride), (self.first + self.length - 1 - margin) // stride
+        if bounds:
+            first, last = np.maximum(first, bounds[0]), np.minimum(last, bounds[1])
+        kept = Runs(self.trial, first, np.maximum(last - first + 1, 0))
+        return kept, kept.steps * stride + (self.start - self.first)[kept.owner]
+
+    def means(self, values: Array, axis: int) -> Array:
+        """The mean over each run along `axis`. No run may be empty."""
+        shape = [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
+        return np.add.reduceat(values, self.start, axis=axis) / self.length.reshape(shape)
+
+    def centred(self, values: Array, axis: int) -> Array:
+        """`values` less each run's mean."""
+        return values - np.repeat(self.means(values, axis), self.length, axis=axis)
+
+
+@dataclass(frozen=True, eq=False)
+class JointSignals:
+    """Arrays (2, samples) every `step` s. `force` is None for joint torques, and `command` where a trial has none."""
+
+    trials: Sequence[Trial]
+    runs: Runs
+    step: float
+    angle: Array
+    torque: Array
+    force: Array | None
+    command: Array | None
+
+
+def common_step(trials: Sequence[Trial]) -> float:
+    """The sampling interval in s of the fastest-sampled trial."""
+    for trial in trials:
+        if len(trial.time) < 5:
+            raise too_short(trial, "is too short to filter")
+    steps = np.array([typical_step(trial.time) for trial in trials])
+    if steps.max() > 0.05 or steps.min() < _FASTEST_STEP:
+        worst = int(np.argmax(steps) if steps.max() > 0.05 else np.argmin(steps))
+        raise ArmidError(
+            f"{trials[worst].place}: samples are {steps[worst]:.3g} s apart, but a fit needs a rate from 100 Hz to "
+            '100 kHz. If time is in milliseconds, set [units] time = "ms"; if it counts samples, leave it out and '
+            "give [recording] rate."
+        )
+    return float(np.median(steps[steps < 1.05 * steps.min()]))
+
+
+def too_short(trial: Trial, cause: str) -> ArmidError:
+    seconds = float(np.ptp(trial.time)) if len(trial.time) else 0.0
+    return ArmidError(
+        f"{trial.place}: the trial, {len(trial.time)} samples in {seconds:.3g} s, {cause}. "
+        "Remove it, record for longer, or raise [fit] cutoff."
+    )
+
+
+def alignment_times(trials: Sequence[Trial], align: str | None) -> Array:
+    """The instant in each trial from which its window counts."""
+    starts = np.array([trial.time[0] for trial in trials])
+    if align is None:
+        return starts
+    times = np.array([_alignment(trial, align) for trial in trials])
+    if np.isnan(times).all():
+        raise ArmidError(f"{trials[0].place}: no perturbed trial is there to align to. Remove [fit] align.")
+    return np.where(np.isnan(times), starts + np.nanmedian(times - starts), times)
+
+
+def _alignment(trial: Trial, align: str) -> float:
+    """NaN for an unperturbed trial that lacks the instant."""
+    if align in trial.events:
+        return trial.events[align]
+    if trial.unperturbed:
+        return np.nan
+    if align != "onset":
+        raise ArmidError(
+            f"{trial.place}: there is no event '{align}' for [fit] align. {suggestion(align, [*trial.events, 'onset'])}"
+        )
+    for signal in ("command", "force", "torque"):
+        if signal in trial.signals and (onset := find_onset(trial.time, trial.signals[signal])) is not None:
+            return onset
+    raise ArmidError(
+        f"{trial.place}: no onset is found, since the input does not rise from a quiet start. "
+        "Label the trial's perturbation 'none' if it had none, or remove [fit] align."
+    )
+
+
+def joint_signals(trials: Sequence[Trial], step: float, anchors: Array) -> JointSignals:
+    """Resample, and turn hand data into joint data. `anchors` are the trials' alignment times."""
+    numbered = [(index, piece) for index, trial in enumerate(trials) for piece in trial.even_pieces(step)]
+    pieces = [piece for _, piece in numbered]
+    runs = Runs(
+        trial=np.array([index for index, _ in numbered]),
+        first=np.array([round((piece.time[0] - anchors[index]) / step) for index, piece in numbered]),
+        length=np.array([len(piece.time) for piece in pieces]),
+    )
+    alike = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
+    angle, torque = map(np.hstack, zip(*(_in_joint_space(list(batch)) for _, batch in alike), strict=True))
+    return JointSignals(trials, runs, step, angle, torque, _joined(pieces, "force"), _joined(pieces, "command"))
+
+
+def _joined(pieces: Sequence[Trial], signal: str) -> Array | None:
+    """(2, samples), each row contiguous."""
+    if any(signal not in piece.signals for piece in pieces):
+        return None
+    joined = np.empty((2, sum(len(piece.time) for piece in pieces)))
+    return np.concatenate([piece.signals[signal].T for piece in pieces], axis=1, out=joined)
+
+
+def joint_angles(pieces: Sequence[Trial]) -> Array:
+    """(2, samples) for pieces that share an arm: from the hand where that was measured with a force, else as given."""
+    first, position, angle = pieces[0], _joined(pieces, "position"), _joined(pieces, "angle")
+    if angle is not None and (position is None or "force" not in first.signals or first.arm.shoulder is None):
+        return _unwrapped(angle, pieces)
+    if position is None:
+        raise ArmidError(f"{first.place}: the trial has no position or angles. Remove it.")
+    try:
+        return _unwrapped(inverse_kinematics(position.T, first.arm).T, pieces)
+    except ArmidError:
+        with located(first.source or first.place):
+            piece, beyond = next((p, far) for p in pieces if (far := out_of_reach(p.signals["position"], p.arm)).any())
+        with located(f"{piece.place}, at {piece.time[beyond][0]:.4g} s"):
+            inverse_kinematics(piece.signals["position"], piece.arm)
+        raise
+
+
+def _unwrapped(angle: Array, pieces: Sequence[Trial]) -> Array:
+    """Angles without the jumps of 2π that an encoder or an arctangent makes at ±π."""
+    if np.ptp(angle, axis=1).max() < 6:
+        return angle
+    parts = np.split(angle, np.cumsum([len(piece.time) for piece in pieces])[:-1], axis=1)
+    return np.concatenate([np.unwrap(part, discont=5.5) for part in parts], axis=1)
+
+
+def _in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
+    """Angles and torques, each (2, samples)."""
+    first, angle = pieces[0], joint_angles(pieces)
+    force, torque = _joined(pieces, "force"), _joined(pieces, "torque")
+    if force is not None and (torque is None or first.arm.has_lengths):
+        with located(first.source or first.place):
+            torque = joint_torque(angle.T, force.T, first.arm).T
+    if torque is None:
+        raise ArmidError(
+            f"{first.place}: there are no columns fx, fy or tau1, tau2, and a fit needs the force or torque on the arm. "
+            'Name them in the setup, as in [columns] fx = "ForceX".'
+        )
+    return angle, torque

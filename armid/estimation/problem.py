@@ -1,0 +1,131 @@
+"""A recording made ready for any method: rows by group, independent units, and the parameter layout."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.arrays import Array, run_bounds
+from armid.errors import ArmidError, listing
+from armid.estimation.joint_signals import alignment_times, common_step, joint_signals
+from armid.estimation.layout import ParameterLayout, lay_out
+from armid.estimation.rows import Rows, build_rows
+from armid.recordings.recording import Recording, Trial
+from armid.recordings.setup import FitOptions, Model
+from armid.signals.smoothing import noise_level
+
+ENOUGH_TRIALS = 8  # fewer are cut into blocks, if they are long
+SHORTEST_BLOCK = 1.0  # s; well above the time over which residuals are correlated
+_WANTED_BLOCKS = 24
+_FEWEST_UNITS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Trials with one condition and posture. Rows `bounds[u]` to `bounds[u + 1]` are unit u: a trial or a block.
+
+    `fragmented` says that there were so few trials that they had to be cut into blocks too short to be independent.
+    """
+
+    cell: str
+    rows: Rows
+    bounds: Array
+    fragmented: bool
+
+    @property
+    def trials(self) -> Sequence[Trial]:
+        return self.rows.signals.trials
+
+    @property
+    def units(self) -> list[slice]:
+        return [
+            slice(start, stop) for start, stop in zip(self.bounds[:-1].tolist(), self.bounds[1:].tolist(), strict=True)
+        ]
+
+    @property
+    def where(self) -> str:
+        """' in cell X' for a message, or nothing where there is one cell."""
+        return f" in '{self.cell}'" if self.cell else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    recording: Recording
+    model: Model
+    options: FitOptions
+    layout: ParameterLayout
+    groups: tuple[Group, ...]
+
+
+def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
+    """Group the trials, and build each group's rows."""
+    trials = recording.trials
+    _check_labels(trials)
+    by_labels: dict[tuple[str, ...], list[Trial]] = {}
+    for trial in trials:
+        by_labels.setdefault(tuple(trial.labels.get(key, "") for key in ("condition", "posture")), []).append(trial)
+    varying = [
+        key for key in ("condition", "posture") if key in model.per and len({t.labels.get(key) for t in trials}) > 1
+    ]
+    step = common_step(trials)
+    groups = []
+    for members in by_labels.values():
+        signals = joint_signals(members, step, alignment_times(members, options.align))
+        rows = build_rows(signals, model.terms, options)
+        cell = "/".join(members[0].labels[key] for key in varying)
+        groups.append(Group(cell, rows, *_units(rows)))
+        _check_input_varies(groups[-1], options)
+    cells = list(dict.fromkeys(group.cell for group in groups))
+    if len(cells) < len({tuple(trial.labels[key] for key in varying) for trial in trials}):
+        raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
+    return Problem(recording, model, options, lay_out(model, cells), tuple(groups))
+
+
+def _check_labels(trials: Sequence[Trial]) -> None:
+    subjects = dict.fromkeys(trial.labels["subject"] for trial in trials if "subject" in trial.labels)
+    if len(subjects) > 1:
+        raise ArmidError(
+            f"{listing(dict.fromkeys(trial.source or 'the recording' for trial in trials), 3)}: there are {len(subjects)} "
+            f"subjects ({listing(subjects)}), and one fit is of one arm. Fit each subject alone."
+        )
+    for key in ("condition", "posture"):
+        lacking = [trial for trial in trials if key not in trial.labels]
+        if 0 < len(lacking) < len(trials):
+            raise ArmidError(f"{lacking[0].place}: there is no {key}, though other trials have one. Label every trial.")
+
+
+def _units(rows: Rows) -> tuple[Array, bool]:
+    """Whole trials where there are enough; otherwise blocks of them."""
+    bounds = run_bounds(rows.trial)
+    counts = np.diff(bounds)
+    if len(counts) >= ENOUGH_TRIALS:
+        return bounds, False
+    size = max(SHORTEST_BLOCK / rows.interval, bounds[-1] / _WANTED_BLOCKS)
+    pieces = np.maximum((counts / size + 0.25).astype(int), 1)
+    fragmented = bool(pieces.sum() < _FEWEST_UNITS)
+    if fragmented:
+        pieces = np.minimum(math.ceil(2 * _FEWEST_UNITS / len(counts)), counts)
+    starts = [start + count * np.arange(n) // n for start, count, n in zip(bounds, counts, pieces, strict=False)]
+    return np.concatenate([*starts, bounds[-1:]]), fragmented
+
+
+def _check_input_varies(group: Group, options: FitOptions) -> None:
+    """Each trial's offset would absorb a constant input, and leave K = 0 with a narrow interval."""
+    rows = group.rows
+    inside = rows.data[..., -1].std(axis=1)
+    noise = rows.gain * noise_level(rows.signals.torque[:, :2000].T)
+    still = bool((inside <= 1.5 * noise + 1e-4 * np.abs(rows.signals.torque).max()).all())
+    if rows.command is not None and (whole := np.ptp(rows.command, axis=1).max()) > 0:
+        still |= rows.runs.centred(rows.command[:, rows.command_rows], axis=1).std(axis=1).max() < 2e-3 * whole
+    elif options.window:
+        # After steps of force the robot's own reaction still varies, but little beside the steps, which differ
+        # between trials in the window and not at the start.
+        at_start = rows.signals.torque[:, rows.signals.runs.start].std(axis=1).max()
+        still |= rows.runs.means(rows.torque, axis=1).std(axis=1).max() > 4 * max(inside.max(), at_start)
+    if still:
+        window = f"[fit] window {list(options.window)}" if options.window else "the trials"
+        raise ArmidError(
+            f"{group.trials[0].source or 'the recording'}: the input does not vary within {window}{group.where}, so "
+            "each trial's offset absorbs it. Start the window before the perturbation, and check the force columns."
+        )

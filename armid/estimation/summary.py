@@ -1,0 +1,46 @@
+"""A Fit as a table to read."""
+
+import itertools
+from collections.abc import Mapping
+
+from armid.estimation.result import Fit
+from armid.mechanics.terms import TERMS
+from armid.tables import aligned, figures
+
+
+def window_text(fit: Fit) -> str:
+    return f"{fit.window[0]:.3g} to {fit.window[1]:.3g} s from {fit.options.align or 'trial start'}"
+
+
+def method_text(fit: Fit) -> str:
+    instrument = f" (instrument: {fit.instrument})" if fit.instrument else ""
+    return f"{fit.method}{instrument}, {fit.trials} trial{'s' * (fit.trials != 1)}"
+
+
+def intervals_text(fit: Fit) -> str:
+    if fit.intervals != "jackknife":
+        return fit.intervals
+    return f"jackknife over {fit.units} {'trials' if fit.units == fit.trials else 'blocks'}"
+
+
+def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = None) -> str:
+    """The estimates by term, with the window beside K and B since they depend on it."""
+    table = fit.table(level)
+    headings = ["", *(["truth"] if truth else []), "estimate", "se", f"{100 * level:.4g}% low", "high"]
+    rows: list[list[str] | str] = [headings]
+    for term, members in itertools.groupby(fit.parameters, key=lambda parameter: parameter.term):
+        rows.append(f"{term}, {TERMS[term].unit}" + (f", over {window_text(fit)}" if TERMS[term].per_cell else ""))
+        for parameter in members:
+            row = table.loc[parameter.name]
+            known = [truth.get(parameter.name, truth.get(parameter.base))] if truth else []
+            cells = figures([*known, row["estimate"], row["se"], row["low"], row["high"]], row["se"])
+            rows.append([f"  {parameter.name}", *(cells if row["se"] else [*cells[:-3], "fixed", "", ""])])
+    return "\n".join(
+        [
+            f"Method {method_text(fit)}. Intervals: {intervals_text(fit)}.",
+            f"Held-out variance accounted for: {fit.vaf:.1%}.",
+            f"Smoothed at {fit.options.cutoff:g} Hz, which reaches {1000 * fit.reach:.0f} ms past the window.",
+            "",
+            aligned(rows),
+        ]
+    )

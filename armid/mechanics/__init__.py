@@ -1,0 +1,21 @@
+"""Physics on arrays. The last axis holds the two joints or the two coordinates; any axes may precede it."""
+
+from armid.mechanics.dynamics import (
+    coriolis_matrix,
+    forward_dynamics,
+    gravity_torque,
+    inertia_matrix,
+    inverse_dynamics,
+)
+from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics, jacobian
+
+__all__ = [
+    "coriolis_matrix",
+    "forward_dynamics",
+    "forward_kinematics",
+    "gravity_torque",
+    "inertia_matrix",
+    "inverse_dynamics",
+    "inverse_kinematics",
+    "jacobian",
+]

@@ -1,0 +1,57 @@
+"""An arm's geometry."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from armid.arrays import Pair
+from armid.errors import ArmidError
+from armid.settings import Settings, Within
+
+Length = Annotated[float, Within(0.02, 2, "m")]
+Coordinate = Annotated[float, Within(-10, 10, "m")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arm(Settings):
+    """The `[arm]` section. Lengths in m; `forearm` ends at the handle; `side` is right unless a file knows better."""
+
+    side: Literal["right", "left"] | None = None
+    upper_arm: Length | None = None
+    forearm: Length | None = None
+    shoulder: tuple[Coordinate, Coordinate] | None = None
+    angle_offset_deg: Pair = (0.0, 0.0)
+
+    @property
+    def mirror(self) -> float:
+        """The factor on x about the shoulder: −1 for a left arm."""
+        return -1.0 if self.side == "left" else 1.0
+
+    @property
+    def has_lengths(self) -> bool:
+        return self.upper_arm is not None and self.forearm is not None
+
+    @property
+    def lengths(self) -> Pair:
+        """(upper arm, forearm) in m, or an error that asks for them."""
+        if self.upper_arm is None or self.forearm is None:
+            raise _missing_geometry(self)
+        return self.upper_arm, self.forearm
+
+    @property
+    def origin(self) -> Pair:
+        """The shoulder's position in m, or an error that asks for it."""
+        if self.shoulder is None:
+            raise _missing_geometry(self)
+        return self.shoulder
+
+    def completed_by(self, other: "Arm") -> "Arm":
+        """This arm, with whatever it leaves unset taken from `other`."""
+        return Arm(**(other.to_dict() | self.to_dict()))
+
+
+def _missing_geometry(arm: Arm) -> ArmidError:
+    missing = [key for key in ("upper_arm", "forearm", "shoulder") if getattr(arm, key) is None]
+    return ArmidError(
+        f"hand data need the arm's geometry, and [arm] lacks {', '.join(missing)}. Give it in m in a setup file "
+        "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder)."
+    )

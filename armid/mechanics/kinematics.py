@@ -1,0 +1,71 @@
+"""Between joint angles and the hand."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armid.arrays import Array
+from armid.errors import ArmidError
+from armid.mechanics.angles import Angles, pairs, relative, to_relative
+from armid.mechanics.arm import Arm
+
+_ROUNDING = 1e-9  # m
+
+
+def _paired(first: Array, second: Array) -> Array:
+    """(..., 2) with each component contiguous in memory, which later arithmetic on one of them is much faster for."""
+    return np.moveaxis(np.stack([first, second]), 0, -1)
+
+
+def link_vectors(q: Array, arm: Arm) -> tuple[Array, Array]:
+    """Shoulder to elbow and elbow to hand, each (..., 2) in m in the recording's frame."""
+    upper, fore = (
+        _paired(arm.mirror * length * np.cos(angle), length * np.sin(angle))
+        for length, angle in zip(arm.lengths, (q[..., 0], q[..., 0] + q[..., 1]), strict=True)
+    )
+    return upper, fore
+
+
+def forward_kinematics(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
+    """Hand position (..., 2) in m: shoulder + l1 (±cos q1, sin q1) + l2 (±cos(q1+q2), sin(q1+q2)), − on the left."""
+    upper, fore = link_vectors(relative(q, angles), arm)
+    return upper + fore + arm.origin
+
+
+def jacobian(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
+    """J = ∂(hand position)/∂q, (..., 2, 2) in m/rad. A force F on the hand gives the torque Jᵀ F."""
+    upper, fore = link_vectors(relative(q, angles), arm)
+    levers = np.stack([upper + fore, fore], axis=-1)
+    return arm.mirror * np.stack([-levers[..., 1, :], levers[..., 0, :]], axis=-2) @ to_relative(angles)
+
+
+def out_of_reach(position: Array, arm: Arm) -> Array:
+    """Which hand positions (..., 2) no posture gives."""
+    l1, l2 = arm.lengths
+    squared = (position[..., 0] - arm.origin[0]) ** 2 + (position[..., 1] - arm.origin[1]) ** 2
+    return (squared > (l1 + l2 + _ROUNDING) ** 2) | (squared < max(abs(l1 - l2) - _ROUNDING, _ROUNDING) ** 2)
+
+
+def inverse_kinematics(position: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
+    """Joint angles (..., 2) in rad that put the hand at `position`, with the elbow flexed: 0 ≤ q2 ≤ π."""
+    hand = pairs(position, "position")
+    l1, l2 = arm.lengths
+    if (beyond := out_of_reach(hand, arm)).any():
+        x, y = hand[beyond][0]
+        raise ArmidError(
+            f"the hand at ({x:.4g}, {y:.4g}) m is {np.hypot(x - arm.origin[0], y - arm.origin[1]):.4g} m from the "
+            f"shoulder, out of the arm's reach of {abs(l1 - l2):.3g} to {l1 + l2:.3g} m. "
+            "Check [arm] shoulder, upper_arm and forearm, and [units] position."
+        )
+    x, y = arm.mirror * (hand[..., 0] - arm.origin[0]), hand[..., 1] - arm.origin[1]
+    cos2 = np.clip((x * x + y * y - l1 * l1 - l2 * l2) / (2 * l1 * l2), -1, 1)
+    along, across = l1 + l2 * cos2, l2 * np.sqrt(1 - cos2 * cos2)
+    q1, q2 = np.arctan2(y * along - x * across, x * along + y * across), np.arccos(cos2)
+    return _paired(q1, q2 if angles == "relative" else q1 + q2)
+
+
+def joint_torque(q: Array, force: Array, arm: Arm) -> Array:
+    """Jᵀ(q) F in N m for forces (..., 2) in N on the hand: the force's moment about each joint."""
+    upper, fore = link_vectors(q, arm)
+    about_elbow = fore[..., 0] * force[..., 1] - fore[..., 1] * force[..., 0]
+    about_shoulder = about_elbow + upper[..., 0] * force[..., 1] - upper[..., 1] * force[..., 0]
+    return _paired(arm.mirror * about_shoulder, arm.mirror * about_elbow)

@@ -1,0 +1,1 @@
+"""The Recording and its setup, with one reader per file format."""

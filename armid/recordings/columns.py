@@ -1,0 +1,50 @@
+"""The columns of armid's table, and the units they may come in."""
+
+import math
+import re
+
+SIGNALS = {
+    "position": ("x", "y"),
+    "angle": ("q1", "q2"),
+    "force": ("fx", "fy"),
+    "torque": ("tau1", "tau2"),
+    "command": ("command1", "command2"),
+}
+CELL_LABELS = ("subject", "condition", "posture")
+LABELS = (*CELL_LABELS, "perturbation")
+COLUMNS = ("time", "trial", *LABELS, *(name for pair in SIGNALS.values() for name in pair))
+UNPERTURBED = "none"
+EVENT_PREFIX = "event:"
+
+_DEGREE = math.pi / 180
+_SPELLINGS = {
+    "time": {1.0: "s sec secs second seconds", 1e-3: "ms msec millisecond milliseconds", 1e-6: "us μs", 60.0: "min"},
+    "position": {1.0: "m meter meters metre metres", 1e-2: "cm", 1e-3: "mm", 0.0254: "in inch inches"},
+    "angle": {1.0: "rad rads radian radians", _DEGREE: "deg degs degree degrees °"},
+    "force": {1.0: "n newton newtons", 1e-3: "mn", 1e3: "kn", 4.4482216152605: "lbf"},
+    "torque": {1.0: "nm", 1e-2: "ncm", 1e-3: "nmm mnm"},
+}
+_TO_SI = {
+    quantity: {spelling: factor for factor, spellings in units.items() for spelling in spellings.split()}
+    for quantity, units in _SPELLINGS.items()
+}
+_BRACKETED = re.compile(r"(.+?)\s*[\[(]\s*([^\[\]()]*?)\s*[\])]")
+_SUFFIXED = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
+
+
+def to_si(unit: str, quantity: str) -> float | None:
+    """The factor from `unit` to SI, or None if it is no unit of `quantity`."""
+    return _TO_SI[quantity].get(re.sub(r"[\s*·⋅.\-\[\]()]", "", unit.casefold()))
+
+
+def is_unit(text: str) -> bool:
+    return any(to_si(text, quantity) for quantity in _TO_SI)
+
+
+def split_unit(heading: str) -> tuple[str, str]:
+    """('X', 'mm') from 'X [mm]', 'X (mm)' or 'X_mm'; the unit is empty where the heading has none."""
+    if match := _BRACKETED.fullmatch(heading):
+        return match[1], match[2]
+    if (match := _SUFFIXED.fullmatch(heading)) and match[1].casefold() in COLUMNS and is_unit(match[2]):
+        return match[1], match[2]
+    return heading, ""

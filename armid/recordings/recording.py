@@ -1,0 +1,117 @@
+"""The one data model behind every reader and the simulator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import Notice
+from armid.files import PathLike
+from armid.mechanics.arm import Arm
+from armid.recordings.columns import EVENT_PREFIX, LABELS, SIGNALS, UNPERTURBED
+from armid.recordings.setup import Setup
+from armid.signals import resampling
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One trial in SI, with force on the hand and relative angles.
+
+    `signals` maps keys of SIGNALS to arrays (samples, 2). Events are on the clock of `time`.
+    """
+
+    name: str
+    time: Array
+    signals: Mapping[str, Array]
+    arm: Arm
+    labels: Mapping[str, str] = field(default_factory=dict)
+    events: Mapping[str, float] = field(default_factory=dict)
+    source: str = ""
+
+    @property
+    def place(self) -> str:
+        """How a message refers to this trial."""
+        return f"{self.source}, trial {self.name}".removeprefix(", ")
+
+    @property
+    def unperturbed(self) -> bool:
+        return self.labels.get("perturbation", "").casefold() == UNPERTURBED
+
+    def part(self, samples: slice | Array) -> "Trial":
+        return replace(self, time=self.time[samples], signals={k: v[samples] for k, v in self.signals.items()})
+
+    def at(self, time: Array) -> "Trial":
+        """This trial interpolated to other times."""
+        signals = {key: resampling.interpolate(self.time, values, time) for key, values in self.signals.items()}
+        return replace(self, time=time, signals=signals)
+
+    def even_pieces(self, step: float) -> list["Trial"]:
+        """The stretches between long gaps, each sampled every `step` s."""
+        if resampling.is_even(self.time, step):
+            return [self]
+        pieces = [self.part(run) for run in resampling.unbroken_runs(self.time, resampling.typical_step(self.time))]
+        return [
+            piece if resampling.is_even(piece.time, step) else piece.at(resampling.even_times(piece.time, step))
+            for piece in pieces
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """Trials, the setup whose `[model]` and `[fit]` a fit starts from, and the warnings raised in reading them.
+
+    `inputs` maps each file that was read to its SHA-256.
+    """
+
+    trials: tuple[Trial, ...]
+    setup: Setup
+    warnings: tuple[Notice, ...] = ()
+    inputs: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        samples = sum(len(trial.time) for trial in self.trials)
+        return f"<Recording: {len(self.trials)} trials, {samples} samples of {', '.join(self.trials[0].signals)}>"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The table of docs/files.md: one row per sample, in SI."""
+        import pandas as pd
+
+        trials = self.trials
+        lengths = [len(trial.time) for trial in trials]
+
+        def repeated(values: Sequence[object], kind: type) -> Array:
+            return np.repeat(np.array(values, dtype=kind), lengths)
+
+        table = {"trial": repeated(distinct_names(trials), object), "time": np.concatenate([t.time for t in trials])}
+        for label in LABELS:
+            if any(label in trial.labels for trial in trials):
+                table[label] = repeated([trial.labels.get(label, "") for trial in trials], object)
+        for signal, names in SIGNALS.items():
+            if any(signal in trial.signals for trial in trials):
+                values = [trial.signals.get(signal, np.full((len(trial.time), 2), np.nan)) for trial in trials]
+                table.update(zip(names, np.concatenate(values).T, strict=True))
+        for event in dict.fromkeys(event for trial in trials for event in trial.events):
+            table[EVENT_PREFIX + event] = repeated([trial.events.get(event, np.nan) for trial in trials], float)
+        return pd.DataFrame(table)
+
+    def save(self, path: PathLike) -> None:
+        """Write the table as CSV, and beside it NAME.setup.toml to read it with."""
+        from armid.recordings.writing import write_recording
+
+        write_recording(self, Path(path))
+
+
+def distinct_names(trials: Sequence[Trial]) -> list[str]:
+    """A different name for each trial: its own, or with its file or its number in front where names repeat."""
+    names = [trial.name for trial in trials]
+    if len(set(names)) < len(names):
+        names = [f"{Path(trial.source).stem}:{trial.name}" for trial in trials]
+    if len(set(names)) < len(names):
+        names = [f"{number}:{trial.name}" for number, trial in enumerate(trials, 1)]
+    return names

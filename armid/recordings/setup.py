@@ -1,0 +1,94 @@
+"""The setup file: how to read a recording, and what to fit to it."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from armid.arrays import Pair
+from armid.errors import ArmidError, suggestion
+from armid.mechanics.angles import Angles
+from armid.mechanics.arm import Arm
+from armid.mechanics.terms import DEFAULT_TERMS, TERMS, ordered_terms, parameter_names
+from armid.recordings.columns import COLUMNS
+from armid.settings import Settings, Within
+
+Rate = Annotated[float, Within(20, 1e5, "Hz")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units(Settings):
+    """The `[units]` section: those of the file."""
+
+    time: Literal["s", "ms"] = "s"
+    position: Literal["m", "cm", "mm"] = "m"
+    angle: Literal["rad", "deg"] = "rad"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Settings):
+    """The `[recording]` section. `converted` marks a table that armid wrote, which no other setup may correct."""
+
+    angles: Angles = "relative"
+    rate: Rate | None = None
+    converted: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensor(Settings):
+    """The `[sensor]` section: what stands between the force on the hand and the number in the file."""
+
+    force_on: Literal["hand", "handle"] = "hand"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Settings):
+    """The `[model]` section: the terms, the labels that get their own K and B, and what is fixed or tied."""
+
+    terms: tuple[str, ...] = DEFAULT_TERMS
+    per: tuple[Literal["condition", "posture"], ...] = ("condition", "posture")
+    fixed: dict[str, float] = field(default_factory=dict)
+    symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
+
+    def _check(self) -> None:
+        if not ordered_terms(self.terms):
+            raise ArmidError(f"terms is empty. {suggestion('', TERMS)}")
+        names = parameter_names(self.terms)
+        for name in self.fixed:
+            if name.partition("[")[0] not in names:
+                raise ArmidError(f"fixed names '{name}', which is in none of the terms. {suggestion(name, names)}")
+
+    def ties(self, term: str) -> bool:
+        """Whether this term's matrix is made symmetric."""
+        return term in ("stiffness", "damping") and (self.symmetric is True or term in (self.symmetric or ()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(Settings):
+    """The `[fit]` section: the smoother's −3 dB point in Hz, and the window in s from the alignment."""
+
+    cutoff: Annotated[float, Within(0.2, 200, "Hz")] = 13.0
+    align: str | None = None
+    window: Pair | None = None
+
+    def _check(self) -> None:
+        if self.window and not -1e6 < self.window[0] < self.window[1] < 1e6:
+            raise ArmidError(f"window is {list(self.window)}, but must be [start, end] in s, with the start first.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup(Settings):
+    """A setup file. Each section may be given as its object or as a dictionary."""
+
+    arm: Arm = field(default_factory=Arm)
+    columns: dict[str, str | int] = field(default_factory=dict)
+    units: Units = field(default_factory=Units)
+    recording: Layout = field(default_factory=Layout)
+    sensor: Sensor = field(default_factory=Sensor)
+    model: Model = field(default_factory=Model)
+    fit: FitOptions = field(default_factory=FitOptions)
+
+    def _check(self) -> None:
+        for name in self.columns:
+            if name not in COLUMNS:
+                raise ArmidError(
+                    f"[columns]: unknown key '{name}'. Write armid's name = the file's name. {suggestion(name, COLUMNS)}"
+                )

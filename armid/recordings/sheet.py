@@ -1,0 +1,121 @@
+"""What every reader hands over: named columns as the file has them, before any setup is applied."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from armid.arrays import Array, run_bounds
+from armid.errors import ArmidError, listing, suggestion
+from armid.recordings.cells import parse_number, unguarded
+from armid.recordings.columns import split_unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Rows under named columns: a whole table, or one trial of a file that stores trials apart.
+
+    `cells(column, as_text)` gives one column, as numbers where the file stores numbers and text is not asked for.
+    `lines` holds each row's line in the file. `labels` and `events` hold for every row.
+    """
+
+    source: str
+    names: Sequence[str]
+    cells: Callable[[int, bool], Array]
+    units: Sequence[str] = ()
+    lines: Array | None = None
+    decimal: str = "."
+    rate: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    events: Mapping[str, float] = field(default_factory=dict)
+
+    def place(self, row: int) -> str:
+        """How a message refers to a row."""
+        trial = f", trial {self.labels['trial']}" if "trial" in self.labels else ""
+        return self.source + trial + (f", row {row}" if self.lines is None else f", line {self.lines[row]}")
+
+    def find(self, name: str | int) -> int | None:
+        """The column with this number or heading, whatever its case and unit."""
+        if isinstance(name, int):
+            return name if 0 <= name < len(self.names) else None
+        wanted = name.strip()
+        for spelled in (str.strip, lambda text: split_unit(text.strip())[0].casefold()):
+            found = [index for index, heading in enumerate(self.names) if spelled(heading) == spelled(wanted)]
+            if len(found) > 1:
+                raise ArmidError(
+                    f"{self.source}: columns {listing(found)} (from 0) are all named '{name}'. "
+                    "Rename all but one, or give the right one's number under [columns]."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def require(self, name: str | int, purpose: str) -> int:
+        """Like `find`, but an error where there is no such column."""
+        if (column := self.find(name)) is None:
+            advice = f"Its {len(self.names)} columns count from 0." if isinstance(name, int) else ""
+            raise ArmidError(
+                f"{self.source}: there is no column {name!r}, {purpose}. {advice or suggestion(str(name), self.names)}"
+            )
+        return column
+
+    def unit(self, column: int) -> str:
+        """The unit that the file states for a column, if any."""
+        stated = self.units[column].strip(" []()-") if column < len(self.units) else ""
+        return stated or split_unit(self.names[column].strip())[1]
+
+    def numbers(self, column: int) -> Array:
+        """A column as floats, NaN where blank."""
+        cells = self.cells(column, False)
+        if cells.dtype.kind in "fiub":
+            with np.errstate(invalid="ignore"):
+                values = cells.astype(float)
+        else:
+            values = np.empty(len(cells))
+            for row, cell in enumerate(cells):
+                try:
+                    values[row] = parse_number(str(cell), self.decimal)
+                except ValueError:
+                    raise self._bad_cell(row, column, f"'{str(cell)[:40]}' is not a number") from None
+        if (wild := np.flatnonzero(np.abs(values) > 1e19)).size:
+            raise self._bad_cell(wild[0], column, f"{values[wild[0]]:g} is no measurement")
+        return values
+
+    def texts(self, column: int) -> Array:
+        """A column as labels, empty where blank."""
+        cells = self.cells(column, True)
+        if not len(cells):
+            return np.array([], dtype=object)
+        bounds = run_bounds(cells)
+        return np.repeat(np.array([_label(cell) for cell in cells[bounds[:-1]]], dtype=object), np.diff(bounds))
+
+    def _bad_cell(self, row: int, column: int, cause: str) -> ArmidError:
+        return ArmidError(
+            f"{self.place(row)}, column '{self.names[column]}': {cause}. Correct it, or leave the cell blank."
+        )
+
+
+def _label(cell: object) -> str:
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else f"{cell:.15g}"
+    return "" if cell is None else unguarded(str(cell).strip())
+
+
+def frame_sheet(frame: "pd.DataFrame") -> Sheet:
+    """A DataFrame's columns, and its index where that has a name."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+
+    def cells(column: int, as_text: bool) -> Array:
+        series = frame.iloc[:, column]
+        if series.dtype.kind == "m":
+            return series.dt.total_seconds().to_numpy()
+        if series.dtype.kind in "fiu" and not as_text:
+            return series.to_numpy(dtype=float, na_value=np.nan)
+        return series.astype(object).where(series.notna(), None).to_numpy()
+
+    return Sheet("the DataFrame", [str(name) for name in frame.columns], cells)

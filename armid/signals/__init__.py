@@ -1,0 +1,1 @@
+"""Resampling, smoothing, derivatives and onsets."""

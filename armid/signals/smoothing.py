@@ -1,0 +1,67 @@
+"""Symmetric kernels of finite length, evaluated only where they fit, so that they leave no lag and no edge error."""
+
+import functools
+
+import numpy as np
+
+from armid.arrays import Array
+
+_WIDTH_TIMES_CUTOFF = 0.4336  # (1 − s²)⁴ over ±h is −3 dB at this over h
+_TAPS_AT_ONCE = 11  # NumPy correlates up to this many several times faster
+
+
+def half_width(cutoff: float) -> float:
+    """How far in s the smoother with this −3 dB point (Hz) reaches to each side."""
+    return _WIDTH_TIMES_CUTOFF / cutoff
+
+
+@functools.lru_cache(maxsize=64)
+def smoothing_kernel(cutoff: float, step: float) -> Array:
+    """(1 − s²)⁴ sampled every `step` s, with unit sum and odd length."""
+    reach = half_width(cutoff) / step
+    side = max(int(np.ceil(reach)) - 1, 0)
+    kernel = (1 - (np.arange(-side, side + 1) / reach) ** 2) ** 4
+    return kernel / kernel.sum()
+
+
+def thinning_kernel(factor: int) -> Array:
+    """A triangle whose response is zero wherever keeping every `factor`-th sample would alias noise to 0 Hz."""
+    return np.convolve(np.ones(factor), np.ones(factor)) / factor**2
+
+
+@functools.lru_cache(maxsize=64)
+def derivative_stencils(step: float, frequency: float) -> Array:
+    """Central differences (3, taps) for value, first and second derivative.
+
+    Five points, or up to nine where five would be 0.1% off at `frequency` Hz.
+    """
+    phase = 2 * np.pi * frequency * step
+    side = 2 if phase**4 / 30 < 1e-3 else 3 if phase**6 / 140 < 1e-3 else 4
+    powers = np.vander(np.arange(-side, side + 1.0), increasing=True)
+    return np.linalg.inv(powers)[:3] * [[1], [1 / step], [2 / step**2]]
+
+
+def filter_at(signals: Array, kernel: Array, centres: Array) -> Array:
+    """Σ_k kernel[k] signals[..., centre − half + k] at each centre: (..., samples) to (..., centres)."""
+    channels, starts = signals.reshape(-1, signals.shape[-1]), centres - len(kernel) // 2
+    filtered = np.zeros((len(channels), len(centres)))
+    for out, channel in zip(filtered, channels, strict=True):
+        if len(centres) and channel.any():
+            for first in range(0, len(kernel), _TAPS_AT_ONCE):
+                out += np.correlate(channel[first:], kernel[first : first + _TAPS_AT_ONCE]).take(starts)
+    return filtered.reshape(*signals.shape[:-1], len(centres))
+
+
+def derivatives(values: Array, step: float, frequency: float) -> tuple[slice, Array, Array]:
+    """The samples of evenly spaced `values` (samples, channels) where the stencil fits, and both derivatives there."""
+    stencils = derivative_stencils(step, frequency)
+    side = stencils.shape[1] // 2
+    if len(values) <= 2 * side:
+        return slice(0, 0), values[:0], values[:0]
+    first, second = (filter_at(values.T, stencil, np.arange(side, len(values) - side)).T for stencil in stencils[1:])
+    return slice(side, len(values) - side), first, second
+
+
+def noise_level(values: Array) -> Array:
+    """Standard deviation per channel of the white noise on smooth `values` (samples, channels), from 3rd differences."""
+    return np.median(np.abs(np.diff(values, 3, axis=0)), axis=0) / (0.6745 * np.sqrt(20))

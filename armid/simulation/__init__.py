@@ -1,0 +1,1 @@
+"""Subjects, robots, protocols, measurement and the compiled integrator."""

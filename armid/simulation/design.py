@@ -1,0 +1,174 @@
+"""The design file: a subject, a robot, a protocol and its measurement."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, TypeAlias
+
+from armid.arrays import Matrix, Pair
+from armid.errors import ArmidError
+from armid.files import PathLike
+from armid.mechanics.arm import Arm, Coordinate, Length
+from armid.mechanics.terms import TERMS
+from armid.recordings.setup import FitOptions, Model, Rate
+from armid.settings import NonNegative, Settings, Within
+
+MAX_SAMPLES = 20_000_000
+DEFAULT_ARM = Arm(side="right", upper_arm=0.33, forearm=0.34, shoulder=(0.0, 0.0))
+
+Inertia: TypeAlias = tuple[float, float, float]
+Count = Annotated[int, Within(1, 100_000)]
+Seconds = Annotated[float, Within(0, 3600, "s")]
+Posture = tuple[Annotated[float, Within(-360, 360, "degrees")], Annotated[float, Within(3, 177, "degrees")]]
+
+
+def _check_inertia(inertia: Inertia) -> None:
+    a14, a2, a3 = inertia
+    if not (0 < a14 < 50 and 0 < a2 < 50 and a3 * a3 < a14 * a2):
+        raise ArmidError(
+            f"inertia {list(inertia)} is not that of any arm. Give [a1+a4, a2, a3] in kg m², with the first two "
+            "positive and a3² below their product."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject(Settings):
+    """The `[subject]` section. `motor_noise` is the standard deviation in N m of a first-order 2 Hz torque."""
+
+    inertia: Inertia = (0.429, 0.143, 0.132)
+    stiffness: Matrix = ((15.0, 6.0), (6.0, 16.0))
+    damping: Matrix = ((2.3, 0.9), (0.9, 2.4))
+    motor_noise: NonNegative = 0.1
+
+    def _check(self) -> None:
+        _check_inertia(self.inertia)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Inertia, K and B by name."""
+        names = TERMS["inertia"].names + TERMS["stiffness"].names + TERMS["damping"].names
+        values = (*self.inertia, *self.stiffness[0], *self.stiffness[1], *self.damping[0], *self.damping[1])
+        return dict(zip(names, values, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Robot(Settings):
+    """The `[robot]` section: a mass and damper at the handle, carried by a two-link robot if `inertia` is given."""
+
+    mass: Annotated[float, Within(0, 100, "kg")] | None = None
+    damping: NonNegative = 5.0
+    servo: tuple[NonNegative, NonNegative] = (4000.0, 75.0)
+    inertia: Inertia | None = None
+    lengths: tuple[Length, Length] | None = None
+    base: tuple[Coordinate, Coordinate] | None = None
+
+    def _check(self) -> None:
+        if self.inertia:
+            _check_inertia(self.inertia)
+        if len({self.inertia is None, self.lengths is None, self.base is None}) > 1:
+            raise ArmidError("a two-link robot needs inertia, lengths and base. Give all three, or none.")
+
+    @property
+    def point_mass(self) -> float:
+        """kg at the handle: 1 by default, or 0 where links are described instead."""
+        return self.mass if self.mass is not None else 0.0 if self.inertia else 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol(Settings):
+    """The `[protocol]` section. `amplitude` is in N, m or N m according to `drive`; times are in s."""
+
+    kind: Literal["pulse", "step", "stochastic", "multisine"] = "pulse"
+    drive: Literal["force", "position", "torque"] = "force"
+    postures_deg: tuple[Posture, ...] = ((45.0, 60.0),)
+    directions: Annotated[int, Within(0, 360)] = 8
+    waveforms: Count = 1
+    repeats: Count = 3
+    amplitude: NonNegative = 6.0
+    onset: Seconds = 0.15
+    rise: Seconds = 0.03
+    width: Seconds = 0.2
+    duration: Annotated[float, Within(0.02, 3600, "s")] = 0.8
+    band: Pair = (0.2, 8.0)
+    waveform_seed: Annotated[int, Within(0)] = 1
+
+    def _check(self) -> None:
+        if not self.postures_deg or len(set(self.postures_deg)) < len(self.postures_deg):
+            raise ArmidError("postures_deg must list one or more different [shoulder, elbow] pairs.")
+        if self.drive == "position" and self.amplitude > 0.3:
+            raise ArmidError(f"amplitude is {self.amplitude:g}, which under a position drive is in m. Try 0.008.")
+        if self.is_continuous:
+            low, high = self.band
+            if not 0 <= low <= high - 2 / self.duration:
+                raise ArmidError(
+                    f"band {list(self.band)} Hz holds too few frequencies for a duration of {self.duration:g} s. "
+                    "Give [low, high], at least 2/duration apart."
+                )
+        elif self.directions == 0:
+            raise ArmidError(f"directions is 0, but a {self.kind} needs at least one.")
+        elif self.onset >= self.duration:
+            raise ArmidError(f"onset is {self.onset:g} s, after the trial's end. Make it less than duration.")
+        elif self.kind != "step" and (self.width < self.rise or self.width == 0):
+            raise ArmidError(
+                f"width is {self.width:g} s, but it includes the rise: make it at least rise, and above 0."
+            )
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.kind in ("stochastic", "multisine")
+
+    @property
+    def trials(self) -> int:
+        return len(self.postures_deg) * self.repeats * (self.waveforms if self.is_continuous else self.directions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement(Settings):
+    """The `[measurement]` section. Noise and resolution are in m and N, or rad and N m under a torque drive."""
+
+    rate: Rate = 1000.0
+    position_noise: NonNegative = 2e-5
+    force_noise: NonNegative = 0.1
+    position_resolution: NonNegative = 0.0
+    force_resolution: NonNegative = 0.0
+    command: bool = True
+    labels: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design(Settings):
+    """A design file. Each section may be given as its object or as a dictionary."""
+
+    arm: Arm = DEFAULT_ARM
+    subject: Subject = field(default_factory=Subject)
+    robot: Robot = field(default_factory=Robot)
+    protocol: Protocol = field(default_factory=Protocol)
+    measurement: Measurement = field(default_factory=Measurement)
+    model: Model = field(default_factory=Model)
+    fit: FitOptions = field(default_factory=FitOptions)
+
+    def _check(self) -> None:
+        object.__setattr__(self, "arm", replace(self.arm.completed_by(DEFAULT_ARM), angle_offset_deg=(0.0, 0.0)))
+        protocol, rate = self.protocol, self.measurement.rate
+        if (samples := protocol.trials * protocol.duration * max(rate, 1000)) > MAX_SAMPLES:
+            raise ArmidError(
+                f"the design takes {samples:.3g} steps, above the limit of {MAX_SAMPLES:.3g}. "
+                "Lower [protocol] repeats or duration."
+            )
+        if protocol.is_continuous and protocol.band[1] >= rate / 2:
+            raise ArmidError(f"[protocol] band reaches half of [measurement] rate, {rate:g} Hz. Lower the band.")
+        if protocol.drive == "position" and self.robot.servo[0] == 0:
+            raise ArmidError("[robot] servo has no stiffness, so a position drive moves nothing. Raise it.")
+
+    @property
+    def samples(self) -> int:
+        """In each trial."""
+        return max(round(self.protocol.duration * self.measurement.rate), 2)
+
+
+DesignLike: TypeAlias = Design | PathLike | Mapping[str, Any]
+
+
+def as_design(design: DesignLike) -> Design:
+    if isinstance(design, Design):
+        return design
+    return Design.from_dict(design) if isinstance(design, Mapping) else Design.load(design)

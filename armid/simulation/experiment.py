@@ -1,0 +1,62 @@
+"""`armid.simulate`: a design in, the Recording that its sensors would give out."""
+
+import contextlib
+import numbers
+import os
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError, located
+from armid.files import digest, read_bytes
+from armid.recordings.recording import Recording, Trial
+from armid.recordings.setup import Setup
+from armid.simulation.design import Design, DesignLike, as_design
+from armid.simulation.motion import Motion, true_motion
+
+
+def simulate(design: DesignLike, seed: int = 0) -> Recording:
+    """Simulate a design: a path, a `Design` or a dictionary like the file. The seed changes only the noise."""
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise ArmidError(f"the seed is {seed!r}, but must be a whole number from 0.")
+    path = str(design) if isinstance(design, str | os.PathLike) else None
+    settings, random = as_design(design), np.random.default_rng(seed)
+    with located(path) if path else contextlib.nullcontext():
+        trials = measure(true_motion(settings, random), settings, random)
+    setup = Setup(arm=settings.arm, model=settings.model, fit=settings.fit)
+    return Recording(trials, setup, inputs={path: digest(read_bytes(path))} if path else {})
+
+
+def measure(motion: Motion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
+    """Sample the motion, and add each sensor's noise and quantisation."""
+    sensors, every = design.measurement, slice(None, None, motion.stride)
+    on_joints = design.protocol.drive == "torque"
+    pose = (motion.angle if on_joints else motion.position)[:, every]
+    signals = {
+        "angle" if on_joints else "position": _sensed(
+            pose, sensors.position_noise, sensors.position_resolution, random
+        ),
+        "torque" if on_joints else "force": _sensed(
+            motion.load[:, every], sensors.force_noise, sensors.force_resolution, random
+        ),
+    }
+    if sensors.command:
+        signals["command"] = motion.command[:, every]
+    time = np.arange(design.samples) / sensors.rate
+    return tuple(
+        Trial(
+            name=str(index + 1),
+            time=time,
+            signals={signal: values[index] for signal, values in signals.items()},
+            arm=design.arm,
+            labels={key: text for key, text in labels.items() if sensors.labels or key != "perturbation"},
+        )
+        for index, labels in enumerate(motion.schedule.labels)
+    )
+
+
+def _sensed(values: Array, noise: float, resolution: float, random: np.random.Generator) -> Array:
+    read = random.standard_normal(values.shape)
+    read *= noise
+    read += values
+    return resolution * np.round(read / resolution) if resolution else read

@@ -1,0 +1,98 @@
+"""What really happens in a designed experiment, before any sensor sees it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError
+from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.kinematics import jacobian
+from armid.simulation import two_link
+from armid.simulation.design import MAX_SAMPLES, Design
+from armid.simulation.integrator import first_order_noise
+from armid.simulation.protocols import Schedule, commands, schedule
+
+NOISE_CORNER = 2.0  # Hz
+_LONGEST_STEP = 1e-3  # s
+_STEP_TIMES_FASTEST_RATE = 0.3
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Each array is (trials, steps, 2) in the recording's frame, at every integration step of `step` s.
+
+    `load` is the force on the hand, or the joint torque under a torque drive. Every `stride`-th step is a sample.
+    """
+
+    schedule: Schedule
+    step: float
+    stride: int
+    angle: Array
+    position: Array
+    load: Array
+    command: Array
+
+
+def true_motion(design: Design, random: np.random.Generator) -> Motion:
+    """Integrate every trial from rest, with motor noise that is stationary from the start."""
+    plan, stride = schedule(design.protocol), _steps_per_sample(design)
+    step, steps = 1 / (design.measurement.rate * stride), design.samples * stride
+    on_hand = design.protocol.drive != "torque"
+    mirror = np.array([design.arm.mirror if on_hand else 1.0, 1.0])
+    waveforms = commands(design.protocol, 2 * steps, step / 2)
+    start = two_link.initial_state(np.radians(design.protocol.postures_deg)[plan.posture])
+    noise = random.standard_normal((len(start), steps + 1, 2))
+    first_order_noise(noise, math.exp(-2 * math.pi * NOISE_CORNER * step))
+    out = np.empty((len(start), steps, two_link.OBSERVED))
+    constants = two_link.trial_constants(design, start)
+    two_link.integrate(start, constants, waveforms * mirror, plan.waveform, noise, step, out)
+    _check_course(out, step, design)
+    for column, shoulder in ((two_link.X, design.arm.origin[0]), (two_link.Y, design.arm.origin[1])):
+        out[..., column] = shoulder + out[..., column] * (design.arm.mirror if column == two_link.X else 1)
+    out[..., two_link.FX] *= mirror[0]
+    angle, position, load = (out[..., first : first + 2] for first in (two_link.Q1, two_link.X, two_link.FX))
+    return Motion(plan, step, stride, angle, position, load, waveforms[:, :-1:2][plan.waveform])
+
+
+def _steps_per_sample(design: Design) -> int:
+    """Enough for the quickest mode of the arm and servo, bounded above by leaving out the robot's mass."""
+    postures = np.radians(design.protocol.postures_deg)
+    stiffness, damping = np.array(design.subject.stiffness), np.array(design.subject.damping)
+    if design.protocol.drive != "torque":
+        lever = jacobian(postures, design.arm)
+        reach = lever.swapaxes(-1, -2) @ lever
+        servo = design.robot.servo if design.protocol.drive == "position" else (0.0, 0.0)
+        stiffness, damping = stiffness + servo[0] * reach, damping + (servo[1] + design.robot.damping) * reach
+    mobility = np.linalg.inv(inertia_matrix(postures, design.subject.parameters))
+    springs, dampers = (np.abs(np.linalg.eigvals(mobility @ matrix)).max() for matrix in (stiffness, damping))
+    step = 1 / max(1 / _LONGEST_STEP, max(math.sqrt(springs), dampers) / _STEP_TIMES_FASTEST_RATE)
+    if design.protocol.trials * design.protocol.duration / step > MAX_SAMPLES:
+        raise ArmidError(
+            f"the arm and robot are so stiff that they need steps of {step:.2g} s, too many to simulate. "
+            "Check the units of [subject] stiffness, damping and inertia, and of [robot] servo."
+        )
+    return math.ceil(1 / (design.measurement.rate * step) - 1e-9)
+
+
+def _check_course(out: Array, step: float, design: Design) -> None:
+    """Refuse a run that diverged, or that took the elbow where hand data no longer give its angle."""
+    shoulder, elbow = out[..., two_link.Q1], out[..., two_link.Q2]
+    sound = (
+        (elbow > 0)
+        & (elbow < np.pi)
+        & (np.abs(shoulder - shoulder[:, :1]) < np.pi)
+        & np.isfinite(out[..., two_link.FX])
+    )
+    if sound.all():
+        return
+    trial, index = np.argwhere(~sound)[0]
+    if design.robot.lengths and np.isnan(out[trial, index]).any():
+        cause = "the hand is out of the robot's reach. Check [robot] base and lengths against the postures."
+    else:
+        cause = (
+            "the simulation diverges, with a joint past its range. Lower [protocol] amplitude, bend the elbow more, "
+            "or make [subject] stiffness and damping restoring (positive)."
+        )
+    raise ArmidError(f"trial {trial + 1}, at {index * step:.3f} s: {cause}")

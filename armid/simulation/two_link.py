@@ -1,0 +1,83 @@
+"""The two-link subject coupled to the robot: (I + Jᵀ Λ J) q̈ = τ − C q̇ + Jᵀ (F₀ − Λ J̇ q̇).
+
+The state is q1, q2, q̇1, q̇2 and the cosine and sine of each link's own angle. Carrying those four spares every
+trigonometric call, which would otherwise be most of the time.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.simulation.compiling import cached, helper, inertia_entries, velocity_torque
+from armid.simulation.design import Design
+from armid.simulation.integrator import runge_kutta
+from armid.simulation.robots import ROBOT, handle_law, robot_constants
+
+Q1, Q2, X, Y, FX, FY = range(6)  # what is observed; under a torque drive FX and FY are the joint torques
+OBSERVED = 6
+
+_FIELDS = "a14 a2 a3 k11 k12 k21 k22 b11 b12 b21 b22 l1 l2 noise on_joints rest1 rest2 home_x home_y"
+CONSTANTS = np.dtype([*((name, float) for name in _FIELDS.split()), ("robot", ROBOT)])
+
+
+def initial_state(posture: Array) -> Array:
+    """At rest in each posture (trials, 2)."""
+    upper, fore = posture[:, 0], posture.sum(axis=1)
+    return np.column_stack([posture, np.zeros_like(posture), np.cos(upper), np.sin(upper), np.cos(fore), np.sin(fore)])
+
+
+def trial_constants(design: Design, start: Array) -> Array:
+    """A CONSTANTS record for each initial state."""
+    constants = np.zeros(len(start), CONSTANTS)
+    for name, value in design.subject.parameters.items():
+        constants["a14" if name == "a1+a4" else name] = value
+    l1, l2 = constants["l1"], constants["l2"] = design.arm.lengths
+    constants["noise"] = design.subject.motor_noise
+    constants["on_joints"] = design.protocol.drive == "torque"
+    constants["rest1"], constants["rest2"] = start[:, :2].T
+    constants["home_x"], constants["home_y"] = (l1 * start[:, 4:6] + l2 * start[:, 6:8]).T
+    constants["robot"] = robot_constants(design)
+    return constants
+
+
+@helper
+def move_links(state: Array, c: Any, command: Any, own: Any, slope: Array, observed: Array) -> None:
+    """The slopes of the eight states when the subject exerts the joint torques `own`."""
+    v1, v2, cos1, sin1, cos12, sin12 = state[2], state[3], state[4], state[5], state[6], state[7]
+    turn = v1 + v2
+    ux, uy, wx, wy = c.l1 * cos1, c.l1 * sin1, c.l2 * cos12, c.l2 * sin12
+    x, y = ux + wx, uy + wy  # J = [[−y, −wy], [x, wx]]
+    xx, xy, yy, fx, fy = handle_law(
+        c.robot, (c.home_x, c.home_y), (x, y), (-y * v1 - wy * v2, x * v1 + wx * v2), command
+    )
+    ax, ay = -ux * v1 * v1 - wx * turn * turn, -uy * v1 * v1 - wy * turn * turn
+    fx, fy = fx - xx * ax - xy * ay, fy - xy * ax - yy * ay
+    m1x, m1y, m2x, m2y = xy * x - xx * y, yy * x - xy * y, xy * wx - xx * wy, yy * wx - xy * wy  # Λ J
+    i11, i12, i22 = inertia_entries(c.a14, c.a2, c.a3 * (cos12 * cos1 + sin12 * sin1))
+    c1, c2 = velocity_torque(c.a3 * (sin12 * cos1 - cos12 * sin1), v1, v2)
+    i11, i12, i22 = i11 + x * m1y - y * m1x, i12 + x * m2y - y * m2x, i22 + wx * m2y - wy * m2x
+    applied1, applied2 = c.on_joints * command[0], c.on_joints * command[1]
+    t1, t2 = own[0] + applied1 - c1 + x * fy - y * fx, own[1] + applied2 - c2 + wx * fy - wy * fx
+    scale = 1 / (i11 * i22 - i12 * i12)
+    a1, a2 = scale * (i22 * t1 - i12 * t2), scale * (i11 * t2 - i12 * t1)
+    slope[0], slope[1], slope[2], slope[3] = v1, v2, a1, a2
+    slope[4], slope[5], slope[6], slope[7] = -sin1 * v1, cos1 * v1, -sin12 * turn, cos12 * turn
+    observed[Q1], observed[Q2], observed[X], observed[Y] = state[0], state[1], x, y
+    observed[FX], observed[FY] = applied1 + fx - m1x * a1 - m2x * a2, applied2 + fy - m1y * a1 - m2y * a2
+
+
+@helper
+def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, slope: Array, observed: Array) -> None:
+    d1, d2, v1, v2 = state[0] - c.rest1, state[1] - c.rest2, state[2], state[3]
+    own1 = c.noise * given[2] - c.k11 * d1 - c.k12 * d2 - c.b11 * v1 - c.b12 * v2
+    own2 = c.noise * given[3] - c.k21 * d1 - c.k22 * d2 - c.b21 * v1 - c.b22 * v2
+    move_links(state, c, (given[0], given[1]), (own1, own2), slope, observed)
+
+
+@cached
+def integrate(
+    start: Array, constants: Array, inputs: Array, which: Array, noise: Array, step: float, out: Array
+) -> None:
+    """See `runge_kutta`. The inputs are the two commands, and the noise has unit variance at each joint."""
+    runge_kutta(_derivative, start, constants, inputs, which, noise, step, out)

@@ -1,0 +1,24 @@
+"""Plain-text tables."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+
+def figures(values: Iterable[float | None], error: float) -> list[str]:
+    """Numbers with as many decimals as show two digits of `error`, but at most six digits of the largest."""
+    numbers = [value if value is not None and math.isfinite(value) else None for value in values]
+    largest = max((abs(value) for value in numbers if value), default=1.0)
+    resolution = max(error, largest * 1e-4) if error > 0 else largest * 1e-2
+    decimals = min(max(1 - math.floor(math.log10(resolution)), 0), 12)
+    return ["" if value is None else f"{value:z.{decimals}f}" for value in numbers]
+
+
+def aligned(rows: Sequence[Sequence[str] | str]) -> str:
+    """The first column to the left and the others to the right. A row that is one string spans the table."""
+    widths = [max(map(len, column)) for column in zip(*(row for row in rows if not isinstance(row, str)), strict=True)]
+    return "\n".join(
+        row
+        if isinstance(row, str)
+        else "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    )
