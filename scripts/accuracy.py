@@ -86,11 +86,9 @@ def main() -> None:
         )
         coverage = f"{found['coverage'].mean():.1%} | {found['coverage'].min():.1%} | {found['textbook'].mean():.0%}"
         print(f"| {name} | {coverage} | {error}% | {plain}% | {found['faults']:.1%} |", flush=True)
-    print(
-        "\nElbow at 90 degrees, motor noise 0.15 N m: {:.1%} warn about a3.\nAt 60 degrees and 0.05 N m: {:.1%} warn about nothing.".format(
-            *warning_rates(runs)
-        )
-    )
+    named, silent = warning_rates(runs)
+    print(f"\nElbow at 90 degrees, motor noise 0.15 N m: {named:.1%} of fits warn about a3.")
+    print(f"At 60 degrees and 0.05 N m: {silent:.1%} warn about nothing.")
 
 
 if __name__ == "__main__":
