@@ -11,10 +11,13 @@ from armid._version import __version__
 if TYPE_CHECKING:
     from armid import mechanics, reporting
     from armid.errors import ArmidError, Notice
+    from armid.estimation.calibration import calibrate
     from armid.estimation.fitting import fit
     from armid.estimation.result import Fit
+    from armid.estimation.sensitivity import sensitivity
     from armid.mechanics.arm import Arm
     from armid.mechanics.terms import regressor
+    from armid.recordings.inspection import inspect
     from armid.recordings.reading import read
     from armid.recordings.recording import Recording
     from armid.recordings.setup import Setup
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
     from armid.simulation.experiment import simulate
 
 _HOMES = {
+    "sensitivity": "estimation.sensitivity",
+    "calibrate": "estimation.calibration",
+    "inspect": "recordings.inspection",
     "Arm": "mechanics.arm",
     "ArmidError": "errors",
     "Design": "simulation.design",
@@ -43,11 +49,14 @@ __all__ = [
     "Recording",
     "Setup",
     "__version__",
+    "calibrate",
     "fit",
+    "inspect",
     "mechanics",
     "read",
     "regressor",
     "reporting",
+    "sensitivity",
     "simulate",
 ]
 

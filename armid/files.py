@@ -23,8 +23,8 @@ _MARKS = (
 )
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """A regular file's content, refusing one above MAX_FILE_BYTES before reading it."""
+def read_bytes(path: PathLike, count: int = -1) -> bytes:
+    """A regular file's content, or its first `count` bytes, refusing one above MAX_FILE_BYTES before reading it."""
     file = Path(path)
     try:
         if not file.exists():
@@ -36,7 +36,8 @@ def read_bytes(path: PathLike) -> bytes:
                 f"{path}: {size / 2**30:.1f} GiB is above the limit of {MAX_FILE_BYTES >> 30} GiB for one file. "
                 "Split it, or export fewer channels."
             )
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            return stream.read(count)
     except OSError as error:
         raise ArmidError(f"{path}: cannot be read ({error.strerror}). Check its permissions.") from None
 

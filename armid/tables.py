@@ -2,6 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def figures(values: Iterable[float | None], error: float) -> list[str]:
@@ -22,3 +26,13 @@ def aligned(rows: Sequence[Sequence[str] | str]) -> str:
         else "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
         for row in rows
     )
+
+
+def records(table: "pd.DataFrame") -> dict[str, dict[str, Any]]:
+    """A table as {row: {column: value}} for strict JSON, with null for what is not a finite number."""
+    return {
+        str(name): {
+            key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()
+        }
+        for name, row in table.to_dict(orient="index").items()
+    }

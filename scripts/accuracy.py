@@ -44,7 +44,7 @@ def measure(design: armid.Design, runs: int) -> dict[str, Array]:
     hits, textbook_hits, errors, plain_errors, faults = [], [], [], [], []
     for seed in range(runs):
         recording = armid.simulate(design, seed)
-        fit = armid.fit(recording)
+        fit = armid.fit(armid.read(recording.to_frame(), recording.setup))  # reading has warnings of its own
         hits.append(covers(fit, truth))
         textbook_hits.append(covers(armid.fit(recording, intervals="textbook"), truth))
         errors.append(fit.values - truth)

@@ -41,7 +41,10 @@ def test_page(page, run):
                     code, _, errors = run(*words[1:])
                     assert code == 0, errors
                 else:
-                    subprocess.run([sys.executable, ROOT / words[1], "--runs", "2"], check=True, capture_output=True)
+                    brief = ["--quick"] if "benchmark" in words[1] else ["--runs", "2"]
+                    subprocess.run(
+                        [sys.executable, ROOT / words[1], *words[2:], *brief], check=True, capture_output=True
+                    )
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from armid.errors import Notice
+from armid.recordings.recording import Recording
+from armid.recordings.writing import own_setup_path
 
 
 def say(message: str) -> None:
@@ -29,3 +31,10 @@ def expanded(paths: Iterable[Path]) -> list[Path]:
     return [
         Path(name) for path in paths for name in ([] if path.exists() else sorted(glob.glob(str(path)))) or [str(path)]
     ]
+
+
+def save_recording(recording: Recording, path: Path) -> None:
+    recording.save(path)
+    warn(recording.warnings)
+    excluded = f" ({len(recording.excluded)} excluded)" if recording.excluded else ""
+    say(f"Wrote {len(recording.trials)} trials{excluded} to {path}, and {own_setup_path(path)}.")

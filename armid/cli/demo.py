@@ -3,7 +3,6 @@ from argparse import Namespace
 from armid.cli.console import say, warn
 from armid.estimation.fitting import fit
 from armid.estimation.summary import summary_text
-from armid.files import write_files
 from armid.reporting import fit_figure, style
 from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
@@ -14,7 +13,7 @@ def run(options: Namespace) -> None:
     say("Simulating 24 force pulses on a noisy arm. The first run also compiles the simulator.")
     result, truth = fit(simulate(design)), design.subject.parameters
     path = options.output / "fit.png"
-    write_files({path: style.rendered(fit_figure(result, truth=truth), "png")})
+    style.save_figure(fit_figure(result, truth=truth), path)
     print(summary_text(result, 0.95, truth))
     warn(result.warnings)
     say(f"Wrote {path}.")

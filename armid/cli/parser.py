@@ -51,4 +51,16 @@ def build_parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("files", nargs="+", type=Path, metavar="FILE", help="recordings of one arm")
     fit.add_argument("--textbook", action="store_true", help="least squares' usual, too narrow intervals, to compare")
+    fit.add_argument(
+        "--sensitivity", action="store_true", help="add how far errors of the rig would move the estimates"
+    )
+
+    inspect = command("inspect", "say what a file holds, and print a setup to start from", "--setup", "--plot")
+    convert = command("convert", "write a recording as CSV, in SI, with the force on the hand", "--setup")
+    output(convert, "FILE.csv", "the table; FILE.setup.toml is written beside it")
+    calibrate = command(
+        "calibrate", "find the [sensor] block from a run with an empty handle", "--setup", "--level", "--json"
+    )
+    for own in (inspect, convert, calibrate):
+        own.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording, or a folder of them")
     return parser

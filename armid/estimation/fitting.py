@@ -37,6 +37,7 @@ def fit(recording: Recording, *, method: str = "auto", intervals: str = "jackkni
         covariance=estimate.covariance,
         dof=estimate.dof,
         trials=len(recording.trials),
+        excluded=tuple(trial.name for trial in recording.excluded),
         units=len(estimate.without),
         instrument=" and ".join(dict.fromkeys(instrument.source for instrument in solution.instruments)) or None,
         intervals=intervals,
@@ -48,7 +49,7 @@ def fit(recording: Recording, *, method: str = "auto", intervals: str = "jackkni
         options=setup.fit,
         inputs=recording.inputs,
         traces=traces,
-        diagnose=functools.partial(diagnose, problem, solution),
+        diagnose=functools.partial(diagnose, problem, solver, solution),
     )
 
 

@@ -1,10 +1,16 @@
 """Student's t intervals."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armid.arrays import Array
 from armid.errors import ArmidError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def check_level(level: float) -> float:
@@ -18,3 +24,14 @@ def half_interval(se: ArrayLike, dof: ArrayLike, level: float = 0.95) -> Array:
     from scipy.special import stdtrit
 
     return stdtrit(dof, (1 + check_level(level)) / 2) * np.asarray(se)
+
+
+def interval_table(
+    names: Sequence[str], values: Array, errors: Array, dof: ArrayLike, units: Sequence[str], level: float
+) -> "pd.DataFrame":
+    """A row per name: estimate, se, low, high, unit and dof."""
+    import pandas as pd
+
+    half = half_interval(errors, dof, level)
+    columns = {"estimate": values, "se": errors, "low": values - half, "high": values + half, "unit": units, "dof": dof}
+    return pd.DataFrame(columns, index=list(names))

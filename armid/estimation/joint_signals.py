@@ -10,11 +10,13 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, located, suggestion
 from armid.mechanics.kinematics import inverse_kinematics, joint_torque, out_of_reach
+from armid.recordings.columns import SIGNALS
 from armid.recordings.recording import Trial
 from armid.signals.onsets import find_onset
 from armid.signals.resampling import typical_step
 
 _FASTEST_STEP = 1e-5  # s
+_LARGEST_ANGLE = 4 * np.pi
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,7 @@ def too_short(trial: Trial, cause: str) -> ArmidError:
     seconds = float(np.ptp(trial.time)) if len(trial.time) else 0.0
     return ArmidError(
         f"{trial.place}: the trial, {len(trial.time)} samples in {seconds:.3g} s, {cause}. "
-        "Remove it, record for longer, or raise [fit] cutoff."
+        "Drop it with [trials] exclude, record for longer, or raise [fit] cutoff."
     )
 
 
@@ -143,10 +145,10 @@ def joint_signals(trials: Sequence[Trial], step: float, anchors: Array) -> Joint
 
 
 def _joined(pieces: Sequence[Trial], signal: str) -> Array | None:
-    """(2, samples), each row contiguous."""
+    """(channels, samples), each row contiguous."""
     if any(signal not in piece.signals for piece in pieces):
         return None
-    joined = np.empty((2, sum(len(piece.time) for piece in pieces)))
+    joined = np.empty((len(SIGNALS[signal]), sum(len(piece.time) for piece in pieces)))
     return np.concatenate([piece.signals[signal].T for piece in pieces], axis=1, out=joined)
 
 
@@ -154,14 +156,29 @@ def joint_angles(pieces: Sequence[Trial]) -> Array:
     """(2, samples) for pieces that share an arm: from the hand where that was measured with a force, else as given."""
     first, position, angle = pieces[0], _joined(pieces, "position"), _joined(pieces, "angle")
     if angle is not None and (position is None or "force" not in first.signals or first.arm.shoulder is None):
+        if (typical := np.median(np.abs(angle[:, ::10]), axis=1).max()) > _LARGEST_ANGLE:
+            raise ArmidError(
+                f"{first.source or first.place}: the angles are around {typical:.3g} rad, which looks like degrees. "
+                'Set [units] angle = "deg".'
+            )
         return _unwrapped(angle, pieces)
     if position is None:
-        raise ArmidError(f"{first.place}: the trial has no position or angles. Remove it.")
+        raise ArmidError(f"{first.place}: the trial has no position or angles. Drop it with [trials] exclude.")
     try:
         return _unwrapped(inverse_kinematics(position.T, first.arm).T, pieces)
     except ArmidError:
         with located(first.source or first.place):
             piece, beyond = next((p, far) for p in pieces if (far := out_of_reach(p.signals["position"], p.arm)).any())
+        for unit, factor in (("mm", 1e-3), ("cm", 1e-2)):
+            if (
+                np.abs(position).max() > 2
+                and np.mean(out_of_reach(factor * position.T, first.arm)) < 0.5
+                and factor * np.abs(position).max() > 0.1
+            ):
+                raise ArmidError(
+                    f"{piece.place}: the hand is out of the arm's reach, at up to {np.abs(position).max():.4g} m. "
+                    f'The positions look like {unit}: set [units] position = "{unit}".'
+                ) from None
         with located(f"{piece.place}, at {piece.time[beyond][0]:.4g} s"):
             inverse_kinematics(piece.signals["position"], piece.arm)
         raise
@@ -182,6 +199,8 @@ def _in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
     if force is not None and (torque is None or first.arm.has_lengths):
         with located(first.source or first.place):
             torque = joint_torque(angle.T, force.T, first.arm).T
+        if (moment := _joined(pieces, "moment")) is not None:
+            torque = torque + first.arm.mirror * moment
     if torque is None:
         raise ArmidError(
             f"{first.place}: there are no columns fx, fy or tau1, tau2, and a fit needs the force or torque on the arm. "

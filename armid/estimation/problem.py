@@ -61,6 +61,12 @@ class Problem:
 def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     """Group the trials, and build each group's rows."""
     trials = recording.trials
+    if recording.setup.robot.undecided:
+        raise ArmidError(
+            f"{trials[0].source}: these are the motors' torques, which move the robot too, and it weighs about as much "
+            'as an arm. Set [robot] subtract to "file" for the values in the KINARM\'s file, to a saved fit of the '
+            'empty robot, or to "none" to fit arm and robot together.'
+        )
     _check_labels(trials)
     by_labels: dict[tuple[str, ...], list[Trial]] = {}
     for trial in trials:
@@ -86,8 +92,8 @@ def _check_labels(trials: Sequence[Trial]) -> None:
     subjects = dict.fromkeys(trial.labels["subject"] for trial in trials if "subject" in trial.labels)
     if len(subjects) > 1:
         raise ArmidError(
-            f"{listing(dict.fromkeys(trial.source or 'the recording' for trial in trials), 3)}: there are {len(subjects)} "
-            f"subjects ({listing(subjects)}), and one fit is of one arm. Fit each subject alone."
+            f"{trials[0].source or 'the recording'}: there are {len(subjects)} subjects ({listing(subjects)}), and one "
+            f'fit is of one arm. Fit each alone, as with [trials] include = ["subject={next(iter(subjects))}"].'
         )
     for key in ("condition", "posture"):
         lacking = [trial for trial in trials if key not in trial.labels]

@@ -11,7 +11,7 @@ from armid.arrays import Array, Pair
 from armid.errors import Notice
 from armid.estimation.cells import Cell
 from armid.estimation.held_out import Trace
-from armid.estimation.intervals import half_interval
+from armid.estimation.intervals import interval_table
 from armid.estimation.layout import Parameter
 from armid.recordings.setup import FitOptions, Model
 
@@ -33,6 +33,7 @@ class Fit:
     covariance: Array
     dof: Array
     trials: int
+    excluded: tuple[str, ...]
     units: int
     instrument: str | None
     intervals: str
@@ -84,11 +85,7 @@ class Fit:
 
     def table(self, level: float = 0.95) -> "pd.DataFrame":
         """A row per parameter: estimate, se, low, high, unit and dof."""
-        import pandas as pd
-
-        half = half_interval(self.errors, self.dof, level)
-        columns = {"estimate": self.values, "se": self.errors, "low": self.values - half, "high": self.values + half}
-        return pd.DataFrame(columns | {"unit": [p.unit for p in self.parameters], "dof": self.dof}, index=self.names)
+        return interval_table(self.names, self.values, self.errors, self.dof, [p.unit for p in self.parameters], level)
 
     def in_cell(self, cell: Cell) -> dict[str, int]:
         """Where each parameter that applies to `cell` stands, by its name without the cell."""

@@ -23,6 +23,7 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         "reach": fit.reach,
         "instrument": fit.instrument,
         "intervals": fit.intervals,
+        "excluded": list(fit.excluded),
         "units": fit.units,
         "covariance": fit.covariance.tolist(),
         "cells": [vars(cell) | {"arm": cell.arm.to_dict()} for cell in fit.cells],

@@ -14,7 +14,8 @@ def window_text(fit: Fit) -> str:
 
 def method_text(fit: Fit) -> str:
     instrument = f" (instrument: {fit.instrument})" if fit.instrument else ""
-    return f"{fit.method}{instrument}, {fit.trials} trial{'s' * (fit.trials != 1)}"
+    excluded = f" ({len(fit.excluded)} excluded)" if fit.excluded else ""
+    return f"{fit.method}{instrument}, {fit.trials} trial{'s' * (fit.trials != 1)}{excluded}"
 
 
 def intervals_text(fit: Fit) -> str:

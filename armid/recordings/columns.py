@@ -3,13 +3,16 @@
 import math
 import re
 
-SIGNALS = {
+SIGNALS: dict[str, tuple[str, ...]] = {
     "position": ("x", "y"),
     "angle": ("q1", "q2"),
     "force": ("fx", "fy"),
     "torque": ("tau1", "tau2"),
     "command": ("command1", "command2"),
+    "moment": ("moment",),
+    "sensor_angle": ("sensor_angle",),
 }
+QUANTITIES = {"moment": "torque", "sensor_angle": "angle"}  # for signals that are not named after theirs
 CELL_LABELS = ("subject", "condition", "posture")
 LABELS = (*CELL_LABELS, "perturbation")
 COLUMNS = ("time", "trial", *LABELS, *(name for pair in SIGNALS.values() for name in pair))
@@ -28,7 +31,7 @@ _TO_SI = {
     quantity: {spelling: factor for factor, spellings in units.items() for spelling in spellings.split()}
     for quantity, units in _SPELLINGS.items()
 }
-_BRACKETED = re.compile(r"(.+?)\s*[\[(]\s*([^\[\]()]*?)\s*[\])]")
+_BRACKETED = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])\s*([^\[\]()]*?)\s*[\])]")  # but pos[0] is an index
 _SUFFIXED = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
 
 

@@ -1,14 +1,102 @@
-"""From what the rig's sensors read to what acted on the arm."""
+"""From what the force sensor read to the force on the hand. As complex numbers,
 
+F(t) = ± e^(i angle) (scale × (reading(t + delay) − bias)) − handle_mass × ẍ(t)
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError, located
+from armid.mechanics.arm import Arm
+from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics
 from armid.recordings.recording import Trial
 from armid.recordings.setup import Sensor
+from armid.signals.resampling import interpolate, typical_step
+from armid.signals.smoothing import derivatives
+
+_LOADS = ("force", "torque", "moment")
 
 
 def corrected(trial: Trial, sensor: Sensor) -> Trial:
-    """The trial with its force, or else its torque, acting on the arm."""
-    load = "force" if "force" in trial.signals else "torque"
-    if sensor.force_on == "hand" or load not in trial.signals:
+    """The trial with `[sensor]` applied. Of a torque, only the sign and the delay can be corrected."""
+    signals, sign = dict(trial.signals), -1.0 if sensor.force_on == "handle" else 1.0
+    if "force" in signals:
+        signals["force"] = sign * (signals["force"] - sensor.bias) * sensor.scale
+    elif "torque" in signals:
+        if extra := sorted(set(sensor.to_dict()) - {"force_on", "delay"}):
+            raise ArmidError(f"{trial.place}: [sensor] {extra[0]} corrects a force, and there is none. Remove it.")
+        signals["torque"] = sign * signals["torque"]
+    if "moment" in signals and "force" in signals:
+        signals["moment"] = sign * signals["moment"] - signals["force"] @ [[-sensor.offset[1]], [sensor.offset[0]]]
+    elif any(sensor.offset):
+        raise ArmidError(
+            f"{trial.place}: [sensor] offset moves the moment to the grip, and there is no moment column. A force is "
+            "the same at any point of the handle: remove offset, or add [columns] moment."
+        )
+    trial = delayed(replace(trial, signals=signals), sensor.delay)
+    signals = {name: values for name, values in trial.signals.items() if name != "sensor_angle"}
+    if "force" not in signals:
+        return replace(trial, signals=signals)
+    if np.any(angle := sensor_angle(trial, sensor)):
+        turned = signals["force"] @ [1, 1j] * np.exp(1j * angle)
+        signals["force"] = np.column_stack([turned.real, turned.imag])
+    trial = replace(trial, signals=signals)
+    if not sensor.handle_mass:
         return trial
-    return replace(trial, signals={**trial.signals, load: -trial.signals[load]})
+    return piece_by_piece(
+        trial,
+        lambda piece, step: piece.having(
+            force=piece.signals["force"] - sensor.handle_mass * derivatives(hand_path(piece), step)[1]
+        ),
+    )
+
+
+def hand_path(trial: Trial) -> Array:
+    with located(trial.place):
+        return (
+            trial.signals["position"]
+            if "position" in trial.signals
+            else forward_kinematics(trial.signals["angle"], trial.arm)
+        )
+
+
+def sensor_angle(trial: Trial, sensor: Sensor) -> Array | float:
+    """The sensor's x axis in rad from the recording's: fixed, or turning with the link that carries it."""
+    fixed = float(np.radians(sensor.rotation_deg))
+    if "sensor_angle" in trial.signals:
+        return fixed + trial.signals["sensor_angle"][:, 0]
+    if not (sensor.robot_base and sensor.robot_lengths):
+        return fixed
+    mirrored, (upper, fore) = sensor.robot_elbow == "clockwise", sensor.robot_lengths
+    robot = Arm(side="left" if mirrored else "right", upper_arm=upper, forearm=fore, shoulder=sensor.robot_base)
+    try:
+        link = inverse_kinematics(hand_path(trial), robot).sum(axis=1)
+    except ArmidError:
+        raise ArmidError(
+            f"{trial.place}: the handle is out of the robot's reach. Check [sensor] robot_base and robot_lengths."
+        ) from None
+    return fixed + (np.pi - link if mirrored else link)
+
+
+def delayed(trial: Trial, delay: float) -> Trial:
+    """The trial with its loads moved `delay` s earlier, less the samples for which that leaves none."""
+
+    def shift(piece: Trial, step: float) -> Trial:
+        wanted = piece.time + delay
+        loads = {name: interpolate(piece.time, piece.signals[name], wanted) for name in _LOADS if name in piece.signals}
+        return piece.having(**loads).part((wanted >= piece.time[0] - 1e-9) & (wanted <= piece.time[-1] + 1e-9))
+
+    return piece_by_piece(trial, shift) if delay else trial
+
+
+def piece_by_piece(trial: Trial, change: Callable[[Trial, float], Trial]) -> Trial:
+    """Apply `change(piece, step)` to each evenly sampled stretch, so that nothing reaches across a gap."""
+    step = typical_step(trial.time) if len(trial.time) > 1 else 0.0
+    pieces = [change(piece, step) for piece in trial.even_pieces(step) if len(piece.time) > 1] if step else []
+    if not pieces:
+        raise ArmidError(f"{trial.place}: the trial has too few samples to correct. Drop it with [trials] exclude.")
+    signals = {name: np.concatenate([piece.signals[name] for piece in pieces]) for name in pieces[0].signals}
+    return replace(trial, time=np.concatenate([piece.time for piece in pieces]), signals=signals)

@@ -9,30 +9,33 @@ import numpy as np
 from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import relative, relative_torque
-from armid.recordings.columns import CELL_LABELS, COLUMNS, EVENT_PREFIX, LABELS, SIGNALS, to_si
+from armid.recordings.columns import CELL_LABELS, COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, to_si
+from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.recording import Trial
 from armid.recordings.setup import Setup, Units
 from armid.recordings.sheet import Sheet
 from armid.signals.resampling import without_rounding
 
 
-def interpret(sheet: Sheet, setup: Setup, notices: list[Notice]) -> list[Trial]:
-    """The sheet's trials in SI and relative angles. What had to be left out is added to `notices`."""
+def interpret(sheet: Sheet, setup: Setup) -> Iterator[tuple[Trial, Array]]:
+    """The sheet's trials in SI and relative angles, each with its rows. Blank cells are still NaN."""
     found = _find_columns(sheet, setup)
     signals = {
-        signal: np.column_stack([_in_si(sheet, found[name], signal, setup.units) for name in names])
+        signal: np.column_stack(
+            [_in_si(sheet, found[name], QUANTITIES.get(signal, signal), setup.units) for name in names]
+        )
         for signal, names in SIGNALS.items()
         if names[0] in found
     }
-    count = len(next(iter(signals.values())))
+    if not (count := len(next(iter(signals.values())))):
+        raise ArmidError(f"{sheet.source}: there are no rows. Give a table with one row per sample.")
     time = _in_si(sheet, found["time"], "time", setup.units) if "time" in found else None
     labels = {name: sheet.texts(found[name]) for name in ("trial", *LABELS) if name in found}
     events = {
         heading[len(EVENT_PREFIX) :]: sheet.numbers(column) * _factor(sheet, found.get("time"), "time", setup.units)
-        for column, heading in enumerate(sheet.names)
+        for heading, column in ({name: at for at, name in enumerate(sheet.names)} | found).items()
         if heading.casefold().startswith(EVENT_PREFIX)
     }
-    trials = []
     for rows in _trial_rows(sheet, labels, time, count):
         own = dict(sheet.labels) | {
             name: text for name in labels if (text := _label_of(sheet, name, labels[name], rows))
@@ -47,8 +50,7 @@ def interpret(sheet: Sheet, setup: Setup, notices: list[Notice]) -> list[Trial]:
             events=dict(sheet.events) | {name: float(values[0]) for name, values in times.items() if values.size},
             source=sheet.source,
         )
-        trials.append(_in_relative_angles(_complete_samples(trial, sheet, rows, notices), setup))
-    return trials
+        yield _in_relative_angles(trial, setup), rows
 
 
 def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
@@ -62,7 +64,7 @@ def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
             found[name] = column
     present = f"Its columns are {listing(sheet.names, 20)}."
     for pair in SIGNALS.values():
-        for have, lack in (pair, pair[::-1]):
+        for have, lack in itertools.permutations(pair, 2):
             if have in found and lack not in found:
                 raise ArmidError(
                     f"{sheet.source}: there is a column '{have}' but no '{lack}'. {present} "
@@ -99,7 +101,7 @@ def _factor(sheet: Sheet, column: int | None, quantity: str, units: Units) -> fl
 
 def _in_si(sheet: Sheet, column: int, quantity: str, units: Units) -> Array:
     values = sheet.numbers(column)
-    if quantity != "command" and np.isnan(values).all():
+    if quantity != "command" and "trial" not in sheet.labels and np.isnan(values).all():
         raise ArmidError(f"{sheet.source}: column '{sheet.names[column]}' is empty. Fill it in, or remove it.")
     return values * _factor(sheet, column, quantity, units)
 
@@ -113,6 +115,7 @@ def _trial_rows(sheet: Sheet, labels: Mapping[str, Array], time: Array | None, c
     runs: dict[tuple[str, ...], list[Array]] = {}
     for start, stop in itertools.pairwise(bounds):
         runs.setdefault(tuple(key[start] for key in keys), []).append(np.arange(start, stop))
+    check_count(len(runs), MAX_TRIALS, "trials", sheet.source)
     for parts in runs.values():
         rows = np.concatenate(parts)
         relabelled = np.zeros(len(rows) - 1, dtype=bool)
@@ -133,7 +136,7 @@ def _label_of(sheet: Sheet, name: str, values: Array, rows: Array) -> str:
     return str(values[given[0]]) if given.size else ""
 
 
-def _complete_samples(trial: Trial, sheet: Sheet, rows: Array, notices: list[Notice]) -> Trial:
+def complete_samples(trial: Trial, sheet: Sheet, rows: Array, notices: list[Notice]) -> Trial:
     """The trial without its incomplete samples, once its clock is known to run forwards."""
     complete = ~np.isnan(np.column_stack([trial.time, *trial.signals.values()])).any(axis=1)
     if not complete.all():

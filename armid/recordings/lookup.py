@@ -21,16 +21,27 @@ def as_setup(setup: SetupLike) -> Setup:
     return Setup.from_dict(setup) if isinstance(setup, Mapping) else Setup.load(setup)
 
 
-def setup_for(path: Path, given: Setup | None, notices: list[Notice]) -> tuple[Setup, list[Path]]:
-    """The setup to read `path` with, and the files other than `given` that it came from."""
-    own, shared = own_setup_path(path), (path if path.is_dir() else path.parent) / "setup.toml"
+def setup_for(path: Path, named: Path, given: Setup | None, notices: list[Notice]) -> tuple[Setup, list[Path]]:
+    """The setup to read `path` with, and the files other than `given` that it came from.
+
+    `named` is what the user gave: the file itself, or its folder, which may have a setup beside it too.
+    """
+    own = own_setup_path(path)
     if given is None:
-        found = [candidate for candidate in (own, shared) if candidate.is_file()][:1]
+        candidates = (own, path.parent / "setup.toml", own_setup_path(named), named.parent / "setup.toml")
+        found = [candidate for candidate in candidates if candidate.is_file()][:1]
         return Setup.load(found[0]) if found else Setup(), found
     if not own.is_file() or not (marked := Setup.load(own)).recording.converted:
         return given, []
     reading = {section: getattr(marked, section) for section in _READING_SECTIONS}
-    skipped = [f"[{name}]" for name in given.to_dict() if name in reading and getattr(given, name) != reading[name]]
+    # Motor torques that were written as they were can still have the robot taken off, once.
+    still_open = marked.robot.motors and given.robot.subtract is not None
+    reading["robot"] = replace(marked.robot, subtract=given.robot.subtract) if still_open else marked.robot
+    skipped = [
+        f"[{name}]"
+        for name in given.to_dict()
+        if name in reading and getattr(given, name) != reading[name] and not (name == "robot" and still_open)
+    ]
     if skipped:
         notices.append(
             Notice(

@@ -1,62 +1,123 @@
 """`armid.read`: files or a DataFrame in, one Recording out."""
 
+import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from armid.errors import ArmidError, Notice, located
+from armid.errors import ArmidError, Notice
 from armid.files import PathLike, digest, read_bytes
-from armid.recordings.columns import COLUMNS
+from armid.recordings import faults, motors
+from armid.recordings.choosing import Chooser
 from armid.recordings.corrections import corrected
-from armid.recordings.interpretation import interpret
+from armid.recordings.formats.detection import files_in, open_files
+from armid.recordings.formats.limits import MAX_TRIALS, check_count
+from armid.recordings.interpretation import complete_samples, interpret
 from armid.recordings.lookup import SetupLike, as_setup, setup_for
 from armid.recordings.recording import Recording, Trial
 from armid.recordings.setup import Setup
 from armid.recordings.sheet import Sheet, frame_sheet
-from armid.recordings.text import read_text
+
+Source: TypeAlias = PathLike | Iterable[PathLike] | pd.DataFrame
 
 
-def read(source: PathLike | Iterable[PathLike] | pd.DataFrame, setup: SetupLike | None = None) -> Recording:
-    """Read a file, several files or a DataFrame.
+def read(source: Source, setup: SetupLike | None = None) -> Recording:
+    """Read a file, a folder, several of them, or a DataFrame.
 
     `setup` is a path, a `Setup` or a dictionary like the file. Without it, each file takes NAME.setup.toml beside
     it, or else setup.toml in its folder.
     """
-    given = None if setup is None else as_setup(setup)
-    inputs = {} if setup is None or isinstance(setup, Setup | Mapping) else {str(setup): digest(read_bytes(setup))}
-    notices: list[Notice] = []
-    if isinstance(source, pd.DataFrame):
-        used = given or Setup()
-        return Recording(tuple(_trials(frame_sheet(source), used, notices)), used, tuple(notices), inputs)
-    paths = [Path(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
-    if not paths:
-        raise ArmidError("no files were given. Name at least one recording.")
-    trials: list[Trial] = []
-    setups: list[Setup] = []
-    for path in paths:
-        content = read_bytes(path)
-        own, setup_files = setup_for(path, given, notices)
-        if setups and (own.model, own.fit) != (setups[0].model, setups[0].fit):
-            raise ArmidError(f"{path}: its setup's [model] or [fit] differs from {paths[0]}'s. Give one with --setup.")
-        setups.append(own)
-        _register(path, content, inputs)
-        inputs.update({str(file): digest(read_bytes(file)) for file in setup_files})
-        with located(str(path)):
-            expected = [*COLUMNS, *(name for name in own.columns.values() if isinstance(name, str))]
-            trials += _trials(read_text(content, str(path), expected), own, notices)
-    return Recording(tuple(trials), setups[0], tuple(notices), inputs)
+    return Reading().recording(source, setup)
 
 
-def _register(path: Path, content: bytes, inputs: dict[str, str]) -> None:
-    """Note a file's hash. A copy would count as a perfect repeat and halve the variance, so it is refused."""
-    own = digest(content)
-    for other, known in inputs.items():
-        if known == own:
-            raise ArmidError(f"{path}: this holds the same data as {other}. Give each recording once.")
-    inputs[str(path)] = own
+@dataclass
+class Reading:
+    """One pass over the inputs, and what it gathers on the way. `raw` leaves the sensor's reading uncorrected."""
 
+    raw: bool = False
+    notices: list[Notice] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)
+    excluded: list[Trial] = field(default_factory=list)
+    chooser: Chooser = field(default_factory=Chooser)
 
-def _trials(sheet: Sheet, setup: Setup, notices: list[Notice]) -> list[Trial]:
-    return [corrected(trial, setup.sensor) for trial in interpret(sheet, setup, notices)]
+    def files(self, source: Source, setup: SetupLike | None) -> Iterator[tuple[str, Sequence[Sheet], Setup]]:
+        """Each file's format, sheets and setup, with what the file knows of its rig filled in."""
+        given = None if setup is None else as_setup(setup)
+        if setup is not None and not isinstance(setup, Setup | Mapping):
+            self.inputs[str(setup)] = digest(read_bytes(setup))
+        if isinstance(source, pd.DataFrame):
+            yield "DataFrame", [frame_sheet(source)], given or Setup()
+            return
+        setups: dict[Path, Setup] = {}
+        for named in map(Path, [source] if isinstance(source, str | os.PathLike) else source):
+            for path in files_in(named, self.notices):
+                if path in setups:
+                    raise ArmidError(f"{path}: this is the same data as an earlier argument. Give each recording once.")
+                setups[path], used = setup_for(path, named, given, self.notices)
+                self.inputs.update({str(file): digest(read_bytes(file)) for file in used})
+        if not setups:
+            raise ArmidError("no files were given. Name at least one recording.")
+        for path, kind, sheets in open_files(setups, self.inputs, self.notices):
+            if len(setups) > 1 and len(sheets) == 1 and not sheets[0].rig:
+                sheets = [replace(sheets[0], labels={"trial": path.stem})]
+            yield kind, sheets, sheets[0].rig.applied_to(setups[path]) if sheets[0].rig else setups[path]
+
+    def recording(self, source: Source, setup: SetupLike | None) -> Recording:
+        trials: list[Trial] = []
+        setups: list[Setup] = []
+        for _, sheets, own in self.files(source, setup):
+            place = sheets[0].source
+            if setups and (own.model, own.fit) != (setups[0].model, setups[0].fit):
+                raise ArmidError(
+                    f"{place}: its setup's [model] or [fit] differs from the first file's. Give one --setup."
+                )
+            trials += self._trials(sheets, own)
+            check_count(len(trials), MAX_TRIALS, "trials", place)
+            if own.robot.subtract not in (None, "none"):
+                own = replace(own, robot=Setup().robot)
+            elif sheets[0].rig and sheets[0].rig.links:
+                own = own.changed({"robot.inertia": {}})
+            setups.append(own)
+        if complaint := self.chooser.complaint(place):
+            if not all(own.recording.converted for own in setups):
+                raise ArmidError(f"{complaint} Correct or remove it.")
+            self.notices.append(Notice("already_converted", f"{complaint} It may have been applied in converting."))
+        if not trials:
+            raise ArmidError(f"{place}: [trials] leaves no trial. Widen include, or shorten exclude.")
+        # Motor torques in any one file make the whole recording unfit until the setup says what to do with them.
+        robot = next((own.robot for own in setups if own.robot.undecided), setups[0].robot)
+        notices = tuple(dict.fromkeys(self.notices))
+        return Recording(tuple(trials), replace(setups[0], robot=robot), notices, self.inputs, tuple(self.excluded))
+
+    def _trials(self, sheets: Sequence[Sheet], setup: Setup) -> list[Trial]:
+        used, unused = [], []
+        for sheet in sheets:
+            for found, rows in interpret(sheet, setup):
+                trial, wanted = self.chooser.judge(found, setup.trials)
+                if wanted:
+                    used.append(complete_samples(trial, sheet, rows, self.notices))
+                else:
+                    unused.append((trial, sheet, rows))
+        self.notices += faults.gaps(used)
+        if not setup.robot.motors:
+            self.notices += faults.saturation(used)
+        if self.raw:
+            return used
+        model = motors.robot_model(setup.robot, sheets[0].source, self.inputs, self.notices)
+        links = sheets[0].rig.links if sheets[0].rig else None
+        empty_robot = setup.robot.subtract == "none" and not setup.arm.has_lengths
+
+        def on_the_arm(trial: Trial) -> Trial:
+            trial = corrected(trial, setup.sensor)
+            trial = motors.without_robot(trial, model) if model else trial
+            return motors.at_handle(trial, links) if links and not empty_robot else trial
+
+        for trial, sheet, rows in unused:
+            with contextlib.suppress(ArmidError):  # its faults may be why it was excluded
+                trial = on_the_arm(complete_samples(trial, sheet, rows, []))
+            self.excluded.append(trial)
+        return [on_the_arm(trial) for trial in used]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Trial:
     """One trial in SI, with force on the hand and relative angles.
 
-    `signals` maps keys of SIGNALS to arrays (samples, 2). Events are on the clock of `time`.
+    `signals` maps keys of SIGNALS to arrays (samples, channels). Events are on the clock of `time`.
     """
 
     name: str
@@ -42,6 +42,9 @@ class Trial:
     @property
     def unperturbed(self) -> bool:
         return self.labels.get("perturbation", "").casefold() == UNPERTURBED
+
+    def having(self, **signals: Array) -> "Trial":
+        return replace(self, signals={**self.signals, **signals})
 
     def part(self, samples: slice | Array) -> "Trial":
         return replace(self, time=self.time[samples], signals={k: v[samples] for k, v in self.signals.items()})
@@ -66,13 +69,14 @@ class Trial:
 class Recording:
     """Trials, the setup whose `[model]` and `[fit]` a fit starts from, and the warnings raised in reading them.
 
-    `inputs` maps each file that was read to its SHA-256.
+    `inputs` maps each file that was read to its SHA-256. `excluded` are the trials that `[trials]` left out.
     """
 
     trials: tuple[Trial, ...]
     setup: Setup
     warnings: tuple[Notice, ...] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
+    excluded: tuple[Trial, ...] = ()
 
     def __repr__(self) -> str:
         samples = sum(len(trial.time) for trial in self.trials)
@@ -94,7 +98,7 @@ class Recording:
                 table[label] = repeated([trial.labels.get(label, "") for trial in trials], object)
         for signal, names in SIGNALS.items():
             if any(signal in trial.signals for trial in trials):
-                values = [trial.signals.get(signal, np.full((len(trial.time), 2), np.nan)) for trial in trials]
+                values = [trial.signals.get(signal, np.full((len(trial.time), len(names)), np.nan)) for trial in trials]
                 table.update(zip(names, np.concatenate(values).T, strict=True))
         for event in dict.fromkeys(event for trial in trials for event in trial.events):
             table[EVENT_PREFIX + event] = repeated([trial.events.get(event, np.nan) for trial in trials], float)

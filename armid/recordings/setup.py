@@ -1,17 +1,23 @@
 """The setup file: how to read a recording, and what to fit to it."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
 
 from armid.arrays import Pair
 from armid.errors import ArmidError, suggestion
+from armid.files import PathLike
 from armid.mechanics.angles import Angles
-from armid.mechanics.arm import Arm
+from armid.mechanics.arm import Arm, Coordinate, Length
 from armid.mechanics.terms import DEFAULT_TERMS, TERMS, ordered_terms, parameter_names
-from armid.recordings.columns import COLUMNS
+from armid.recordings.columns import COLUMNS, EVENT_PREFIX
 from armid.settings import Settings, Within
 
 Rate = Annotated[float, Within(20, 1e5, "Hz")]
+Mass = Annotated[float, Within(0, 20, "kg")]
+Delay = Annotated[float, Within(-0.2, 0.2, "s")]
+Selectors: TypeAlias = tuple[str | int, ...]
+Labelling: TypeAlias = dict[str, Selectors] | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +35,7 @@ class Layout(Settings):
 
     angles: Angles = "relative"
     rate: Rate | None = None
+    binary_columns: Annotated[int, Within(1, 5000)] | None = None
     converted: bool = False
 
 
@@ -37,6 +44,45 @@ class Sensor(Settings):
     """The `[sensor]` section: what stands between the force on the hand and the number in the file."""
 
     force_on: Literal["hand", "handle"] = "hand"
+    bias: Pair = (0.0, 0.0)
+    scale: Pair = (1.0, 1.0)
+    handle_mass: Mass = 0.0
+    delay: Delay = 0.0
+    rotation_deg: float = 0.0
+    offset: tuple[Coordinate, Coordinate] = (0.0, 0.0)
+    robot_base: tuple[Coordinate, Coordinate] | None = None
+    robot_lengths: tuple[Length, Length] | None = None
+    robot_elbow: Literal["counter-clockwise", "clockwise"] = "counter-clockwise"
+
+    def _check(self) -> None:
+        if (self.robot_base is None) != (self.robot_lengths is None):
+            raise ArmidError("a sensor on the robot's link needs both robot_base and robot_lengths.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Motors(Settings):
+    """The `[robot]` section. A KINARM's reader sets `motors`, for torques that move the robot too, and its `inertia`."""
+
+    subtract: str | None = None
+    side: Literal["right", "left"] | None = None
+    motors: bool = False
+    inertia: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def undecided(self) -> bool:
+        return self.motors and self.subtract is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trials(Settings):
+    """The `[trials]` section. A label is one text for all trials, or a table of text = selectors."""
+
+    include: Selectors = ()
+    exclude: Selectors = ()
+    subject: Labelling = None
+    condition: Labelling = None
+    posture: Labelling = None
+    perturbation: Labelling = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +129,22 @@ class Setup(Settings):
     units: Units = field(default_factory=Units)
     recording: Layout = field(default_factory=Layout)
     sensor: Sensor = field(default_factory=Sensor)
+    robot: Motors = field(default_factory=Motors)
+    trials: Trials = field(default_factory=Trials)
     model: Model = field(default_factory=Model)
     fit: FitOptions = field(default_factory=FitOptions)
 
     def _check(self) -> None:
         for name in self.columns:
-            if name not in COLUMNS:
+            if name not in COLUMNS and not name.startswith(EVENT_PREFIX):
                 raise ArmidError(
                     f"[columns]: unknown key '{name}'. Write armid's name = the file's name. {suggestion(name, COLUMNS)}"
                 )
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a TOML file. A path in it is relative to the file."""
+        setup = super().load(path)
+        if setup.robot.subtract in (None, "file", "none"):
+            return setup
+        return setup.changed({"robot.subtract": str(Path(path).parent / str(setup.robot.subtract))})

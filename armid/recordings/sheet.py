@@ -1,5 +1,6 @@
 """What every reader hands over: named columns as the file has them, before any setup is applied."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -8,11 +9,40 @@ import numpy as np
 
 from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, listing, suggestion
+from armid.mechanics.arm import Arm
 from armid.recordings.cells import parse_number, unguarded
 from armid.recordings.columns import split_unit
+from armid.recordings.setup import Setup
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """What a KINARM's file knows of its robot. `links` is set for an end-point robot, whose angles are its own."""
+
+    arm: Arm
+    motors: bool
+    inertia: Mapping[str, float]
+    links: Arm | None
+
+    @property
+    def description(self) -> str:
+        kind = "end-point robot" if self.links else "exoskeleton"
+        return f", {self.arm.side} {kind} with {'motor torques' if self.motors else 'a force sensor'}"
+
+    def applied_to(self, setup: Setup) -> Setup:
+        """`setup` with the file's facts: its conventions, and the geometry that the setup leaves unset."""
+        return setup.changed(
+            {
+                "arm": setup.arm.completed_by(self.arm),
+                "recording.angles": "relative",
+                "sensor.force_on": "hand" if self.motors else "handle",
+                "robot.motors": self.motors,
+                "robot.inertia": setup.robot.inertia or self.inertia,
+            }
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +62,30 @@ class Sheet:
     rate: float | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     events: Mapping[str, float] = field(default_factory=dict)
+    rig: Rig | None = None
+    nested: bool = False  # names are paths such as data.x
 
     def place(self, row: int) -> str:
         """How a message refers to a row."""
         trial = f", trial {self.labels['trial']}" if "trial" in self.labels else ""
         return self.source + trial + (f", row {row}" if self.lines is None else f", line {self.lines[row]}")
 
+    @functools.cached_property
+    def _spellings(self) -> tuple[list[str], ...]:
+        bare = [split_unit(name.strip())[0].casefold() for name in self.names]
+        return (
+            [name.strip() for name in self.names],
+            bare,
+            [name.rpartition(".")[2] if self.nested else name for name in bare],
+        )
+
     def find(self, name: str | int) -> int | None:
-        """The column with this number or heading, whatever its case and unit."""
+        """The column with this number or heading, whatever its case, its unit or the struct that holds it."""
         if isinstance(name, int):
             return name if 0 <= name < len(self.names) else None
         wanted = name.strip()
-        for spelled in (str.strip, lambda text: split_unit(text.strip())[0].casefold()):
-            found = [index for index, heading in enumerate(self.names) if spelled(heading) == spelled(wanted)]
+        for spellings, key in zip(self._spellings, (wanted, *[split_unit(wanted)[0].casefold()] * 2), strict=True):
+            found = [index for index, spelling in enumerate(spellings) if spelling == key]
             if len(found) > 1:
                 raise ArmidError(
                     f"{self.source}: columns {listing(found)} (from 0) are all named '{name}'. "

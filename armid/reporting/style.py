@@ -1,6 +1,7 @@
 """What all figures share: the palette, labels that stay text, and saving."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from armid.errors import ArmidError
-from armid.files import PathLike
+from armid.files import PathLike, write_files
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -58,3 +59,7 @@ def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "armid"}):
         figure.savefig(buffer, format=kind, dpi=dpi)
     return buffer.getvalue()
+
+
+def save_figure(figure: Figure, path: Path, inputs: Iterable[PathLike] = ()) -> None:
+    write_files({path: rendered(figure, figure_format(path))}, inputs)

@@ -3,11 +3,13 @@
 import numpy as np
 
 from armid.arrays import Array
-from armid.signals.smoothing import noise_level
+from armid.signals.smoothing import smoothed
 
 _BASELINE_SECONDS = 0.02
 _LOW, _HIGH = 0.1, 0.25  # of the peak
-_PEAK_OVER_NOISE = 8
+_PEAK_OVER_NOISE = 5
+_NEGLIGIBLE_NOISE = 0.025  # of the range; smoothing makes a sharp edge look early, so it is done only above this
+_CUTOFF = 30.0  # Hz
 
 
 def find_onset(time: Array, values: Array) -> float | None:
@@ -17,10 +19,14 @@ def find_onset(time: Array, values: Array) -> float | None:
     """
     if len(time) < 8:
         return None
+    smooth = smoothed(values, (time[-1] - time[0]) / (len(time) - 1), _CUTOFF)
+    noise = np.median(np.abs(values - smooth), axis=0).max() / 0.6745
+    if noise > _NEGLIGIBLE_NOISE * np.ptp(smooth, axis=0).max():
+        values = smooth
     baseline = np.median(values[time <= time[0] + _BASELINE_SECONDS], axis=0)
     departure = np.linalg.norm(values - baseline, axis=1)
     peak = departure.max()
-    if peak <= _PEAK_OVER_NOISE * noise_level(values).max():
+    if peak <= _PEAK_OVER_NOISE * noise:
         return None
     above = int(np.argmax(departure >= _HIGH * peak))
     quiet = np.flatnonzero(departure[:above] < _LOW * peak)

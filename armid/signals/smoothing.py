@@ -52,14 +52,28 @@ def filter_at(signals: Array, kernel: Array, centres: Array) -> Array:
     return filtered.reshape(*signals.shape[:-1], len(centres))
 
 
-def derivatives(values: Array, step: float, frequency: float) -> tuple[slice, Array, Array]:
-    """The samples of evenly spaced `values` (samples, channels) where the stencil fits, and both derivatives there."""
-    stencils = derivative_stencils(step, frequency)
-    side = stencils.shape[1] // 2
-    if len(values) <= 2 * side:
-        return slice(0, 0), values[:0], values[:0]
-    first, second = (filter_at(values.T, stencil, np.arange(side, len(values) - side)).T for stencil in stencils[1:])
-    return slice(side, len(values) - side), first, second
+def derivatives(values: Array, step: float, flat_to: float = 13.0) -> tuple[Array, Array]:
+    """First and second derivative at every sample of evenly spaced `values` (samples, channels).
+
+    They are exact to 0.1% up to `flat_to` Hz, and rid of noise from about four times that, by the filter
+    1 − (1 − S)⁴ where S is the smoother at 1.8 times `flat_to`. The ends are continued by point reflection.
+    """
+    kernel = smoothing_kernel(1.8 * flat_to, step)
+    rest = np.eye(1, len(kernel), len(kernel) // 2)[0] - kernel
+    flat = -functools.reduce(np.convolve, [rest] * 4)
+    flat[len(flat) // 2] += 1
+    first, second = (np.convolve(flat, stencil) for stencil in derivative_stencils(step, flat_to)[1:])
+    side = len(first) // 2
+    padded = np.pad(values.T, ((0, 0), (side, side)), "reflect", reflect_type="odd")
+    centres = side + np.arange(len(values))
+    return filter_at(padded, first, centres).T, filter_at(padded, second, centres).T
+
+
+def smoothed(values: Array, step: float, cutoff: float) -> Array:
+    """`values` (samples, channels) through the smoother at every sample, mirrored at the ends."""
+    kernel = smoothing_kernel(cutoff, step)
+    side = len(kernel) // 2
+    return filter_at(np.pad(values.T, ((0, 0), (side, side)), "reflect"), kernel, side + np.arange(len(values))).T
 
 
 def noise_level(values: Array) -> Array:

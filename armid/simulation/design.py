@@ -9,7 +9,7 @@ from armid.errors import ArmidError
 from armid.files import PathLike
 from armid.mechanics.arm import Arm, Coordinate, Length
 from armid.mechanics.terms import TERMS
-from armid.recordings.setup import FitOptions, Model, Rate
+from armid.recordings.setup import Delay, FitOptions, Mass, Model, Rate
 from armid.settings import NonNegative, Settings, Within
 
 MAX_SAMPLES = 20_000_000
@@ -130,6 +130,9 @@ class Measurement(Settings):
     force_noise: NonNegative = 0.1
     position_resolution: NonNegative = 0.0
     force_resolution: NonNegative = 0.0
+    force_delay: Delay = 0.0
+    handle_mass: Mass = 0.0
+    rotation_deg: float = 0.0
     command: bool = True
     labels: bool = True
 
@@ -156,6 +159,8 @@ class Design(Settings):
             )
         if protocol.is_continuous and protocol.band[1] >= rate / 2:
             raise ArmidError(f"[protocol] band reaches half of [measurement] rate, {rate:g} Hz. Lower the band.")
+        if protocol.drive == "torque" and (self.measurement.handle_mass or self.measurement.rotation_deg):
+            raise ArmidError("[measurement] handle_mass and rotation_deg need a handle, and a torque drive has none.")
         if protocol.drive == "position" and self.robot.servo[0] == 0:
             raise ArmidError("[robot] servo has no stiffness, so a position drive moves nothing. Raise it.")
 

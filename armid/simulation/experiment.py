@@ -11,7 +11,8 @@ from armid.errors import ArmidError, located
 from armid.files import digest, read_bytes
 from armid.recordings.recording import Recording, Trial
 from armid.recordings.setup import Setup
-from armid.simulation.design import Design, DesignLike, as_design
+from armid.signals.resampling import interpolate
+from armid.simulation.design import Design, DesignLike, Measurement, as_design
 from armid.simulation.motion import Motion, true_motion
 
 
@@ -37,7 +38,7 @@ def measure(motion: Motion, design: Design, random: np.random.Generator) -> tupl
             pose, sensors.position_noise, sensors.position_resolution, random
         ),
         "torque" if on_joints else "force": _sensed(
-            motion.load[:, every], sensors.force_noise, sensors.force_resolution, random
+            _at_sensor(motion, sensors)[:, every], sensors.force_noise, sensors.force_resolution, random
         ),
     }
     if sensors.command:
@@ -53,6 +54,21 @@ def measure(motion: Motion, design: Design, random: np.random.Generator) -> tupl
         )
         for index, labels in enumerate(motion.schedule.labels)
     )
+
+
+def _at_sensor(motion: Motion, sensors: Measurement) -> Array:
+    """The load as a sensor reads it that also pushes the handle, is turned, and is late."""
+    load = motion.load
+    if sensors.handle_mass:
+        acceleration = np.diff(motion.position, 2, axis=1) / motion.step**2
+        load = load + sensors.handle_mass * np.pad(acceleration, ((0, 0), (1, 1), (0, 0)), "edge")
+    if sensors.rotation_deg:
+        cos, sin = np.cos(np.radians(sensors.rotation_deg)), np.sin(np.radians(sensors.rotation_deg))
+        load = load @ [[cos, -sin], [sin, cos]]
+    if sensors.force_delay:
+        time = motion.step * np.arange(load.shape[1])
+        load = interpolate(time, load.swapaxes(0, 1), np.clip(time - sensors.force_delay, 0, time[-1])).swapaxes(0, 1)
+    return load
 
 
 def _sensed(values: Array, noise: float, resolution: float, random: np.random.Generator) -> Array:

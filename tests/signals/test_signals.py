@@ -14,7 +14,8 @@ def test_the_smoother_is_3_db_down_at_its_cutoff(cutoff, rate):
 @pytest.mark.parametrize("rate", [100, 200, 1000])
 def test_derivatives_of_a_sine(rate):
     time, omega = np.arange(rate) / rate, 2 * np.pi * 10
-    inner, first, second = smoothing.derivatives(np.sin(omega * time)[:, None], 1 / rate, 13)
+    inner = slice(rate // 10, -rate // 10)
+    first, second = (values[inner] for values in smoothing.derivatives(np.sin(omega * time)[:, None], 1 / rate))
     assert np.abs(first[:, 0] / omega - np.cos(omega * time[inner])).max() < 1e-3
     assert np.abs(second[:, 0] / omega**2 + np.sin(omega * time[inner])).max() < 1e-3
 

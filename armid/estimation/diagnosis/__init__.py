@@ -1,14 +1,21 @@
 """The warnings of a fit. A check is a function of the Evidence that yields notices."""
 
 from armid.errors import Notice
-from armid.estimation.diagnosis import estimates, experiment
+from armid.estimation.diagnosis import estimates, experiment, misfit, rig
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.linear import Solution
+from armid.estimation.methods import Solver
 from armid.estimation.problem import Problem
 from armid.estimation.result import Fit
 
 CHECKS = (
+    rig.force_sign,
+    rig.implausible_size,
     estimates.not_physical,
+    misfit.poor_fit,
+    misfit.outlier_trials,
+    misfit.cutoff_sensitive,
+    experiment.large_movement,
     experiment.several_postures,
     experiment.no_instrument,
     experiment.weak_instrument,
@@ -17,7 +24,7 @@ CHECKS = (
 )
 
 
-def diagnose(problem: Problem, solution: Solution, fit: Fit) -> tuple[Notice, ...]:
+def diagnose(problem: Problem, solver: Solver, solution: Solution, fit: Fit) -> tuple[Notice, ...]:
     """The recording's own warnings, then the fit's, the gravest first."""
-    evidence = Evidence(problem, solution, fit)
+    evidence = Evidence(problem, solver, solution, fit)
     return (*problem.recording.warnings, *(notice for check in CHECKS for notice in check(evidence)))

@@ -7,6 +7,7 @@ from armid.arrays import Array
 from armid.estimation.cells import Cell
 from armid.estimation.layout import scales
 from armid.estimation.linear import Solution
+from armid.estimation.methods import Solver
 from armid.estimation.problem import Problem
 from armid.estimation.result import Fit
 
@@ -14,6 +15,7 @@ from armid.estimation.result import Fit
 @dataclass(frozen=True, eq=False)
 class Evidence:
     problem: Problem
+    solver: Solver
     solution: Solution
     fit: Fit
 

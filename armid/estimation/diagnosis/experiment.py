@@ -17,6 +17,8 @@ _LEAST_MOTION_RESEMBLANCE = 0.05
 _STAGGERED_RESEMBLANCE = 0.9  # below it, the onsets of repeats are compared
 _STAGGER = 0.025  # s
 _POSTURE_SPREAD_DEG = 10.0
+_SHARED_TRAVEL_DEG, _OWN_TRAVEL_DEG = 8.0, 20.0
+_HOLDING_TORQUE = 0.3  # of the largest change in torque
 
 
 def no_instrument(evidence: Evidence) -> Iterator[Notice]:
@@ -104,4 +106,27 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
                 "several_postures",
                 f"Trials{group.where} start up to {spread[0]:.0f} degrees apart at the shoulder and {spread[1]:.0f} at "
                 "the elbow, but share one K and B. Label each posture in a posture column.",
+            )
+
+
+def large_movement(evidence: Evidence) -> Iterator[Notice]:
+    """Whether trials end far from where they began, with no torque holding them there: the subject moved."""
+    if "stiffness" not in evidence.fit.model.terms:
+        return
+    for group in evidence.problem.groups:
+        signals = group.rows.signals
+        first, last = signals.runs.start, signals.runs.start + signals.runs.length - 1
+        travel = np.degrees(signals.angle[:, last] - signals.angle[:, first])
+        held = np.abs(signals.torque[:, last] - signals.torque[:, first]).max(axis=0)
+        peak = np.maximum.reduceat(
+            np.abs(signals.torque - signals.torque[:, first][:, signals.runs.owner]).max(axis=0), first
+        )
+        own, shared = np.median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
+        varied = len({trial.labels.get("perturbation", trial.name) for trial in group.trials}) >= 3
+        moved = own > _OWN_TRAVEL_DEG or (varied and shared > _SHARED_TRAVEL_DEG)
+        if moved and np.median(held / np.maximum(peak, 1e-12)) < _HOLDING_TORQUE:
+            yield Notice(
+                "large_movement",
+                f"Trials{group.where} end about {own:.0f} degrees from where they start, so the subject's own plan moves "
+                "the arm, and stiffness about one posture does not describe it.",
             )

@@ -12,12 +12,11 @@ import pandas as pd
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.files import decode
 from armid.recordings.cells import MISSING, decimal_mark, looks_numeric
 from armid.recordings.columns import COLUMNS, is_unit, split_unit
+from armid.recordings.formats.limits import MAX_COLUMNS
 from armid.recordings.sheet import Sheet
 
-MAX_COLUMNS = 5000
 INNER = "\x1f"  # separates cells once quotes and runs of spaces are dealt with
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -26,9 +25,9 @@ _LOOKAHEAD = 500  # lines in which the header must be
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+(?:\s+[\[(][^\[\]()]*[\])])?)')
 
 
-def read_text(content: bytes, source: str, expected: Collection[str] = COLUMNS) -> Sheet:
+def read_text(text: str, source: str, expected: Collection[str] = COLUMNS) -> Sheet:
     """The table in a text file. `expected` are headings that mark a line as the header."""
-    lines = decode(content).split("\n")
+    lines = text.split("\n")
     separator = _separator(lines, expected)
     numbers: Sequence[int] = range(1, len(lines) + 1)
     if separator == " " or any('"' in line for line in lines):
@@ -70,7 +69,7 @@ def table_sheet(
         values = inferred()[column]
         if values.dtype.kind in "fiu" and not as_text:
             return values.to_numpy()
-        return parse(usecols=[column], dtype="category")[column].to_numpy(dtype=object)
+        return parse(usecols=[column], dtype=object)[column].to_numpy(dtype=object)
 
     return Sheet(source, header, cells, units=units, lines=np.array(rows), decimal=mark)
 
@@ -173,7 +172,8 @@ def _header(rows: list[list[str]], expected: Collection[str]) -> tuple[list[str]
 def _is_units_row(cells: list[str]) -> bool:
     stated = [cell for cell in _uncommented(cells) if cell.strip(" []()-").casefold() not in MISSING]
     measured = any(looks_numeric(cell) and cell.strip() != "1" for cell in stated)
-    return not measured and bool(stated) and 3 * sum(map(is_unit, stated)) >= len(stated)
+    dashes = any(cell.strip() == "-" for cell in cells)
+    return not measured and (bool(stated) or dashes) and 3 * sum(map(is_unit, stated)) >= len(stated)
 
 
 def _trimmed(line: str, separator: str, width: int, place: str) -> str:

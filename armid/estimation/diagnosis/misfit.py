@@ -1,0 +1,75 @@
+"""Checks on how well the model describes the data."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from armid.arrays import rms
+from armid.errors import ArmidError, Notice, listing
+from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.intervals import half_interval
+from armid.estimation.problem import prepare
+
+_LEAST_VAF = 0.8
+_OUTLIER_RATIO = 1.7  # of the median trial's residual, at least; more where trials differ anyway
+_NEGLIGIBLE_RESIDUAL = 0.05  # of the torque
+_CUTOFF_SHIFT = 0.15  # of scale
+
+
+def poor_fit(evidence: Evidence) -> Iterator[Notice]:
+    if (vaf := evidence.fit.vaf) < _LEAST_VAF:
+        yield Notice(
+            "poor_fit",
+            f"The model accounts for only {max(vaf, 0):.0%} of the torque's variance on held-out data. Check [arm] "
+            "geometry and [sensor], shorten [fit] window to before the subject reacts, or lower [fit] cutoff if the "
+            "positions are noisy.",
+        )
+
+
+def outlier_trials(evidence: Evidence) -> Iterator[Notice]:
+    for cell in evidence.fit.cells:
+        traces = [trace for trace in evidence.fit.traces if trace.cell == cell.name]
+        if len(traces) < 4:
+            continue
+        floor = _NEGLIGIBLE_RESIDUAL * np.median([rms(trace.measured) for trace in traces]) / _OUTLIER_RATIO
+        residuals = np.array([max(rms(trace.measured - trace.predicted), floor, 1e-12) for trace in traces])
+        ratios = residuals / np.median(residuals)
+        limit = max(_OUTLIER_RATIO * (1 + 2 / len(traces)), np.exp(4 * 1.48 * np.median(np.abs(np.log(ratios)))))
+        if odd := [
+            f"{trace.trial} ({ratio:.1f} times)" for trace, ratio in zip(traces, ratios, strict=True) if ratio > limit
+        ]:
+            yield Notice(
+                "outlier_trial",
+                f"The residual is far above the median trial's in trial {listing(odd)}. Every trial is still in the fit: "
+                "look at it, and if the subject or the rig misbehaved, drop it with [trials] exclude.",
+            )
+
+
+def cutoff_sensitive(evidence: Evidence) -> Iterator[Notice]:
+    """Refits at half the cutoff. A rigid arm on a sound rig gives the same values, to within their noise."""
+    problem, fit = evidence.problem, evidence.fit
+    if fit.intervals == "textbook":
+        return
+    try:
+        lower = replace(problem.options, cutoff=problem.options.cutoff / 2)
+        other = evidence.solver(prepare(problem.recording, problem.model, lower)).estimate
+    except ArmidError:  # the trials are too short for the longer smoother
+        return
+    noise = half_interval(
+        np.maximum(fit.errors, np.sqrt(np.diag(other.covariance))), np.minimum(fit.dof, other.dof), 0.995
+    )
+    shift = np.abs(other.values - fit.values)
+    moved = [
+        f"{parameter.name} from {fit.values[at]:.3g} to {other.values[at]:.3g}"
+        for at, parameter in enumerate(fit.parameters)
+        if shift[at] > max(_CUTOFF_SHIFT * evidence.scales[at], noise[at])
+        and parameter.term in ("inertia", "stiffness", "damping")
+    ]
+    if moved:
+        yield Notice(
+            "cutoff_sensitive",
+            f"Halving the cutoff to {lower.cutoff:g} Hz moves {listing(moved, 4)}. The body may not be rigid up to "
+            f"{problem.options.cutoff:g} Hz, or the force may lag: lower [fit] cutoff until the estimates settle, and "
+            "check [sensor] delay.",
+        )

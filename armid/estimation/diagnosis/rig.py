@@ -1,0 +1,63 @@
+"""Checks for a rig that is described wrongly."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import Notice
+from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.problem import Group
+from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.kinematics import jacobian
+
+_LIGHTEST, _HEAVIEST = 0.015, 5.0  # kg m² about the shoulder; a small child's arm is about 0.03
+
+
+def _inertia(evidence: Evidence) -> Array:
+    cell = evidence.fit.cells[0]
+    return inertia_matrix(cell.angle, evidence.values(cell))
+
+
+def force_sign(evidence: Evidence) -> Iterator[Notice]:
+    group, values = evidence.problem.groups[0], evidence.values(evidence.fit.cells[0])
+    stiffness = values.get("k11", 0) + values.get("k22", 0)
+    inertia_is_free = "inertia" in evidence.fit.model.terms and not {"a1+a4", "a2"} & set(evidence.fit.model.fixed)
+    masses = _apparent_masses(group)
+    if masses is not None and masses.min() < -0.1 * masses.max() < 0 and masses.max() > -0.1 * masses.min():
+        scale = [int(sign) for sign in np.sign(masses)]
+        yield Notice(
+            "force_sign",
+            f"The hand accelerates against the force along {'xy'[scale.index(-1)]} only. If that axis of the sensor is "
+            f"reversed, set [sensor] scale = {scale}. Or the subject, not the robot, is moving the handle that way.",
+        )
+    elif np.trace(_inertia(evidence)) < 0 if inertia_is_free else stiffness < 0:
+        other = "hand" if evidence.problem.recording.setup.sensor.force_on == "handle" else "handle"
+        yield Notice(
+            "force_sign",
+            f'The arm moves against the force. Either the force is reversed: set [sensor] force_on = "{other}". Or the '
+            "subject is moving the robot, and these are the robot's mechanics: only a perturbation reveals the arm's.",
+        )
+
+
+def _apparent_masses(group: Group) -> Array | None:
+    """The mass along x and along y, in kg, from a regression at the hand that assumes no arm."""
+    rows = group.rows
+    if rows.signals.force is None or rows.angle.shape[1] < 50:
+        return None
+    lever = jacobian(rows.angle.mean(axis=1), group.trials[0].arm)
+    hand, force = lever @ rows.angle, np.linalg.lstsq(lever.T, rows.torque, rcond=None)[0]
+    inside = np.flatnonzero(rows.runs.owner[2:] == rows.runs.owner[:-2]) + 1
+    before, now, after = (rows.runs.centred(hand, axis=1)[:, inside + shift] for shift in (-1, 0, 1))
+    motion = np.concatenate([(before - 2 * now + after) / rows.interval**2, after - before, now])
+    return np.diag(np.linalg.lstsq(motion.T, rows.runs.centred(force, axis=1)[:, inside].T, rcond=None)[0][:2])
+
+
+def implausible_size(evidence: Evidence) -> Iterator[Notice]:
+    size = abs(_inertia(evidence)[0, 0])
+    if "inertia" in evidence.fit.model.terms and not _LIGHTEST < size < _HEAVIEST:
+        yield Notice(
+            "implausible_size",
+            f"The inertia about the shoulder is {size:.2g} kg m^2, where an adult's is 0.2 to 0.8. Check [units]: degrees "
+            "read as radians make it 57 times too small. A force that is not in N needs [sensor] scale.",
+        )

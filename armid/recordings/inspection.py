@@ -1,0 +1,200 @@
+"""`armid.inspect`: what a file holds, and a setup to start from. It shows no value of a label or a header."""
+
+import contextlib
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armid.arrays import Array, run_bounds
+from armid.errors import ArmidError, Notice, listing
+from armid.recordings.columns import EVENT_PREFIX, LABELS, split_unit, to_si
+from armid.recordings.lookup import SetupLike
+from armid.recordings.reading import Reading, Source
+from armid.recordings.setup import Setup
+from armid.recordings.sheet import Rig, Sheet
+from armid.tables import aligned
+
+_LIKELY = {
+    "time": r"t|time.*|clock|secs?|seconds|ms",
+    "trial": r"trial(no|num|number|id|index)?",
+    **{axis: rf"(hand|handle|pos|position|p)+{axis}|{axis}(hand|pos|position)" for axis in "xy"},
+    **{f"f{axis}": rf"(hand|handle)?((f|force){axis}|{axis}force)" for axis in "xy"},
+    **{
+        f"q{n}": rf"(q|theta|angle|pos|posmeas){n}|{joint}(angle|ang|pos)?"
+        for n, joint in ((1, "shoulder"), (2, "elbow"))
+    },
+    **{f"tau{n}": rf"(tau|torque|taumeas){n}|{joint}(torque|tau)" for n, joint in ((1, "shoulder"), (2, "elbow"))},
+}
+_NEEDED = (("time",), ("x", "q1"), ("y", "q2"), ("fx", "tau1"), ("fy", "tau2"))
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """`channels` holds, for each numeric channel, its samples in each trial, in the file's own units."""
+
+    format: str
+    channels: dict[str, list[Array]]
+    units: dict[str, str]
+    texts: tuple[str, ...]
+    rates: tuple[float, ...]
+    events: dict[str, int]
+    roles: dict[str, str]
+    setup: str
+    warnings: tuple[Notice, ...]
+    inputs: dict[str, str]
+
+    def summary(self) -> str:
+        """The description, as comments, and then the setup: saved as it is, it is a valid setup file."""
+        lengths = [len(trial) for trial in next(iter(self.channels.values()), [np.empty(0)])]
+        rate = f"{listing(f'{rate:g}' for rate in self.rates)} Hz" if self.rates else "not known"
+        rows = [["channel", "unit", "least", "greatest"]]
+        for name, trials in self.channels.items():
+            finite = (values := np.concatenate(trials))[np.isfinite(values)]
+            rows.append(
+                [name, self.units[name], *([f"{finite.min():.5g}", f"{finite.max():.5g}"] if finite.size else ["", ""])]
+            )
+        lines = [
+            f"Format: {self.format}",
+            f"Trials: {len(lengths)}, of {listing(sorted({min(lengths), max(lengths)})).replace(',', ' to')} samples",
+            f"Rate: {rate}",
+            f"Events: {listing((f'{name} ({count} trials)' for name, count in self.events.items()), 60) or 'none'}",
+            f"Labels and text: {listing(self.texts, 60) or 'none'}",
+            "",
+            *aligned(rows).split("\n"),
+            "",
+            "A setup to start from. Check every guess.",
+        ]
+        return (
+            "".join(f"# {''.join(filter(str.isprintable, line))}".rstrip() + "\n" for line in lines) + "\n" + self.setup
+        )
+
+
+def inspect(source: Source, setup: SetupLike | None = None) -> Inspection:
+    """Describe a file or a folder without needing a setup. One that is there is the start of the suggested one."""
+    reading = Reading()
+    files = list(reading.files(source, setup))
+    kind, (first, *_), own = files[0]
+    sheets = [sheet for _, found, _ in files for sheet in found]
+    roles = _roles(first, own)
+    labels = {roles.get(role) for role in ("trial", *LABELS)}
+    channels: dict[str, list[Array]] = {}
+    events = Counter(name for sheet in sheets for name in sheet.events)
+    for sheet in sheets:
+        trial = sheet.find(roles["trial"]) if "trial" in roles else None
+        cuts = np.array([], dtype=int) if trial is None else run_bounds(sheet.texts(trial))[1:-1]
+        for column, name in enumerate(sheet.names):
+            if name in labels or sheet.names.index(name) != column or _is_text(sheet, column):
+                continue
+            with contextlib.suppress(ArmidError):
+                trials = np.split(sheet.numbers(column), cuts)
+                if name.startswith(EVENT_PREFIX):
+                    events[name.removeprefix(EVENT_PREFIX)] += sum(bool(np.isfinite(times).any()) for times in trials)
+                else:
+                    channels.setdefault(name, []).extend(trials)
+    if not channels:
+        raise ArmidError(f"{first.source}: no column holds only numbers. Check that this is a recording.")
+    if (
+        "time" not in roles
+        and not first.rate
+        and (clocks := [name for name in channels if _is_clock(channels[name][0])])
+    ):
+        roles["time"] = clocks[0]
+    units = {name: first.unit(first.names.index(name)) if name in first.names else "" for name in channels}
+    guesses = _guesses(first, own, roles, channels, units)
+    rates = {sheet.rate or own.recording.rate or 0.0 for sheet in sheets}
+    if roles.get("time") in channels:
+        factor = to_si(units[roles["time"]] or guesses.get("units.time", own.units.time), "time") or 1
+        steps = (np.diff(times) for times in channels[roles["time"]])
+        rates = {float(f"{1 / (factor * np.median(step[step > 0])):.4g}") for step in steps if (step > 1e-12).any()}
+    return Inspection(
+        format=kind + (first.rig.description if first.rig else ""),
+        channels=channels,
+        units=units,
+        texts=tuple(name for name in first.names if name not in channels and not name.startswith(EVENT_PREFIX)),
+        rates=tuple(sorted(rate for rate in rates if rate)),
+        events=dict(events),
+        roles=roles,
+        setup=_setup_text(own.changed(guesses), roles, any(rates), first.rig),
+        warnings=tuple(reading.notices),
+        inputs=reading.inputs,
+    )
+
+
+def _is_text(sheet: Sheet, column: int) -> bool:
+    """A constant of a MAT file may be an age or a date, so it is listed by name only, as text is."""
+    return sheet.cells(column, False).strides == (0,)
+
+
+def _is_clock(values: Array) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 4 and bool((steps > 0).all()) and steps.std() < 0.2 * steps.mean() and steps.mean() != 1
+
+
+def _roles(sheet: Sheet, setup: Setup) -> dict[str, str]:
+    """The file's name for each of armid's columns: by the setup, by an equal name, or by a likely one."""
+    roles = {}
+    for role in (*_LIKELY, *LABELS, "command1", "command2"):
+        column = sheet.find(setup.columns.get(role, role))
+        plain = (re.sub(r"[\W_]", "", split_unit(name)[0].rpartition(".")[2].casefold()) for name in sheet.names)
+        likely = [at for at, name in enumerate(plain) if role in _LIKELY and re.fullmatch(_LIKELY[role], name)]
+        if column is not None or likely:
+            roles[role] = sheet.names[likely[0] if column is None else column]
+    return roles
+
+
+def _guesses(
+    sheet: Sheet, setup: Setup, roles: dict[str, str], channels: dict[str, list[Array]], units: dict[str, str]
+) -> dict[str, Any]:
+    """Changes to the setup: the columns that need mapping, and units from the size of the numbers."""
+    mapping = {
+        role: int(name) if name.isdecimal() else name for role, name in roles.items() if sheet.find(role) is None
+    }
+    guesses: dict[str, Any] = {"columns": mapping | setup.columns}
+    sizes = (
+        ("time", "time", ((0.09, "ms"),)),
+        ("y", "position", ((150, "mm"), (5, "cm"))),
+        ("q2", "angle", ((12, "deg"),)),
+    )
+    for role, quantity, thresholds in sizes:
+        if roles.get(role) in channels and not units[roles[role]] and quantity not in setup.units.to_dict():
+            values = np.nan_to_num(channels[roles[role]][0])
+            size = np.median(np.abs(np.diff(values) if role == "time" and len(values) > 1 else values))
+            guesses |= {f"units.{quantity}": unit for least, unit in reversed(thresholds) if size > least}
+    return guesses
+
+
+def _setup_text(setup: Setup, roles: dict[str, str], timed: bool, rig: Rig | None) -> str:
+    """What is known as settings, and what the user must supply as comments in the same sections."""
+    hints: dict[str, list[str]] = {"arm": [], "columns": [], "recording": [], "sensor": [], "robot": [], "fit": []}
+    if "x" in roles or "q1" not in roles:
+        examples = {"upper_arm": "0.33", "forearm": "0.34", "shoulder": "[0.0, -0.3]"}
+        hints["arm"] = [
+            f"{key} = {value}  # m: measure it" for key, value in examples.items() if getattr(setup.arm, key) is None
+        ]
+    hints["columns"] = [
+        f'{names[0]} = "..."  # the channel\'s name or number'
+        for names in _NEEDED
+        if not set(names) & set(roles) and not (timed and "time" in names)
+    ]
+    if not timed:
+        hints["recording"] = ["rate = 1000  # Hz, if no channel is the time"]
+    if setup.sensor.force_on == "hand" and not setup.robot.motors and not setup.recording.converted:
+        hints["sensor"] = ['force_on = "handle"  # if the file holds the hand\'s push on the robot']
+    if setup.robot.undecided:
+        hints["robot"] = ['subtract = "file"  # or "none", or a saved fit of the empty robot: required']
+    if not setup.fit.align:
+        hints["fit"] = ['align = "onset"  # or the name of an event', "window = [-0.1, 0.25]"]
+    if rig:  # each file brings its own, and this setup may serve other subjects' files too
+        own_arm = {key: value for key, value in setup.arm.to_dict().items() if value != getattr(rig.arm, key)}
+        setup = setup.changed({"arm": own_arm, "sensor.force_on": "hand"})
+        hints["arm"] += [f"side = \"{rig.arm.side}\"  # the subject's; this is the robot's"] if rig.links else []
+    written = setup.changed({"robot.inertia": {}, "robot.motors": False, "recording.converted": False}).to_toml()
+    sections = dict(re.findall(r"(?ms)^\[(.+?)\]\n(.*?)(?=^\[|\Z)", written))
+    bodies = {
+        name: sections.get(name, "").strip().splitlines() + [f"# {hint}" for hint in hints.get(name, [])]
+        for name in hints | sections
+    }
+    return "\n".join(f"[{name}]\n" + "\n".join(lines) + "\n" for name, lines in bodies.items() if lines)

@@ -1,0 +1,89 @@
+"""From a robot's motor torques to what is left of them for the arm: τ − (I_r p̈ + C_r ṗ + ...)."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from armid.errors import ArmidError, Notice
+from armid.files import decode, digest, read_bytes
+from armid.mechanics.arm import Arm
+from armid.mechanics.dynamics import inverse_dynamics
+from armid.mechanics.kinematics import jacobian
+from armid.mechanics.terms import TERM_OF
+from armid.recordings.corrections import piece_by_piece
+from armid.recordings.recording import Trial
+from armid.recordings.setup import Motors
+from armid.signals.smoothing import derivatives
+
+TROUGHS = Notice(
+    "robot_subtracted",
+    "The robot's inertia was taken from the file's own values, which leave out the arm troughs and friction: those are "
+    "counted as arm. To remove them too, record the empty robot and give its fit as [robot] subtract.",
+)
+
+
+def robot_model(motors: Motors, source: str, inputs: dict[str, str], notices: list[Notice]) -> Mapping[str, float]:
+    """The parameters that `subtract` names; none for "none" or where it is unset."""
+    if motors.subtract in (None, "none"):
+        return {}
+    if motors.subtract == "file":
+        if not motors.inertia:
+            raise ArmidError(
+                f'{source}: [robot] subtract is "file", but the file does not describe its robot. Read the KINARM\'s '
+                "own exam file, or give a saved fit of the empty robot."
+            )
+        notices.append(TROUGHS)
+        return motors.inertia
+    path = str(motors.subtract)
+    content = read_bytes(path)
+    inputs[path] = digest(content)
+    try:
+        saved = json.loads(decode(content))
+        values = {name: float(row["estimate"]) for name, row in saved["parameters"].items()}
+        of_hand = any(cell["force"] for cell in saved.get("cells", []))
+    except (ArmidError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise ArmidError(
+            f"{path}: this is not a saved fit. Make one with: armid fit EMPTY --json > robot.json"
+        ) from None
+    if (
+        of_hand
+        or not values
+        or any(TERM_OF.get(name, "stiffness") == "stiffness" and value for name, value in values.items())
+        or not np.isfinite(list(values.values())).all()
+    ):
+        raise ArmidError(
+            f"{path}: a fit of the empty robot must be in its own joints (no [arm] geometry), of one condition, and "
+            'without stiffness, whose rest angle is not known. Fit it with terms = ["inertia", "offaxis", "damping"].'
+        )
+    return values
+
+
+def without_robot(trial: Trial, model: Mapping[str, float]) -> Trial:
+    """The trial with the torque that `model` takes removed."""
+    if not {"angle", "torque"} <= trial.signals.keys():
+        raise ArmidError(
+            f"{trial.place}: [robot] subtract needs the robot's angles and motor torques, and the file has none or "
+            "has a force sensor's reading instead. Remove it, or apply it to the robot's own file."
+        )
+
+    def subtracted(piece: Trial, step: float) -> Trial:
+        angle = np.unwrap(piece.signals["angle"], axis=0)
+        return piece.having(torque=piece.signals["torque"] - inverse_dynamics(angle, *derivatives(angle, step), model))
+
+    return piece_by_piece(trial, subtracted)
+
+
+def at_handle(trial: Trial, links: Arm) -> Trial:
+    """An end-point robot's joint torques as the force J⁻ᵀ τ. Its angles, which are not the subject's, are dropped."""
+    signals = {name: values for name, values in trial.signals.items() if name not in ("angle", "torque")}
+    if {"angle", "torque"} <= trial.signals.keys():
+        if not links.has_lengths or np.abs(np.sin(trial.signals["angle"][:, 1])).min(initial=1) < 1e-3:
+            raise ArmidError(
+                f"{trial.place}: the robot's link lengths are missing, or its elbow is straight, so its torques give no "
+                "force. Read the whole exam file, or drop the trial with [trials] exclude."
+            )
+        lever = jacobian(trial.signals["angle"], links).swapaxes(1, 2)
+        signals["force"] = np.linalg.solve(lever, trial.signals["torque"][..., None])[..., 0]
+    return replace(trial, signals=signals)

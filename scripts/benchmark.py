@@ -1,0 +1,20 @@
+"""Speed and memory, on one thread: the figures of docs/performance.md."""
+
+import os
+
+os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+
+import argparse
+
+from benchmarks import scale
+
+PARTS = {"recording": scale.long_recording}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, only to check that it runs")
+    options = parser.parse_args()
+    for name in options.parts or PARTS:
+        for line in PARTS[name](options.quick):
+            print(line, flush=True)
