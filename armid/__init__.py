@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from armid.estimation.sensitivity import sensitivity
     from armid.mechanics.arm import Arm
     from armid.mechanics.terms import regressor
+    from armid.planning.optimization import optimize
+    from armid.planning.validation import validate
     from armid.recordings.inspection import inspect
     from armid.recordings.reading import read
     from armid.recordings.recording import Recording
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from armid.simulation.experiment import simulate
 
 _HOMES = {
+    "optimize": "planning.optimization",
+    "validate": "planning.validation",
     "sensitivity": "estimation.sensitivity",
     "calibrate": "estimation.calibration",
     "inspect": "recordings.inspection",
@@ -53,11 +57,13 @@ __all__ = [
     "fit",
     "inspect",
     "mechanics",
+    "optimize",
     "read",
     "regressor",
     "reporting",
     "sensitivity",
     "simulate",
+    "validate",
 ]
 
 

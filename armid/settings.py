@@ -4,7 +4,7 @@ import functools
 import math
 import tomllib
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin, get_type_hints
 
@@ -38,7 +38,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for key, kind in _annotations(type(self)).items():
-            object.__setattr__(self, key, _checked(getattr(self, key), kind, key))
+            if (value := getattr(self, key)) is not getattr(type(self), key, MISSING):  # a default needs no check
+                object.__setattr__(self, key, _checked(value, kind, key))
         self._check()
 
     def _check(self) -> None:
@@ -76,9 +77,10 @@ class Settings:
                 table[entry.name] = value.to_dict(defaults=defaults) if isinstance(value, Settings) else value
         return table
 
-    def to_toml(self, *, defaults: bool = False) -> str:
-        """The text of a file that `load` reads back."""
-        return _toml_table(self.to_dict(defaults=defaults), "").strip() + "\n"
+    def to_toml(self, *, whole: Iterable[str] = ()) -> str:
+        """The text of a file that `load` reads back. The sections in `whole` are written with their defaults too."""
+        table = self.to_dict() | {section: getattr(self, section).to_dict(defaults=True) for section in whole}
+        return _toml_table(table, "").strip() + "\n"
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some keys replaced, such as {"protocol.repeats": 5}."""

@@ -10,6 +10,7 @@ from armid.arrays import Array
 from armid.estimation import instruments, moments
 from armid.estimation.layout import scales
 from armid.estimation.problem import Group, prepare
+from armid.planning.bound import cramer_rao
 
 DESIGNS = Path(__file__).resolve().parent.parent / "data" / "designs"
 NAMES = ("pulses", "displacements", "stochastic", "no-repeats", "joint-torques", "left-arm")
@@ -56,6 +57,7 @@ def measure(design: armid.Design, runs: int) -> dict[str, Array]:
         "textbook": np.mean(textbook_hits, axis=0),
         "error": np.sqrt(np.mean(np.square(errors), axis=0)) / scale,
         "plain": np.sqrt(np.mean(np.square(plain_errors), axis=0)) / scale,
+        "over_bound": np.sqrt(np.mean(np.square(errors), axis=0)) / cramer_rao(design).errors,
         "faults": np.mean(faults),
     }
 
@@ -75,17 +77,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
     runs = parser.parse_args().runs
-    print(
-        "| Design | Coverage | Lowest | Textbook coverage | Error: inertia, K, B | Plain estimator's | Fault warnings |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    headings = ["Design", "Coverage", "Lowest", "Textbook coverage", "Error: inertia, K, B", "Plain estimator's"]
+    headings += ["Over the bound: mean, worst", "Fault warnings"]
+    print(f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
     for name in NAMES:
         found = measure(armid.Design.load(DESIGNS / f"{name}.toml"), runs)
         error, plain = (
             ", ".join(f"{100 * found[key][term].mean():.1f}" for term in TERMS) for key in ("error", "plain")
         )
         coverage = f"{found['coverage'].mean():.1%} | {found['coverage'].min():.1%} | {found['textbook'].mean():.0%}"
-        print(f"| {name} | {coverage} | {error}% | {plain}% | {found['faults']:.1%} |", flush=True)
+        ratio = f"{found['over_bound'].mean():.2f}, {found['over_bound'].max():.2f}"
+        print(f"| {name} | {coverage} | {error}% | {plain}% | {ratio} | {found['faults']:.1%} |", flush=True)
     named, silent = warning_rates(runs)
     print(f"\nElbow at 90 degrees, motor noise 0.15 N m: {named:.1%} of fits warn about a3.")
     print(f"At 60 degrees and 0.05 N m: {silent:.1%} warn about nothing.")

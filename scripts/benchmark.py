@@ -6,9 +6,9 @@ os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL
 
 import argparse
 
-from benchmarks import scale
+from benchmarks import peers, scale
 
-PARTS = {"recording": scale.long_recording}
+PARTS = {"peers": peers.simulator_and_regressor, "runs": scale.many_runs, "recording": scale.long_recording}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

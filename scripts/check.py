@@ -1,13 +1,20 @@
 """Install armid and its test tools into .venv, then run ruff, mypy and pytest, to which any arguments are passed."""
 
+import os
 import subprocess
 import sys
 
 from environment import ROOT, python_with
 
-CHECKS = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["pytest", *sys.argv[1:]])
+CHECKS = (
+    ["ruff", "check", "."],
+    ["ruff", "format", "--check", "."],
+    ["mypy"],
+    ["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", *sys.argv[1:]],
+)
 
 if __name__ == "__main__":
     python = python_with("dev")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run side by side
     failed = [" ".join(check) for check in CHECKS if subprocess.run([python, "-m", *check], cwd=ROOT).returncode]
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -18,6 +18,7 @@ import armid
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BRIEFLY = {"validate": ["--runs", 3, "--jobs", 1], "optimize": ["--jobs", 1]}
 OWN_TESTS = ("python scripts/demo.py", "python scripts/check.py", "pip install")
 
 
@@ -38,7 +39,7 @@ def test_page(page, run):
                 shlex.split(line, comments=True) for line in block.splitlines() if not line.startswith(OWN_TESTS)
             ):
                 if words[0] == "armid":
-                    code, _, errors = run(*words[1:])
+                    code, _, errors = run(*words[1:], *BRIEFLY.get(words[1], []))
                     assert code == 0, errors
                 else:
                     brief = ["--quick"] if "benchmark" in words[1] else ["--runs", "2"]

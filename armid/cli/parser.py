@@ -15,6 +15,7 @@ _SHARED = {
     "--level": {"type": float, "default": 0.95, "help": "confidence level (default 0.95)"},
     "--json": {"action": "store_true", "help": "print JSON instead of a table"},
     "--plot": {"type": Path, "metavar": "F", "help": "save a figure as .png, .svg or .pdf"},
+    "--jobs": {"type": int, "default": -1, "metavar": "N", "help": "worker processes (default: one per core)"},
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "seed of the noise (default 0)"},
 }
 
@@ -63,4 +64,23 @@ def build_parser() -> argparse.ArgumentParser:
     )
     for own in (inspect, convert, calibrate):
         own.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording, or a folder of them")
+
+    validate = command("validate", "forecast a design's errors by simulation", "--jobs", "--seed", "--json", "--plot")
+    validate.add_argument("designs", nargs="+", type=Path, metavar="DESIGN.toml")
+    validate.add_argument("--runs", type=int, default=200, metavar="N", help="experiments per design (default 200)")
+    validate.add_argument("--method", action="append", metavar="M", help="as for fit; repeat it to compare methods")
+    validate.add_argument("--sweep", metavar="KEY=A,B,...", help="any design key, or elbow_deg or window_end")
+    validate.add_argument("--power", action="append", metavar="NAME=CHANGE", help="trials to detect k11=3 or k11=20%%")
+
+    optimize = command("optimize", "find a better protocol within the same limits", "--jobs", "--seed")
+    optimize.add_argument("design", type=Path, metavar="DESIGN.toml")
+    output(optimize, "BETTER.toml", "the new design")
+    optimize.add_argument("--waveform", type=Path, metavar="F.csv", help="also write the robot's commands")
+    for flag, unit, default in (("force", "N", "peak"), ("excursion", "M", "peak"), ("time", "S", "total")):
+        optimize.add_argument(f"--max-{flag}", type=float, metavar=unit, help=f"default: the design's own {default}")
+    for joint in ("shoulder", "elbow"):
+        optimize.add_argument(f"--{joint}-deg", type=float, nargs=2, metavar=("LOW", "HIGH"), help="range of postures")
+    optimize.add_argument(
+        "--keep", action="append", choices=("postures", "kind"), default=[], help="leave this as it is"
+    )
     return parser

@@ -25,7 +25,12 @@ def innovation_filter(residual: Array, torque: Array, runs: Runs) -> Array:
     stacked = residual.T[ends[:, None] + np.arange(-order, 1)].reshape(len(ends), -1)
     floor = _FLOOR * residual.var(axis=1) + _EXACT * torque.var()
     covariance = stacked.T @ stacked / len(ends) + np.diag(np.tile(floor, order + 1))
-    return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(order + 1, 2, order + 1, 2)
+    return filter_from_covariance(covariance)
+
+
+def filter_from_covariance(covariance: Array) -> Array:
+    """The filter F of `innovation_filter`, from the covariance (2 (p+1), 2 (p+1)) of successive residuals."""
+    return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(2 * (len(covariance) // 2, 2))
 
 
 def whiten(data: Array, innovation: Array, runs: Runs) -> Array:

@@ -15,6 +15,9 @@ from armid.settings import NonNegative, Settings, Within
 MAX_SAMPLES = 20_000_000
 DEFAULT_ARM = Arm(side="right", upper_arm=0.33, forearm=0.34, shoulder=(0.0, 0.0))
 
+NO_GAIN = ((0.0, 0.0), (0.0, 0.0))
+
+Latency = Annotated[float, Within(0.005, 1, "s")]
 Inertia: TypeAlias = tuple[float, float, float]
 Count = Annotated[int, Within(1, 100_000)]
 Seconds = Annotated[float, Within(0, 3600, "s")]
@@ -38,9 +41,20 @@ class Subject(Settings):
     stiffness: Matrix = ((15.0, 6.0), (6.0, 16.0))
     damping: Matrix = ((2.3, 0.9), (0.9, 2.4))
     motor_noise: NonNegative = 0.1
+    noise_per_torque: Annotated[float, Within(0, 1)] = 0.0
+    stiffness_variability: Annotated[float, Within(0, 1)] = 0.0
+    reflex_stiffness: Matrix = NO_GAIN
+    reflex_damping: Matrix = NO_GAIN
+    reflex_delay: Latency = 0.05
+    correction_gain: NonNegative = 0.0
+    correction_delay: Latency = 0.12
 
     def _check(self) -> None:
         _check_inertia(self.inertia)
+
+    @property
+    def has_reflex(self) -> bool:
+        return (self.reflex_stiffness, self.reflex_damping) != (NO_GAIN, NO_GAIN)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -57,6 +71,7 @@ class Robot(Settings):
     mass: Annotated[float, Within(0, 100, "kg")] | None = None
     damping: NonNegative = 5.0
     servo: tuple[NonNegative, NonNegative] = (4000.0, 75.0)
+    friction: NonNegative = 0.0
     inertia: Inertia | None = None
     lengths: tuple[Length, Length] | None = None
     base: tuple[Coordinate, Coordinate] | None = None
@@ -84,6 +99,7 @@ class Protocol(Settings):
     waveforms: Count = 1
     repeats: Count = 3
     amplitude: NonNegative = 6.0
+    steady_load: Pair = (0.0, 0.0)
     onset: Seconds = 0.15
     rise: Seconds = 0.03
     width: Seconds = 0.2
@@ -133,6 +149,7 @@ class Measurement(Settings):
     force_delay: Delay = 0.0
     handle_mass: Mass = 0.0
     rotation_deg: float = 0.0
+    shoulder_error: tuple[Coordinate, Coordinate] = (0.0, 0.0)
     command: bool = True
     labels: bool = True
 
@@ -163,6 +180,22 @@ class Design(Settings):
             raise ArmidError("[measurement] handle_mass and rotation_deg need a handle, and a torque drive has none.")
         if protocol.drive == "position" and self.robot.servo[0] == 0:
             raise ArmidError("[robot] servo has no stiffness, so a position drive moves nothing. Raise it.")
+
+    @property
+    def quiet(self) -> "Design":
+        """The same experiment with nothing random in it."""
+        noises = ("subject.motor_noise", "subject.noise_per_torque", "subject.stiffness_variability")
+        sensors = (
+            f"measurement.{signal}_{fault}" for signal in ("position", "force") for fault in ("noise", "resolution")
+        )
+        return self.changed(dict.fromkeys((*noises, *sensors), 0.0))
+
+    @property
+    def breaks_model(self) -> bool:
+        """Whether even noise-free data would miss the truth."""
+        sensors = self.measurement
+        faults = (sensors.force_delay, sensors.handle_mass, sensors.rotation_deg, *sensors.shoulder_error)
+        return bool(self.subject.has_reflex or self.subject.correction_gain or any(faults))
 
     @property
     def samples(self) -> int:

@@ -3,6 +3,7 @@
 import contextlib
 import numbers
 import os
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,14 +19,18 @@ from armid.simulation.motion import Motion, true_motion
 
 def simulate(design: DesignLike, seed: int = 0) -> Recording:
     """Simulate a design: a path, a `Design` or a dictionary like the file. The seed changes only the noise."""
-    if not isinstance(seed, numbers.Integral) or seed < 0:
-        raise ArmidError(f"the seed is {seed!r}, but must be a whole number from 0.")
+    check_seed(seed)
     path = str(design) if isinstance(design, str | os.PathLike) else None
     settings, random = as_design(design), np.random.default_rng(seed)
     with located(path) if path else contextlib.nullcontext():
         trials = measure(true_motion(settings, random), settings, random)
-    setup = Setup(arm=settings.arm, model=settings.model, fit=settings.fit)
+    setup = Setup(arm=trials[0].arm, model=settings.model, fit=settings.fit)
     return Recording(trials, setup, inputs={path: digest(read_bytes(path))} if path else {})
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, numbers.Integral) or seed < 0:
+        raise ArmidError(f"the seed is {seed!r}, but must be a whole number from 0.")
 
 
 def measure(motion: Motion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
@@ -42,14 +47,15 @@ def measure(motion: Motion, design: Design, random: np.random.Generator) -> tupl
         ),
     }
     if sensors.command:
-        signals["command"] = motion.command[:, every]
+        signals["command"] = motion.command[:, every].swapaxes(1, 2)[motion.schedule.waveform].swapaxes(1, 2)
     time = np.arange(design.samples) / sensors.rate
+    arm = replace(design.arm, shoulder=tuple(np.add(design.arm.origin, sensors.shoulder_error)))
     return tuple(
         Trial(
             name=str(index + 1),
             time=time,
             signals={signal: values[index] for signal, values in signals.items()},
-            arm=design.arm,
+            arm=arm,
             labels={key: text for key, text in labels.items() if sensors.labels or key != "perturbation"},
         )
         for index, labels in enumerate(motion.schedule.labels)
@@ -72,7 +78,7 @@ def _at_sensor(motion: Motion, sensors: Measurement) -> Array:
 
 
 def _sensed(values: Array, noise: float, resolution: float, random: np.random.Generator) -> Array:
-    read = random.standard_normal(values.shape)
+    read = np.moveaxis(random.standard_normal((2, *values.shape[:2])), 0, -1)
     read *= noise
     read += values
     return resolution * np.round(read / resolution) if resolution else read

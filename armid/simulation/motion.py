@@ -13,6 +13,7 @@ from armid.simulation import two_link
 from armid.simulation.design import MAX_SAMPLES, Design
 from armid.simulation.integrator import first_order_noise
 from armid.simulation.protocols import Schedule, commands, schedule
+from armid.simulation.robots import SLIP_SPEED
 
 NOISE_CORNER = 2.0  # Hz
 _LONGEST_STEP = 1e-3  # s
@@ -23,7 +24,8 @@ _STEP_TIMES_FASTEST_RATE = 0.3
 class Motion:
     """Each array is (trials, steps, 2) in the recording's frame, at every integration step of `step` s.
 
-    `load` is the force on the hand, or the joint torque under a torque drive. Every `stride`-th step is a sample.
+    `load` is the force on the hand, or the joint torque under a torque drive. `command` has a row per waveform, not
+    per trial. Every `stride`-th step is a sample.
     """
 
     schedule: Schedule
@@ -39,21 +41,22 @@ def true_motion(design: Design, random: np.random.Generator) -> Motion:
     """Integrate every trial from rest, with motor noise that is stationary from the start."""
     plan, stride = schedule(design.protocol), _steps_per_sample(design)
     step, steps = 1 / (design.measurement.rate * stride), design.samples * stride
-    on_hand = design.protocol.drive != "torque"
-    mirror = np.array([design.arm.mirror if on_hand else 1.0, 1.0])
+    mirror = 1.0 if design.protocol.drive == "torque" else design.arm.mirror
     waveforms = commands(design.protocol, 2 * steps, step / 2)
-    start = two_link.initial_state(np.radians(design.protocol.postures_deg)[plan.posture])
-    noise = random.standard_normal((len(start), steps + 1, 2))
+    start = two_link.initial_state(design, np.radians(design.protocol.postures_deg)[plan.posture])
+    is_noisy = design.subject.motor_noise or design.subject.noise_per_torque
+    noise = (random.standard_normal if is_noisy else np.zeros)((len(start), steps + 1, 2))
     first_order_noise(noise, math.exp(-2 * math.pi * NOISE_CORNER * step))
-    out = np.empty((len(start), steps, two_link.OBSERVED))
-    constants = two_link.trial_constants(design, start)
-    two_link.integrate(start, constants, waveforms * mirror, plan.waveform, noise, step, out)
+    out = np.moveaxis(np.empty((two_link.OBSERVED, len(start), steps)), 0, -1)  # each channel contiguous, for speed
+    constants = two_link.trial_constants(design, start, step, random)
+    inputs = np.stack([mirror * waveforms[..., 0], waveforms[..., 1]], axis=-1)
+    two_link.integrate(start, constants, inputs, plan.waveform, noise, step, out)
     _check_course(out, step, design)
     for column, shoulder in ((two_link.X, design.arm.origin[0]), (two_link.Y, design.arm.origin[1])):
         out[..., column] = shoulder + out[..., column] * (design.arm.mirror if column == two_link.X else 1)
-    out[..., two_link.FX] *= mirror[0]
+    out[..., two_link.FX] *= mirror
     angle, position, load = (out[..., first : first + 2] for first in (two_link.Q1, two_link.X, two_link.FX))
-    return Motion(plan, step, stride, angle, position, load, waveforms[:, :-1:2][plan.waveform])
+    return Motion(plan, step, stride, angle, position, load, waveforms[:, :-1:2])
 
 
 def _steps_per_sample(design: Design) -> int:
@@ -64,7 +67,10 @@ def _steps_per_sample(design: Design) -> int:
         lever = jacobian(postures, design.arm)
         reach = lever.swapaxes(-1, -2) @ lever
         servo = design.robot.servo if design.protocol.drive == "position" else (0.0, 0.0)
-        stiffness, damping = stiffness + servo[0] * reach, damping + (servo[1] + design.robot.damping) * reach
+        stiffness, damping = (
+            stiffness + servo[0] * reach,
+            damping + (servo[1] + design.robot.damping + design.robot.friction / SLIP_SPEED) * reach,
+        )
     mobility = np.linalg.inv(inertia_matrix(postures, design.subject.parameters))
     springs, dampers = (np.abs(np.linalg.eigvals(mobility @ matrix)).max() for matrix in (stiffness, damping))
     step = 1 / max(1 / _LONGEST_STEP, max(math.sqrt(springs), dampers) / _STEP_TIMES_FASTEST_RATE)

@@ -58,7 +58,7 @@ def commands(protocol: Protocol, intervals: int, step: float) -> Array:
         profile -= minimum_jerk(time - protocol.onset - protocol.width, protocol.rise)
     angles = np.radians(_directions_deg(protocol))
     axes = np.column_stack([np.cos(angles), np.sin(angles)]).round(15)
-    return protocol.amplitude * profile[None, :, None] * axes[:, None, :]
+    return (protocol.amplitude * axes[:, :, None] * profile).swapaxes(1, 2)
 
 
 def _band_limited(protocol: Protocol, intervals: int, step: float) -> Array:

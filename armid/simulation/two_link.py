@@ -4,40 +4,61 @@ The state is q1, q2, q̇1, q̇2 and the cosine and sine of each link's own angle
 trigonometric call, which would otherwise be most of the time.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from armid.arrays import Array
+from armid.mechanics.kinematics import joint_torque
 from armid.simulation.compiling import cached, helper, inertia_entries, velocity_torque
 from armid.simulation.design import Design
-from armid.simulation.integrator import runge_kutta
+from armid.simulation.integrator import earlier, runge_kutta
 from armid.simulation.robots import ROBOT, handle_law, robot_constants
 
 Q1, Q2, X, Y, FX, FY = range(6)  # what is observed; under a torque drive FX and FY are the joint torques
 OBSERVED = 6
 
-_FIELDS = "a14 a2 a3 k11 k12 k21 k22 b11 b12 b21 b22 l1 l2 noise on_joints rest1 rest2 home_x home_y"
-CONSTANTS = np.dtype([*((name, float) for name in _FIELDS.split()), ("robot", ROBOT)])
+CORRECTION_LAG = 0.1  # s, the time constant with which a voluntary correction builds up
+
+_LINKS = "a14 a2 a3 l1 l2 on_joints load1 load2 home_x home_y"
+_CONTROL = "k11 k12 k21 k22 b11 b12 b21 b22 rest1 rest2 hold1 hold2 noise noise_per_torque"
+_FEEDBACK = "p11 p12 p21 p22 d11 d12 d21 d22 reflex_steps correction correction_steps"
+CONSTANTS = np.dtype([*((name, float) for name in f"{_LINKS} {_CONTROL} {_FEEDBACK}".split()), ("robot", ROBOT)])
 
 
-def initial_state(posture: Array) -> Array:
-    """At rest in each posture (trials, 2)."""
+def initial_state(design: Design, posture: Array) -> Array:
+    """At rest in each posture (trials, 2). A voluntary correction adds its two torques to the state."""
     upper, fore = posture[:, 0], posture.sum(axis=1)
-    return np.column_stack([posture, np.zeros_like(posture), np.cos(upper), np.sin(upper), np.cos(fore), np.sin(fore)])
+    links = [posture, np.zeros_like(posture), np.cos(upper), np.sin(upper), np.cos(fore), np.sin(fore)]
+    return np.column_stack(links + [np.zeros_like(posture)] * bool(design.subject.correction_gain))
 
 
-def trial_constants(design: Design, start: Array) -> Array:
+def trial_constants(design: Design, start: Array, step: float, random: np.random.Generator) -> Array:
     """A CONSTANTS record for each initial state."""
-    constants = np.zeros(len(start), CONSTANTS)
-    for name, value in design.subject.parameters.items():
-        constants["a14" if name == "a1+a4" else name] = value
+    constants, subject, load = np.zeros(len(start), CONSTANTS), design.subject, np.array(design.protocol.steady_load)
+    factor = np.ones(len(start))
+    if subject.stiffness_variability:
+        spread = np.sqrt(np.log1p(subject.stiffness_variability**2))
+        factor = random.lognormal(-(spread**2) / 2, spread, len(start))
+    constants["a14"], constants["a2"], constants["a3"] = subject.inertia
+    for letter, matrix in zip(
+        "kbpd", (subject.stiffness, subject.damping, subject.reflex_stiffness, subject.reflex_damping), strict=True
+    ):
+        for (row, column), gain in np.ndenumerate(matrix):
+            constants[f"{letter}{row + 1}{column + 1}"] = gain * (factor if letter == "k" else 1)
     l1, l2 = constants["l1"], constants["l2"] = design.arm.lengths
-    constants["noise"] = design.subject.motor_noise
-    constants["on_joints"] = design.protocol.drive == "torque"
+    constants["noise"], constants["noise_per_torque"] = subject.motor_noise, subject.noise_per_torque
+    constants["reflex_steps"] = subject.has_reflex * subject.reflex_delay / step
+    constants["correction"], constants["correction_steps"] = subject.correction_gain, subject.correction_delay / step
     constants["rest1"], constants["rest2"] = start[:, :2].T
     constants["home_x"], constants["home_y"] = (l1 * start[:, 4:6] + l2 * start[:, 6:8]).T
     constants["robot"] = robot_constants(design)
+    if design.protocol.drive == "torque":
+        constants["on_joints"], constants["load1"], constants["load2"] = 1, *load
+        constants["hold1"], constants["hold2"] = -load
+    else:
+        constants["hold1"], constants["hold2"] = -joint_torque(start[:, :2], load, design.arm).T
     return constants
 
 
@@ -57,7 +78,7 @@ def move_links(state: Array, c: Any, command: Any, own: Any, slope: Array, obser
     i11, i12, i22 = inertia_entries(c.a14, c.a2, c.a3 * (cos12 * cos1 + sin12 * sin1))
     c1, c2 = velocity_torque(c.a3 * (sin12 * cos1 - cos12 * sin1), v1, v2)
     i11, i12, i22 = i11 + x * m1y - y * m1x, i12 + x * m2y - y * m2x, i22 + wx * m2y - wy * m2x
-    applied1, applied2 = c.on_joints * command[0], c.on_joints * command[1]
+    applied1, applied2 = c.load1 + c.on_joints * command[0], c.load2 + c.on_joints * command[1]
     t1, t2 = own[0] + applied1 - c1 + x * fy - y * fx, own[1] + applied2 - c2 + wx * fy - wy * fx
     scale = 1 / (i11 * i22 - i12 * i12)
     a1, a2 = scale * (i22 * t1 - i12 * t2), scale * (i11 * t2 - i12 * t1)
@@ -70,9 +91,24 @@ def move_links(state: Array, c: Any, command: Any, own: Any, slope: Array, obser
 @helper
 def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, slope: Array, observed: Array) -> None:
     d1, d2, v1, v2 = state[0] - c.rest1, state[1] - c.rest2, state[2], state[3]
-    own1 = c.noise * given[2] - c.k11 * d1 - c.k12 * d2 - c.b11 * v1 - c.b12 * v2
-    own2 = c.noise * given[3] - c.k21 * d1 - c.k22 * d2 - c.b21 * v1 - c.b22 * v2
-    move_links(state, c, (given[0], given[1]), (own1, own2), slope, observed)
+    own1 = c.hold1 - c.k11 * d1 - c.k12 * d2 - c.b11 * v1 - c.b12 * v2
+    own2 = c.hold2 - c.k21 * d1 - c.k22 * d2 - c.b21 * v1 - c.b22 * v2
+    if c.reflex_steps:
+        then = now - c.reflex_steps
+        d1, d2 = earlier(history, then, 0) - c.rest1, earlier(history, then, 1) - c.rest2
+        v1, v2 = earlier(history, then, 2), earlier(history, then, 3)
+        own1 -= c.p11 * d1 + c.p12 * d2 + c.d11 * v1 + c.d12 * v2
+        own2 -= c.p21 * d1 + c.p22 * d2 + c.d21 * v1 + c.d22 * v2
+    if c.correction:
+        then = now - c.correction_steps
+        d1, d2 = earlier(history, then, 0) - c.rest1, earlier(history, then, 1) - c.rest2
+        slope[8] = (-c.correction * (c.k11 * d1 + c.k12 * d2) - state[8]) / CORRECTION_LAG
+        slope[9] = (-c.correction * (c.k21 * d1 + c.k22 * d2) - state[9]) / CORRECTION_LAG
+        own1, own2 = own1 + state[8], own2 + state[9]
+    noise1 = noise2 = c.noise
+    if c.noise_per_torque:
+        noise1, noise2 = math.hypot(c.noise, c.noise_per_torque * own1), math.hypot(c.noise, c.noise_per_torque * own2)
+    move_links(state, c, (given[0], given[1]), (own1 + noise1 * given[2], own2 + noise2 * given[3]), slope, observed)
 
 
 @cached

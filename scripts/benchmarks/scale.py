@@ -39,3 +39,11 @@ def long_recording(quick: bool) -> Iterator[str]:
                 armid.fit(armid.read(path)).summary()
                 warm = time.perf_counter() - start
                 yield f"fit, {label.format(**protocol)} at 1 kHz: {seconds:.1f} s, {peak:.0f} MiB; in Python {warm:.2f} s"
+
+
+def many_runs(quick: bool) -> Iterator[str]:
+    design = Path(__file__).parents[2] / "data" / "designs" / "pulses.toml"
+    for runs in (2,) if quick else (100, 1000):
+        yield "validate, {} runs: {:.1f} s, {:.0f} MiB".format(
+            runs, *command("validate", design, "--runs", runs, "--jobs", 1)
+        )

@@ -1,0 +1,164 @@
+"""The Cramér–Rao bound of a design: (Σ Wᵀ Σ⁻¹ W)⁻¹, with each trial's two offsets unknown.
+
+W is the regressor of the noise-free motion, and Σ the covariance in time of the equation's error, whose spectrum is
+
+    S(ω) = motor noise + Jᵀ J × force noise + Z(ω) J⁻¹ J⁻ᵀ Z(ω)ᴴ × position noise,    Z = K + iω B − ω² I.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError, listing
+from armid.estimation.joint_signals import Runs
+from armid.estimation.layout import Parameter, lay_out, scales
+from armid.estimation.whitening import filter_from_covariance, whiten
+from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.kinematics import jacobian
+from armid.mechanics.terms import regressor
+from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel
+from armid.simulation.design import Design
+from armid.simulation.motion import NOISE_CORNER, Motion, true_motion
+from armid.simulation.protocols import posture_label
+
+BANDWIDTH = 40.0  # Hz; a sensor's noise leaves nothing to learn above it
+_ORDER = 32  # the bound changes by under 0.3% beyond it
+_SPECTRUM_SECONDS = 2.0
+_LEAST_NOISE = 1e-6  # N m, so that a design without noise still has a finite information
+_HOPELESS = 3.0  # a bound this many times the parameter's scale
+
+
+@dataclass(frozen=True, eq=False)
+class Demands:
+    """What a design asks of the subject: the peak force (N, or N m at a joint), excursion (m) and total time (s)."""
+
+    force: float
+    force_unit: str
+    excursion: float
+    duration: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    parameters: tuple[Parameter, ...]
+    truth: Array
+    covariance: Array
+    demands: Demands
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def scales(self) -> Array:
+        """A parameter whose truth is nil is measured in its own unit."""
+        found = scales(self.parameters, self.truth)
+        return np.where(found > 1e-9, found, 1.0)
+
+    def least_seen(self, count: int = 3) -> list[tuple[float, dict[str, float]]]:
+        """The combinations of parameters, each over its scale, with the largest bounds: (bound, weights)."""
+        variances, directions = np.linalg.eigh(self.covariance / np.outer(self.scales, self.scales))
+        found = []
+        for variance, direction in zip(variances[::-1][:count], directions.T[::-1], strict=False):
+            order = np.argsort(-np.abs(direction))
+            weights = {self.parameters[at].name: float(direction[at] * np.sign(direction[order[0]])) for at in order}
+            found.append((float(np.sqrt(max(variance, 0))), {name: w for name, w in weights.items() if abs(w) > 0.2}))
+        return found
+
+
+def cramer_rao(design: Design, *, as_fitted: bool = False) -> Bound:
+    """The bound from whole trials up to 40 Hz or, `as_fitted`, from the design's own window and cutoff."""
+    once = design.quiet.changed({"protocol.repeats": 1})
+    motion, postures = true_motion(once, np.random.default_rng(0)), design.protocol.postures_deg
+    separate = len(postures) > 1 and "posture" in design.model.per
+    cells = [posture_label(posture) if separate else "" for posture in postures]
+    layout = lay_out(design.model, list(dict.fromkeys(cells)))
+    information = np.zeros((layout.expand.shape[1],) * 2)
+    for index, cell in enumerate(cells):
+        expand = layout.expand[layout.columns[cell]]
+        angle = motion.angle[motion.schedule.posture == index, :: motion.stride]
+        information += design.protocol.repeats * expand.T @ _information(design, angle, as_fitted) @ expand
+    known = design.subject.parameters
+    truth = np.array([known.get(parameter.base, 0.0) for parameter in layout.parameters])
+    size = np.sqrt(np.diag(information)) + 1e-30
+    strengths, directions = np.linalg.eigh(information / np.outer(size, size))
+    free = (directions / np.maximum(strengths, 1e-24)) @ directions.T / np.outer(size, size)
+    return Bound(layout.parameters, truth, layout.expand @ free @ layout.expand.T, _demands(design, motion))
+
+
+def check_identifiable(design: Design, bound: Bound) -> None:
+    hopeless = [
+        p.name for p, error in zip(bound.parameters, bound.errors / bound.scales, strict=True) if error > _HOPELESS
+    ]
+    protocol = design.protocol
+    one_line = not protocol.is_continuous and protocol.directions < 3
+    if protocol.amplitude == 0:
+        raise ArmidError("[protocol] amplitude is 0, so nothing moves and nothing can be identified. Raise it.")
+    if one_line and not design.model.fixed and {"stiffness", "damping"} & set(design.model.terms):
+        raise ArmidError(
+            f"[protocol] directions is {protocol.directions}, so every push lies on one line, which cannot identify a "
+            "2×2 stiffness or damping. Use at least 3."
+        )
+    if hopeless:
+        raise ArmidError(
+            f"this design cannot identify {listing(hopeless)}: the best possible error is over {_HOPELESS:g} times the "
+            "parameter's size. Raise [protocol] amplitude, add postures, or take some out with [model] terms or fixed."
+        )
+
+
+def _demands(design: Design, motion: Motion) -> Demands:
+    return Demands(
+        force=float(np.sqrt(np.einsum("tsj,tsj->ts", motion.load, motion.load).max())),
+        force_unit="N m" if design.protocol.drive == "torque" else "N",
+        excursion=float(np.linalg.norm(motion.position - motion.position[:, :1], axis=2).max()),
+        duration=design.protocol.trials * design.protocol.duration,
+    )
+
+
+def _information(design: Design, angle: Array, as_fitted: bool) -> Array:
+    """Wᵀ Σ⁻¹ W over the trials (trials, samples, 2) of one posture, with Σ⁻¹ as a long autoregression."""
+    step, (trials, samples, _) = 1 / design.measurement.rate, angle.shape
+    cutoff = min(design.fit.cutoff if as_fitted else BANDWIDTH, 0.25 / step)
+    kernel, stride = smoothing_kernel(cutoff, step), max(int(1 / (4.6 * cutoff * step)), 1)
+    centres = np.arange(len(kernel) // 2 + 4, samples - len(kernel) // 2 - 4, stride)
+    if as_fitted and design.fit.window:
+        time = step * centres - (design.protocol.onset if design.fit.align else 0)
+        centres = centres[(time >= design.fit.window[0]) & (time <= design.fit.window[1])]
+    if len(centres) < 3:
+        raise ArmidError(
+            "the trials, or [fit] window, are too short to filter. Lengthen [protocol] duration or the window."
+        )
+    side_by_side = angle.swapaxes(0, 1).reshape(samples, -1)
+    velocity, acceleration = (
+        d.reshape(samples, trials, 2).swapaxes(0, 1) for d in derivatives(side_by_side, step, 0.1 / step)
+    )
+    columns = np.asarray(regressor(angle, velocity, acceleration, terms=design.model.terms)).transpose(2, 3, 0, 1)
+    rows = filter_at(columns, kernel, centres).reshape(2, columns.shape[1], -1).swapaxes(1, 2)
+    runs = Runs(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, len(centres)))
+    covariance = _error_covariance(design, angle[0, 0], kernel, stride, 4 if as_fitted else _ORDER)
+    white = whiten(runs.centred(rows, axis=1), filter_from_covariance(covariance), runs).reshape(-1, rows.shape[2])
+    return white.T @ white
+
+
+def _error_covariance(design: Design, posture: Array, kernel: Array, stride: int, order: int) -> Array:
+    """Of `order` + 1 successive smoothed errors, `stride` samples apart."""
+    subject, sensors, on_joints = design.subject, design.measurement, design.protocol.drive == "torque"
+    count = 2 * max(round(_SPECTRUM_SECONDS * sensors.rate / 2), order * stride + len(kernel))
+    omega = 2 * np.pi * np.fft.rfftfreq(count, 1 / sensors.rate)[:, None, None]
+    lever = np.eye(2) if on_joints else jacobian(posture, design.arm)
+    impedance = (
+        subject.stiffness + 1j * omega * subject.damping - omega**2 * inertia_matrix(posture, subject.parameters)
+    )
+    through = impedance @ np.linalg.inv(lever)
+    corner = 2 * np.pi * NOISE_CORNER
+    motor = subject.motor_noise**2 + (subject.noise_per_torque * lever.T @ design.protocol.steady_load) ** 2
+    spectrum = (
+        np.diag(motor) * 2 * corner * sensors.rate / (omega**2 + corner**2)
+        + (sensors.force_noise**2 + sensors.force_resolution**2 / 12) * lever.T @ lever
+        + (sensors.position_noise**2 + sensors.position_resolution**2 / 12) * through @ through.conj().swapaxes(1, 2)
+        + _LEAST_NOISE**2 * np.eye(2)
+    )
+    lagged = np.fft.irfft(spectrum * np.abs(np.fft.rfft(kernel, count))[:, None, None] ** 2, axis=0)
+    lags = stride * np.subtract.outer(np.arange(order + 1), np.arange(order + 1))
+    return lagged[lags].swapaxes(1, 2).reshape(2 * (order + 1), -1)

@@ -1,0 +1,135 @@
+"""What one design and method can be expected to give."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from armid.errors import ArmidError, listing, suggestion
+from armid.planning.bound import Bound, cramer_rao
+from armid.planning.monte_carlo import Tally
+from armid.simulation.design import Design
+from armid.tables import aligned, records
+
+_BARELY_SEEN = 0.1  # of scale
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """`series` names the design and method apart from `swept`, the value of a sweep's key."""
+
+    name: str
+    series: str
+    swept: Any
+    design: Design
+    method: str
+    runs: int
+    bound: Bound
+    tally: Tally
+
+    def table(self) -> pd.DataFrame:
+        """A row per parameter, in its unit. A failed fit counts as an interval that missed; the rest is of the others."""
+        with np.errstate(invalid="ignore"):
+            bias, square, width, _ = self.tally.sums / self.tally.fitted
+        coverage = self.tally.sums[3] / self.runs
+        columns = {
+            "truth": self.bound.truth,
+            "bias": bias,
+            "rmse": np.sqrt(square),
+            "width": width,
+            "coverage": coverage,
+            "coverage_se": np.sqrt(coverage * (1 - coverage) / self.runs),
+            "bound": self.bound.errors,
+            "scale": self.bound.scales,
+            "unit": [parameter.unit for parameter in self.bound.parameters],
+        }
+        return pd.DataFrame(columns, index=[parameter.name for parameter in self.bound.parameters])
+
+    @property
+    def worst(self) -> float:
+        """The largest root-mean-square error as a share of scale; infinite if every fit failed."""
+        table = self.table()
+        return float((table["rmse"] / table["scale"]).max()) if self.tally.fitted else math.inf
+
+    def trials_needed(self, parameter: str, change: float | str, *, power: float = 0.8, alpha: float = 0.05) -> int:
+        """Trials per condition, in whole repeats, for a two-sided test to detect `change` with this `power`.
+
+        `change` is in the parameter's unit, or a text such as "20%" of its truth. Errors are taken to fall as one over
+        the square root of the trials, and to differ between the conditions as their bounds do.
+        """
+        from statsmodels.stats.power import TTestIndPower
+
+        table, protocol = self.table(), self.design.protocol
+        if parameter not in table.index:
+            raise ArmidError(f"there is no parameter '{parameter}' to detect. {suggestion(parameter, table.index)}")
+        row = table.loc[parameter]
+        try:
+            size = float(str(change).removesuffix("%")) * (row["truth"] / 100 if str(change).endswith("%") else 1)
+        except ValueError:
+            size = math.nan
+        spread = math.sqrt(max(row["rmse"] ** 2 - row["bias"] ** 2, 0))
+        if not (0 < abs(size) < math.inf and spread > 0):
+            raise ArmidError(
+                f"the power to detect a change of '{change}' in {parameter} is not defined. Give a number other than 0, "
+                "or a percentage, for a parameter that is free and noisy."
+            )
+        other = cramer_rao(self._changed_subject(parameter.partition("[")[0], size)).errors[
+            table.index.get_loc(parameter)
+        ]
+        per_trial = spread * math.sqrt(protocol.trials * (1 + (other / row["bound"]) ** 2) / 2)
+        per_repeat = protocol.trials // protocol.repeats
+        least = 1 if self.design.measurement.command and per_repeat > 1 else 2
+        # Each trial informs only some parameters, which leaves about two thirds of the degrees of freedom.
+        repeats = np.unique(np.geomspace(least, 1e7, 4000).astype(int))
+        reached = TTestIndPower().power(
+            abs(size) / per_trial * 1.5**0.5, np.maximum(repeats * per_repeat / 1.5, 2), alpha
+        )
+        return int(repeats[np.argmax(~(reached < power)) if not (reached < power).all() else -1]) * per_repeat
+
+    def _changed_subject(self, base: str, size: float) -> Design:
+        values = np.array([value + size * (name == base) for name, value in self.design.subject.parameters.items()])
+        stiffness, damping = values[3:].reshape(2, 2, 2)
+        return self.design.changed(
+            {"subject.inertia": values[:3], "subject.stiffness": stiffness, "subject.damping": damping}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "method": self.method,
+            "runs": self.runs,
+            "failed": self.runs - self.tally.fitted,
+            "trials": self.design.protocol.trials,
+            "parameters": records(self.table()),
+            "demands": asdict(self.bound.demands),
+            "least_seen": [{"bound": bound, "weights": weights} for bound, weights in self.bound.least_seen()],
+            "warnings": {code: count / self.runs for code, count in self.tally.warnings.items()},
+            "failures": dict(self.tally.failures),
+        }
+
+    def summary(self) -> str:
+        demands, rows = self.bound.demands, [["% of scale", "truth", "bias", "rmse", "bound", "95% width", "coverage"]]
+        for name, row in self.table().iterrows():
+            shares = [f"{100 * row[key] / row['scale']:z.1f}" for key in ("bias", "rmse", "bound", "width")]
+            rows.append(
+                [str(name), f"{row['truth']:.4g}", *shares, f"{row['coverage']:.1%} ± {row['coverage_se']:.1%}"]
+            )
+        lines = [
+            f"{self.name}: {self.runs} runs by {self.method}, {self.runs - self.tally.fitted} failed.",
+            f"{self.design.protocol.trials} trials in {demands.duration:.4g} s. Peak force {demands.force:.3g} "
+            f"{demands.force_unit}, excursion {100 * demands.excursion:.1f} cm.",
+            aligned(rows),
+        ]
+        for rank, (bound, weights) in enumerate(self.bound.least_seen()):
+            if not rank or bound > _BARELY_SEEN:
+                mixture = " ".join(f"{weight:+.2f} {name}" for name, weight in weights.items()).removeprefix("+")
+                lines.append(
+                    f"{'Barely' if bound > _BARELY_SEEN else 'Least'} seen: {mixture}, to {bound:.1%} of scale at best."
+                )
+        if self.tally.warnings:
+            lines.append(
+                f"Warned: {listing(f'{code} in {n / self.runs:.0%}' for code, n in self.tally.warnings.most_common())}."
+            )
+        return "\n".join(lines + [f"Failed {count} times: {reason}" for reason, count in self.tally.failures.items()])

@@ -1,0 +1,165 @@
+"""`armid.optimize`: the protocol with the smallest worst relative error within given limits."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import differential_evolution
+
+from armid.arrays import Array, Pair
+from armid.errors import ArmidError
+from armid.estimation.fitting import fit
+from armid.parallel import in_parallel
+from armid.planning.bound import cramer_rao
+from armid.planning.forecast import Forecast
+from armid.planning.search_space import Family, Limits, families, peak_command
+from armid.planning.validation import validate
+from armid.simulation.design import Design, DesignLike, as_design
+from armid.simulation.experiment import check_seed, simulate
+from armid.tables import aligned
+
+SHOULDER_DEG, ELBOW_DEG = (20.0, 100.0), (45.0, 120.0)
+_CONFIRMING_RUNS = 60
+_SEARCH_RATE = 250.0  # Hz; the search runs on coarser samples with the same noise per second
+_IMPOSSIBLE = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Optimization:
+    """`before` is None if the given design could not be fitted at all."""
+
+    before: Forecast | None
+    after: Forecast
+
+    @property
+    def design(self) -> Design:
+        return self.after.design
+
+    def waveform(self) -> pd.DataFrame:
+        """The robot's commands for every trial, in N, m or N m in the recording's frame, without the steady load."""
+        table = simulate(
+            self.design.quiet.changed({"measurement.command": True, "measurement.labels": True})
+        ).to_frame()
+        return table.filter(["trial", "time", "posture", "perturbation", "command1", "command2"])
+
+    def summary(self) -> str:
+        rows = [
+            [
+                "",
+                "worst error",
+                "in",
+                "trials",
+                "seconds",
+                f"peak {self.after.bound.demands.force_unit}",
+                "excursion, cm",
+            ]
+        ]
+        for name, forecast in (("given", self.before), ("optimised", self.after)):
+            if forecast and forecast.tally.fitted:
+                table, demands = forecast.table(), forecast.bound.demands
+                worst = f"{forecast.worst:.1%}", str((table["rmse"] / table["scale"]).idxmax())
+                costs = f"{demands.duration:.4g}", f"{demands.force:.3g}", f"{100 * demands.excursion:.1f}"
+                rows.append([name, *worst, str(forecast.design.protocol.trials), *costs])
+        sections = self.design.to_toml().split("\n\n")
+        shown = "\n\n".join(part.strip() for part in sections if part.startswith(("[protocol]", "[fit]")))
+        return f"{aligned(rows)}\nErrors are shares of scale, over {self.after.runs} simulated experiments.\n\n{shown}"
+
+
+def optimize(
+    design: DesignLike,
+    *,
+    max_force: float | None = None,
+    max_excursion: float | None = None,
+    max_time: float | None = None,
+    shoulder_deg: Pair | None = None,
+    elbow_deg: Pair | None = None,
+    keep: Collection[str] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Optimization:
+    """Change `[protocol]` and `[fit]` to make the largest error, as a share of scale, smallest.
+
+    Limits default to the design's own peak force, excursion and total time. `keep` may hold "postures" and "kind".
+    Each family of protocols is searched by its predicted error, and the winners are compared by simulation.
+    """
+    check_seed(seed)
+    given = as_design(design)
+    if set(keep) - {"postures", "kind"} or given.protocol.amplitude == 0:
+        raise ArmidError('keep may hold only "postures" and "kind", and [protocol] amplitude must be above 0.')
+    own, postures = cramer_rao(given).demands, np.array(given.protocol.postures_deg)
+    usual = [
+        (min(low, angles.min()), max(high, angles.max()))
+        for (low, high), angles in zip((SHOULDER_DEG, ELBOW_DEG), postures.T, strict=True)
+    ]
+    limits = Limits(
+        force=own.force if max_force is None else max_force,
+        excursion=own.excursion if max_excursion is None else max_excursion,
+        duration=own.duration if max_time is None else max_time,
+        shoulder_deg=shoulder_deg or usual[0],
+        elbow_deg=elbow_deg or usual[1],
+    )
+    # The robot is not asked for more than before either, unless the limit on force was raised.
+    strongest = math.inf if given.protocol.drive == "position" else max_force or peak_command(given)
+    tasks = [(family, strongest, seed) for family in families(given, limits, keep)]
+    found = [best for best in in_parallel(_search, tasks, len(tasks), jobs, "searching" if progress else None) if best]
+    found.sort(key=lambda best: best[0])
+
+    def confirmed(candidate: Design) -> Forecast | None:
+        try:
+            return validate(candidate, runs=_CONFIRMING_RUNS, seed=seed, jobs=jobs, progress=progress).designs[0]
+        except ArmidError:
+            return None
+
+    before = confirmed(given)
+    forecasts = [confirmed(candidate) for error, candidate in found if error < 1.3 * found[0][0]] + [before]
+    allowed = [f for f in forecasts if f and f.tally.fitted == f.runs and limits.admit(f.design, f.bound.demands)]
+    if not allowed:
+        raise ArmidError("no protocol within these limits identifies the arm. Allow more force, excursion or time.")
+    return Optimization(before, min(allowed, key=lambda forecast: forecast.worst))
+
+
+def _search(task: tuple[Family, float, int]) -> tuple[float, Design] | None:
+    """The family's best design at the largest amplitude that the limits allow, and its predicted worst error."""
+    family, strongest, seed = task
+
+    def cost(point: Array) -> float:
+        try:
+            return _predicted(_coarse(family.design(point)), family.limits, strongest)[0]
+        except ArmidError:
+            return _IMPOSSIBLE
+
+    cube = [(0, 1)] * family.dimensions
+    result = differential_evolution(cost, cube, popsize=4, maxiter=10, tol=0.02, polish=False, seed=seed % 2**32)
+    if result.fun >= _IMPOSSIBLE:
+        return None
+    design = family.design(result.x)
+    try:
+        for _ in range(4):
+            error, amplitude = _predicted(design, family.limits, strongest)
+            design = design.changed({"protocol.amplitude": float(f"{0.995 * amplitude:.3g}")})
+    except ArmidError:
+        return None
+    return error, design
+
+
+def _coarse(design: Design) -> Design:
+    sensors = design.measurement
+    rate = min(sensors.rate, max(_SEARCH_RATE, 8 * design.fit.cutoff))
+    keys = (f"{signal}_{fault}" for signal in ("position", "force") for fault in ("noise", "resolution"))
+    quieter = {f"measurement.{key}": getattr(sensors, key) * math.sqrt(rate / sensors.rate) for key in keys}
+    return design.changed(quieter | {"measurement.rate": rate})
+
+
+def _predicted(design: Design, limits: Limits, strongest: float) -> tuple[float, float]:
+    """The worst relative error, bias included, at the amplitude that just meets the limits; and that amplitude."""
+    amplitude = design.protocol.amplitude * min(strongest / peak_command(design), 1)
+    design = design.changed({"protocol.amplitude": amplitude})
+    bound = cramer_rao(design, as_fitted=True)
+    gain = min(limits.headroom(design, bound.demands), strongest / peak_command(design))
+    if gain <= 0:
+        raise ArmidError("the steady load alone is above the limit on force.")
+    bias = fit(simulate(design.quiet)).values - bound.truth if design.breaks_model else 0.0
+    return float((np.hypot(bound.errors / gain, bias) / bound.scales).max()), gain * amplitude

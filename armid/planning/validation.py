@@ -1,0 +1,115 @@
+"""`armid.validate`: a Monte Carlo check of designs."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from armid.errors import ArmidError, located
+from armid.estimation.fitting import fit
+from armid.estimation.storage import FORMAT
+from armid.planning.bound import Bound, check_identifiable, cramer_rao
+from armid.planning.forecast import Forecast
+from armid.planning.monte_carlo import tally
+from armid.planning.sweeps import with_value
+from armid.simulation.design import Design, DesignLike, as_design
+from armid.simulation.experiment import check_seed, simulate
+from armid.tables import aligned
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """A forecast for each design, value of the sweep and method."""
+
+    designs: tuple[Forecast, ...]
+    swept_key: str | None
+
+    def table(self) -> pd.DataFrame:
+        """A row per design and parameter."""
+        return pd.concat({forecast.name: forecast.table() for forecast in self.designs}, names=["design", "parameter"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `armid validate --json` prints."""
+        return {"format": FORMAT, "designs": [forecast.to_dict() for forecast in self.designs]}
+
+    def summary(self) -> str:
+        """Each forecast and, where there are several, all side by side."""
+        parts = [forecast.summary() for forecast in self.designs]
+        if len(parts) > 1:
+            terms = ("inertia", "stiffness", "damping")
+            rows = [["Mean rmse, % of scale", *terms, "worst", "coverage", "seconds"]]
+            for forecast in self.designs:
+                table, own = forecast.table(), np.array([parameter.term for parameter in forecast.bound.parameters])
+                errors = [(table["rmse"] / table["scale"])[own == term].mean() for term in terms] + [forecast.worst]
+                shown = [f"{100 * error:.1f}" if np.isfinite(error) else "" for error in errors]
+                rows.append(
+                    [forecast.name, *shown, f"{table['coverage'].mean():.1%}", f"{forecast.bound.demands.duration:.4g}"]
+                )
+            parts.append(aligned(rows))
+        return "\n\n".join(parts)
+
+
+def validate(
+    designs: DesignLike | Sequence[DesignLike],
+    *,
+    runs: int = 200,
+    method: str | Sequence[str] = "auto",
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+) -> Validation:
+    """Simulate and fit each design `runs` times, by each method, at each value of `sweep` such as {"repeats": [2, 4]}.
+
+    Every design is checked before any is run. The result depends on `seed` and not on `jobs`.
+    """
+    check_seed(seed)
+    if runs < 2:
+        raise ArmidError(f"runs is {runs}, but at least 2 are needed, and 200 to know a coverage to 1.5%.")
+    if sweep is not None and (len(sweep) != 1 or not len(next(iter(sweep.values())))):
+        raise ArmidError("a sweep is one key with one or more values, as in {'repeats': [2, 3, 5]}.")
+    key, values = next(iter(sweep.items())) if sweep else (None, [None])
+    methods = [method] if isinstance(method, str) else list(dict.fromkeys(method))
+    plans = []
+    for label, given in _named(designs):
+        for own in methods:
+            series = label + (f", {own}" if len(methods) > 1 else "")
+            for value in values:
+                name = f"{series}, {key}={value}" if key else series
+                with located(name):
+                    design = with_value(given, key, value) if key else given
+                    plans.append((name, series, value, design, own, *_checked(design, own)))
+    return Validation(
+        tuple(
+            Forecast(
+                name,
+                series,
+                value,
+                design,
+                used,
+                runs,
+                bound,
+                tally(design, own, bound.truth, runs, seed, jobs, name if progress else None),
+            )
+            for name, series, value, design, own, used, bound in plans
+        ),
+        key,
+    )
+
+
+def _named(designs: DesignLike | Sequence[DesignLike]) -> Iterator[tuple[str, Design]]:
+    listed = [designs] if isinstance(designs, str | os.PathLike | Mapping | Design) else list(designs)
+    names = [Path(design).stem if isinstance(design, str | os.PathLike) else "design" for design in listed]
+    for number, (name, design) in enumerate(zip(names, listed, strict=True), 1):
+        yield name if names.count(name) == 1 else f"{name} {number}", as_design(design)
+
+
+def _checked(design: Design, method: str) -> tuple[str, Bound]:
+    """The method that a fit would use, and the bound; or the reason why even noise-free data could not be fitted."""
+    bound = cramer_rao(design)
+    check_identifiable(design, bound)
+    return fit(simulate(design.quiet), method=method).method, bound

@@ -1,0 +1,74 @@
+"""armid beside MuJoCo and Pinocchio, on the same arm."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import mujoco
+import numpy as np
+from mujoco import rollout
+
+import armid
+from armid.arrays import Array
+
+UPPER_ARM, FOREARM_MASS = 0.33, 2.0
+
+
+def median_seconds(*works: Callable[[], object], rounds: int) -> list[float]:
+    """Taken in turns, so that a busy moment of the machine falls on all alike."""
+    times = np.zeros((rounds + 1, len(works)))
+    for turn, index in np.ndindex(times.shape):
+        start = time.perf_counter()
+        works[index]()
+        times[turn, index] = time.perf_counter() - start
+    return np.median(times[1:], axis=0).tolist()
+
+
+def mujoco_arm(inertia: tuple[float, float, float], extra: str = "") -> mujoco.MjModel:
+    """Two hinges with a1+a4, a2 and a3, a motor on each, RK4 at 1 ms, and no gravity or contacts."""
+    a14, a2, a3 = inertia
+    centre = a3 / (FOREARM_MASS * UPPER_ARM)
+    upper, fore = a14 - FOREARM_MASS * UPPER_ARM**2, a2 - FOREARM_MASS * centre**2
+    return mujoco.MjModel.from_xml_string(f"""
+    <mujoco><option timestep="0.001" integrator="RK4" gravity="0 0 0"><flag contact="disable"/></option>
+    <worldbody><body><joint name="s" axis="0 0 1"/><inertial pos="0 0 0" mass="1" diaginertia="{upper} {upper} {upper}"/>
+    <body pos="{UPPER_ARM} 0 0"><joint name="e" axis="0 0 1"/>
+    <inertial pos="{centre} 0 0" mass="{FOREARM_MASS}" diaginertia="{fore} {fore} {fore}"/></body></body></worldbody>
+    <actuator><motor joint="s"/><motor joint="e"/></actuator>{extra}</mujoco>""")
+
+
+def pinocchio_loop(q: Array, velocity: Array, acceleration: Array) -> Callable[[], object]:
+    import pinocchio as pin
+
+    model, parent = pin.Model(), 0
+    for offset in (0.0, UPPER_ARM):
+        parent = model.addJoint(parent, pin.JointModelRZ(), pin.SE3(np.eye(3), np.array([offset, 0, 0])), f"j{parent}")
+        model.appendBodyToJoint(parent, pin.Inertia.Identity(), pin.SE3.Identity())
+    data = model.createData()
+    return lambda: [
+        pin.computeJointTorqueRegressor(model, data, *state).copy()
+        for state in zip(q, velocity, acceleration, strict=True)
+    ]
+
+
+def simulator_and_regressor(quick: bool) -> Iterator[str]:
+    design, rounds = armid.Design(), 1 if quick else 30
+    model = mujoco_arm(design.subject.inertia)
+    data, start = mujoco.MjData(model), np.tile([0, *np.radians([45, 60]), 0, 0], (24, 1))
+    control = 0.3 * np.array([trial.signals["command"] for trial in armid.simulate(design).trials])
+    theirs, simulated, fitted = median_seconds(
+        lambda: rollout.rollout(model, data, start, control),
+        lambda: armid.simulate(design),
+        lambda: armid.fit(armid.simulate(design)),
+        rounds=rounds,
+    )
+    yield f"MuJoCo rollout, 24 x 800 steps: {1000 * theirs:.1f} ms"
+    yield f"armid.simulate: {1000 * simulated:.1f} ms, {theirs / simulated:.1f} times as fast"
+    yield f"armid.simulate and armid.fit: {1000 * fitted:.1f} ms, {theirs / fitted:.1f} times as fast"
+    states = np.random.default_rng(0).normal(size=(3, 19_200, 2))
+    try:
+        theirs, ours = median_seconds(pinocchio_loop(*states), lambda: armid.regressor(*states), rounds=rounds)
+    except ImportError:
+        yield "Pinocchio is not installed; PyPI has none for Windows."
+        return
+    yield f"Pinocchio regressor, 19,200 samples in a loop: {1000 * theirs:.1f} ms"
+    yield f"armid.regressor: {1000 * ours:.2f} ms, {theirs / ours:.1f} times as fast"
