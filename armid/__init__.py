@@ -25,8 +25,12 @@ if TYPE_CHECKING:
     from armid.recordings.setup import Setup
     from armid.simulation.design import Design
     from armid.simulation.experiment import simulate
+    from armid.studies.analysis import study
+    from armid.studies.example import simulate_study
 
 _HOMES = {
+    "simulate_study": "studies.example",
+    "study": "studies.analysis",
     "optimize": "planning.optimization",
     "validate": "planning.validation",
     "sensitivity": "estimation.sensitivity",
@@ -63,6 +67,8 @@ __all__ = [
     "reporting",
     "sensitivity",
     "simulate",
+    "simulate_study",
+    "study",
     "validate",
 ]
 

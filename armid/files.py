@@ -4,13 +4,15 @@ import codecs
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 from armid.errors import ArmidError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+Content: TypeAlias = str | bytes | Callable[[], str | bytes]  # a function is called only when its turn comes
 
 MAX_FILE_BYTES = 2**30
 
@@ -83,7 +85,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = ()) 
         seen.add(output.resolve())
 
 
-def write_files(contents: Mapping[Path, str | bytes], inputs: Iterable[PathLike] = ()) -> None:
+def write_files(contents: Mapping[Path, Content], inputs: Iterable[PathLike] = ()) -> None:
     """Write every file beside its place first, and move them in only once all are complete."""
     check_outputs(contents, inputs)
     staged: dict[Path, Path] = {}
@@ -91,7 +93,8 @@ def write_files(contents: Mapping[Path, str | bytes], inputs: Iterable[PathLike]
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.with_name(f".{secrets.token_hex(6)}.part")
-            staged[path].write_bytes(content.encode() if isinstance(content, str) else content)
+            made = content() if callable(content) else content
+            staged[path].write_bytes(made.encode(errors="replace") if isinstance(made, str) else made)
         for path, part in staged.items():
             part.replace(path)
     except OSError as error:

@@ -1,6 +1,7 @@
 """Plain-text tables."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -36,3 +37,12 @@ def records(table: "pd.DataFrame") -> dict[str, dict[str, Any]]:
         }
         for name, row in table.to_dict(orient="index").items()
     }
+
+
+def p_text(p: float) -> str:
+    return "" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts trial2 before trial10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

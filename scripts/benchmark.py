@@ -8,7 +8,12 @@ import argparse
 
 from benchmarks import peers, scale
 
-PARTS = {"peers": peers.simulator_and_regressor, "runs": scale.many_runs, "recording": scale.long_recording}
+PARTS = {
+    "peers": peers.simulator_and_regressor,
+    "runs": scale.many_runs,
+    "recording": scale.long_recording,
+    "study": scale.whole_study,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     options = build_parser().parse_args(arguments)
     try:
-        importlib.import_module(f"armid.cli.{options.command}").run(options)
+        importlib.import_module(f"armid.cli.{options.command.replace('-', '_')}").run(options)
         sys.stdout.flush()
     except ArmidError as error:
         print(f"armid: error: {error}", file=sys.stderr)

@@ -1,11 +1,18 @@
 from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
 
 from armid.cli.console import expanded, print_json, warn
 from armid.estimation.fitting import fit
 from armid.estimation.intervals import check_level
+from armid.estimation.result import Fit
 from armid.estimation.sensitivity import budget_text, sensitivity
+from armid.estimation.storage import as_json
 from armid.estimation.summary import summary_text
+from armid.files import Content, check_outputs, write_files
 from armid.recordings.reading import read
+from armid.recordings.recording import Recording
 from armid.tables import records
 
 
@@ -14,12 +21,25 @@ def run(options: Namespace) -> None:
     recording = read(expanded(options.files), options.setup)
     result = fit(recording, method=options.method, intervals="textbook" if options.textbook else "jackknife")
     budget = sensitivity(recording, method=result.method, level=level) if options.sensitivity else None
-    if options.plot:
-        from armid.reporting import fit_figure, style
-
-        style.save_figure(fit_figure(result, level=level), options.plot, recording.inputs)
+    write_files(_outputs(options, result, recording, budget), recording.inputs)
     if options.json:
         print_json(result.to_dict(level) | ({} if budget is None else {"sensitivity": records(budget)}))
     else:
         print(summary_text(result, level) + ("" if budget is None else f"\n\n{budget_text(budget)}"))
     warn(result.warnings)
+
+
+def _outputs(options: Namespace, result: Fit, recording: Recording, budget: pd.DataFrame | None) -> dict[Path, Content]:
+    check_outputs(filter(None, [options.save, options.table, options.plot, options.report]), recording.inputs)
+    outputs: dict[Path, Content] = {options.save: as_json(result, options.level)} if options.save else {}
+    if options.table or options.plot or options.report:
+        from armid.reporting import exports, fit_figure, reports, style
+    if options.table:
+        outputs[options.table] = exports.table_text(exports.fit_table(result, options.level), options.table)
+    if options.plot:
+        outputs[options.plot] = style.rendered(
+            fit_figure(result, level=options.level), style.figure_format(options.plot)
+        )
+    if options.report:
+        outputs[options.report] = reports.fit_report(result, recording, level=options.level, budget=budget)
+    return outputs

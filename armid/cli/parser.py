@@ -51,6 +51,9 @@ def build_parser() -> argparse.ArgumentParser:
         "fit", "estimate inertia, stiffness and damping", "--setup", "--method", "--level", "--json", "--plot"
     )
     fit.add_argument("files", nargs="+", type=Path, metavar="FILE", help="recordings of one arm")
+    fit.add_argument("--report", type=Path, metavar="F.html", help="write a self-contained report")
+    fit.add_argument("--save", type=Path, metavar="F.json", help="save the whole fit, to load again")
+    fit.add_argument("--table", type=Path, metavar="F", help="save the estimates as .csv or .tex")
     fit.add_argument("--textbook", action="store_true", help="least squares' usual, too narrow intervals, to compare")
     fit.add_argument(
         "--sensitivity", action="store_true", help="add how far errors of the rig would move the estimates"
@@ -83,4 +86,16 @@ def build_parser() -> argparse.ArgumentParser:
     optimize.add_argument(
         "--keep", action="append", choices=("postures", "kind"), default=[], help="leave this as it is"
     )
+
+    study = command(
+        "study", "fit many subjects, and compare conditions and groups", "--setup", "--method", "--level", "--jobs"
+    )
+    study.add_argument("manifest", type=Path, metavar="MANIFEST.csv")
+    output(study, "DIR", "the folder for tables, figures and report.html")
+    study.add_argument("--figures", choices=("svg", "pdf", "png"), default="svg", help="their format (default svg)")
+    study.add_argument("--separate-inertia", action="store_true", help="fit each condition alone")
+
+    example = command("simulate-study", "write the recordings and manifest of a synthetic study", "--seed")
+    output(example, "DIR", "the folder for them")
+    example.add_argument("--subjects", type=int, default=12, metavar="N", help="default 12")
     return parser

@@ -11,7 +11,10 @@ from armid.mechanics.arm import Arm
 
 @dataclass(frozen=True)
 class Cell:
-    """Trials that share K and B, with their mean angles (rad), torque (N m) and force on the hand (N), if measured."""
+    """Trials that share K and B, with their mean angles (rad), torque (N m) and force on the hand (N), if measured.
+
+    In a fit at the hand, `angle` is its position (m) and `torque` its force.
+    """
 
     name: str
     condition: str

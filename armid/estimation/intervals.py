@@ -35,3 +35,17 @@ def interval_table(
     half = half_interval(errors, dof, level)
     columns = {"estimate": values, "se": errors, "low": values - half, "high": values + half, "unit": units, "dof": dof}
     return pd.DataFrame(columns, index=list(names))
+
+
+def two_sided_p(statistic: float, dof: float) -> float:
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(dof, -abs(statistic)))
+
+
+def holm(p: ArrayLike) -> Array:
+    """P-values adjusted by Holm's method, which holds the chance of any false finding among them."""
+    from statsmodels.stats.multitest import multipletests
+
+    values = np.asarray(p, dtype=float)
+    return multipletests(values, method="holm")[1] if len(values) else values

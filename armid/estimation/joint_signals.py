@@ -65,7 +65,10 @@ class Runs:
 
 @dataclass(frozen=True, eq=False)
 class JointSignals:
-    """Arrays (2, samples) every `step` s. `force` is None for joint torques, and `command` where a trial has none."""
+    """Arrays (2, samples) every `step` s. `force` is None for joint torques, and `command` where a trial has none.
+
+    In a fit at the hand, `angle` holds the position and `torque` the force.
+    """
 
     trials: Sequence[Trial]
     runs: Runs
@@ -130,7 +133,7 @@ def _alignment(trial: Trial, align: str) -> float:
     )
 
 
-def joint_signals(trials: Sequence[Trial], step: float, anchors: Array) -> JointSignals:
+def joint_signals(trials: Sequence[Trial], step: float, anchors: Array, space: str) -> JointSignals:
     """Resample, and turn hand data into joint data. `anchors` are the trials' alignment times."""
     numbered = [(index, piece) for index, trial in enumerate(trials) for piece in trial.even_pieces(step)]
     pieces = [piece for _, piece in numbered]
@@ -139,8 +142,9 @@ def joint_signals(trials: Sequence[Trial], step: float, anchors: Array) -> Joint
         first=np.array([round((piece.time[0] - anchors[index]) / step) for index, piece in numbered]),
         length=np.array([len(piece.time) for piece in pieces]),
     )
+    convert = _in_hand_space if space == "hand" else _in_joint_space
     alike = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
-    angle, torque = map(np.hstack, zip(*(_in_joint_space(list(batch)) for _, batch in alike), strict=True))
+    angle, torque = map(np.hstack, zip(*(convert(list(batch)) for _, batch in alike), strict=True))
     return JointSignals(trials, runs, step, angle, torque, _joined(pieces, "force"), _joined(pieces, "command"))
 
 
@@ -207,3 +211,16 @@ def _in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
             'Name them in the setup, as in [columns] fx = "ForceX".'
         )
     return angle, torque
+
+
+def _in_hand_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
+    position, force = _joined(pieces, "position"), _joined(pieces, "force")
+    if position is None or force is None:
+        raise ArmidError(
+            f'{pieces[0].place}: [model] space = "hand" needs x, y, fx and fy. Name them, or fit the joints.'
+        )
+    if np.ptp(position, axis=1).max() > 2:
+        raise ArmidError(
+            f'{pieces[0].place}: the hand moves over 2 m. If positions are in mm, set [units] position = "mm".'
+        )
+    return position, force

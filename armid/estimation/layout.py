@@ -1,13 +1,13 @@
 """Parameters laid out by term and cell, and how fixed and tied ones follow from the free ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
-from armid.mechanics.terms import TERMS, ordered_terms
+from armid.mechanics.terms import TERMS
 from armid.recordings.setup import Model
 
 
@@ -18,14 +18,11 @@ class Parameter:
     base: str
     cell: str
     term: str
+    unit: str
 
     @property
     def name(self) -> str:
         return f"{self.base}[{self.cell}]" if self.cell else self.base
-
-    @property
-    def unit(self) -> str:
-        return TERMS[self.term].unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +43,13 @@ class ParameterLayout:
         return free @ self.expand.T + self.fixed
 
 
-def lay_out(model: Model, cells: Sequence[str]) -> ParameterLayout:
+def lay_out(model: Model, cells: Sequence[str], *, all_per_cell: bool = False) -> ParameterLayout:
     """One set of shared parameters, and K and B for each of `cells`."""
-    terms = ordered_terms(model.terms)
     parameters = tuple(
-        Parameter(base, cell, term)
-        for term in terms
-        for cell in (cells if TERMS[term].per_cell else [""])
-        for base in TERMS[term].names
+        Parameter(base, cell, name, term.unit)
+        for name, term in model.chosen.items()
+        for cell in (cells if term.per_cell or all_per_cell else [""])
+        for base in term.names
     )
     names = [parameter.name for parameter in parameters]
     for name in model.fixed:
@@ -62,7 +58,7 @@ def lay_out(model: Model, cells: Sequence[str]) -> ParameterLayout:
 
     def twin(parameter: Parameter) -> Parameter:
         mirrored = parameter.base[:-2] + parameter.base[:-3:-1]
-        return Parameter(mirrored, parameter.cell, parameter.term) if model.ties(parameter.term) else parameter
+        return replace(parameter, base=mirrored) if model.ties(parameter.term) else parameter
 
     def given(parameter: Parameter) -> float | None:
         return model.fixed.get(parameter.name, model.fixed.get(parameter.base))
@@ -100,7 +96,7 @@ def scales(parameters: Sequence[Parameter], values: Array) -> Array:
         [
             other == own
             or other.base == neighbours.get(own.base)
-            or (own.term != "inertia" and (other.term, other.cell) == (own.term, own.cell))
+            or (own.base not in TERMS["inertia"].names and (other.term, other.cell) == (own.term, own.cell))
             for other in parameters
         ]
         for own in parameters

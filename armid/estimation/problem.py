@@ -77,15 +77,18 @@ def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     step = common_step(trials)
     groups = []
     for members in by_labels.values():
-        signals = joint_signals(members, step, alignment_times(members, options.align))
-        rows = build_rows(signals, model.terms, options)
+        signals = joint_signals(members, step, alignment_times(members, options.align), model.space)
+        rows = build_rows(signals, model.chosen, options)
         cell = "/".join(members[0].labels[key] for key in varying)
         groups.append(Group(cell, rows, *_units(rows)))
         _check_input_varies(groups[-1], options)
     cells = list(dict.fromkeys(group.cell for group in groups))
     if len(cells) < len({tuple(trial.labels[key] for key in varying) for trial in trials}):
         raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
-    return Problem(recording, model, options, lay_out(model, cells), tuple(groups))
+    layout = lay_out(
+        model, cells, all_per_cell=model.space == "hand" and "posture" in varying
+    )  # hand mass follows posture
+    return Problem(recording, model, options, layout, tuple(groups))
 
 
 def _check_labels(trials: Sequence[Trial]) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from armid.estimation.cells import Cell
 from armid.estimation.held_out import Trace
 from armid.estimation.intervals import interval_table
 from armid.estimation.layout import Parameter
-from armid.recordings.setup import FitOptions, Model
+from armid.files import PathLike, write_files
+from armid.mechanics.dynamics import inertia_matrix
+from armid.recordings.setup import FitOptions, Model, Setup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +44,9 @@ class Fit:
     reach: float
     vaf: float
     cells: tuple[Cell, ...]
-    model: Model
-    options: FitOptions
+    setup: Setup
+    rate: float
+    corrections: tuple[str, ...]
     inputs: Mapping[str, str]
     traces: tuple[Trace, ...]
     diagnose: Callable[["Fit"], tuple[Notice, ...]]
@@ -54,6 +58,14 @@ class Fit:
     def warnings(self) -> tuple[Notice, ...]:
         """What casts doubt on the result. Some checks refit, so they run when this is first read."""
         return self.diagnose(self)
+
+    @property
+    def model(self) -> Model:
+        return self.setup.model
+
+    @property
+    def options(self) -> FitOptions:
+        return self.setup.fit
 
     @property
     def names(self) -> list[str]:
@@ -87,9 +99,33 @@ class Fit:
         """A row per parameter: estimate, se, low, high, unit and dof."""
         return interval_table(self.names, self.values, self.errors, self.dof, [p.unit for p in self.parameters], level)
 
-    def in_cell(self, cell: Cell) -> dict[str, int]:
-        """Where each parameter that applies to `cell` stands, by its name without the cell."""
-        return {p.base: index for index, p in enumerate(self.parameters) if p.cell in ("", cell.name)}
+    def hand(self, level: float = 0.95) -> "pd.DataFrame":
+        """Like `table`, for the hand's mass, stiffness and damping and their ellipses. Empty without the arm's lengths."""
+        from armid.estimation.derived import hand_quantities
+
+        return hand_quantities(self).table(level)
+
+    def contrasts(self, level: float = 0.95, *, reference: str | None = None) -> "pd.DataFrame":
+        """Differences and ratios between cells: from the first condition and posture, or from the cell `reference`."""
+        from armid.estimation.contrasts import contrasts
+
+        return contrasts(self, level, reference)
+
+    def cell_values(self, cell: Cell, values: Array | None = None) -> dict[str, Any]:
+        """The estimates, or other `values` (..., parameters), that apply to `cell`, by their names without it."""
+        own = self.values if values is None else values
+        return {p.base: own[..., at] for at, p in enumerate(self.parameters) if p.cell in ("", cell.name)}
+
+    def matrices(self, cell: Cell, values: Array | None = None) -> dict[str, Array]:
+        """Inertia at the cell's posture, stiffness and damping, as far as the model has them: (..., 2, 2) each."""
+        own, found = self.cell_values(cell, values), {}
+        for name, term in self.model.chosen.items():
+            if len(term.names) == 4:
+                entries = np.stack([own[base] for base in term.names], axis=-1)
+                found[name] = entries.reshape(*entries.shape[:-1], 2, 2)
+            elif name == "inertia":
+                found[name] = inertia_matrix(cell.angle, own)
+        return found
 
     def summary(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None) -> str:
         """A table to read, with the warnings under it. `truth` adds a column of known values."""
@@ -102,3 +138,24 @@ class Fit:
         from armid.estimation.storage import as_dict
 
         return as_dict(self, level)
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole fit as JSON, with its traces."""
+        from armid.estimation.storage import as_json
+
+        write_files({Path(path): as_json(self)}, self.inputs)
+
+    @staticmethod
+    def load(path: PathLike) -> "Fit":
+        """Read what `save` wrote, or what `armid fit --json` printed, which lacks only the traces."""
+        from armid.estimation.storage import load
+
+        return load(path)
+
+    def detached(self) -> "Fit":
+        """The same result without its hold on the recording, which only the warnings needed."""
+        return replace(self, diagnose=functools.partial(known_warnings, self.warnings))
+
+
+def known_warnings(warnings: tuple[Notice, ...], fit: Fit) -> tuple[Notice, ...]:
+    return warnings

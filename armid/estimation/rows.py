@@ -5,6 +5,7 @@ from those, and columns and torque then pass through the same smoother, so that 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.estimation.joint_signals import JointSignals, Runs, too_short
-from armid.mechanics.terms import regressor
+from armid.mechanics.terms import Term, columns_of
 from armid.recordings.setup import FitOptions
 from armid.signals.smoothing import derivative_stencils, filter_at, smoothing_kernel, thinning_kernel
 
@@ -60,7 +61,7 @@ class Rows:
         return self.data @ np.append(-values, 1.0)
 
 
-def build_rows(signals: JointSignals, terms: tuple[str, ...], options: FitOptions) -> Rows:
+def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOptions) -> Rows:
     """Smooth first and cut the window after."""
     if options.cutoff > 0.25 / signals.step:
         raise ArmidError(
@@ -81,7 +82,7 @@ def build_rows(signals: JointSignals, terms: tuple[str, ...], options: FitOption
     light = np.concatenate([filter_at(pair, thinning_kernel(factor), centres) for pair in channels])
     angle, torque = light[:4].take(inner_centres, axis=1).reshape(2, 2, -1)
     velocity, acceleration = (filter_at(light[:2], stencil, inner_centres) for stencil in stencils[1:])
-    columns = np.asarray(regressor(angle.T, velocity.T, acceleration.T, terms=terms)).T
+    columns = columns_of(terms, angle, velocity, acceleration)
     smooth = np.concatenate([filter_at(part, kernel, row_centres) for part in (columns, torque[None], angle[None])])
 
     command_runs, command_centres = thin.thinned(stride, 0)

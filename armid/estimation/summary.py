@@ -4,8 +4,7 @@ import itertools
 from collections.abc import Mapping
 
 from armid.estimation.result import Fit
-from armid.mechanics.terms import TERMS
-from armid.tables import aligned, figures
+from armid.tables import aligned, figures, p_text
 
 
 def window_text(fit: Fit) -> str:
@@ -30,7 +29,9 @@ def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = Non
     headings = ["", *(["truth"] if truth else []), "estimate", "se", f"{100 * level:.4g}% low", "high"]
     rows: list[list[str] | str] = [headings]
     for term, members in itertools.groupby(fit.parameters, key=lambda parameter: parameter.term):
-        rows.append(f"{term}, {TERMS[term].unit}" + (f", over {window_text(fit)}" if TERMS[term].per_cell else ""))
+        rows.append(
+            f"{term}, {fit.model.chosen[term].unit}" + f", over {window_text(fit)}" * fit.model.chosen[term].per_cell
+        )
         for parameter in members:
             row = table.loc[parameter.name]
             known = [truth.get(parameter.name, truth.get(parameter.base))] if truth else []
@@ -43,5 +44,26 @@ def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = Non
             f"Smoothed at {fit.options.cutoff:g} Hz, which reaches {1000 * fit.reach:.0f} ms past the window.",
             "",
             aligned(rows),
+            *_hand_text(fit, level),
+            *_contrast_text(fit, level),
         ]
     )
+
+
+def _hand_text(fit: Fit, level: float) -> list[str]:
+    table = fit.hand(level)
+    rows = [["at the hand", "estimate", "se", "low", "high", "unit"]]
+    for name, row in table.iterrows():
+        rows.append([f"  {name}", *figures(row[["estimate", "se", "low", "high"]], row["se"]), row["unit"]])
+    return ["", aligned(rows)] if len(table) else []
+
+
+def _contrast_text(fit: Fit, level: float) -> list[str]:
+    rows: list[list[str] | str] = [["", "difference", "low", "high", "ratio", "low", "high", "p", "adjusted"]]
+    for (cell, reference), table in fit.contrasts(level).groupby(["cell", "reference"], sort=False):
+        rows.append(f"{cell} against {reference}")
+        for _, row in table.iterrows():
+            ratios = figures(row[["ratio", "ratio_low", "ratio_high"]], 0.1)
+            differences = figures(row[["difference", "low", "high"]], row["se"])
+            rows.append([f"  {row['parameter']}", *differences, *ratios, p_text(row["p"]), p_text(row["p_adjusted"])])
+    return ["", aligned(rows)] if len(rows) > 1 else []

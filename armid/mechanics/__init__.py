@@ -7,13 +7,16 @@ from armid.mechanics.dynamics import (
     inertia_matrix,
     inverse_dynamics,
 )
+from armid.mechanics.hand import ellipse, hand_matrix
 from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics, jacobian
 
 __all__ = [
     "coriolis_matrix",
+    "ellipse",
     "forward_dynamics",
     "forward_kinematics",
     "gravity_torque",
+    "hand_matrix",
     "inertia_matrix",
     "inverse_dynamics",
     "inverse_kinematics",

@@ -53,5 +53,6 @@ def _missing_geometry(arm: Arm) -> ArmidError:
     missing = [key for key in ("upper_arm", "forearm", "shoulder") if getattr(arm, key) is None]
     return ArmidError(
         f"hand data need the arm's geometry, and [arm] lacks {', '.join(missing)}. Give it in m in a setup file "
-        "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder)."
+        "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder). "
+        'If it was never measured, [model] space = "hand" fits the hand\'s mass, damping and stiffness instead.'
     )

@@ -1,6 +1,6 @@
 """The model's terms, and the regressor W with W θ = joint torque."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +66,11 @@ TERMS = {
     "rotor": Term(("rotor",), "kg m^2", lambda q, v, a: ((None, a[1]),)),
     "offaxis": Term(("a3_offaxis",), "kg m^2", _offaxis),
 }
+HAND_TERMS = {  # the same columns of hand motion, for F = M ẍ + B ẋ + K x
+    "inertia": Term(("mxx", "mxy", "myx", "myy"), "kg", lambda x, v, a: _matrix(a)),
+    "stiffness": Term(("kxx", "kxy", "kyx", "kyy"), "N/m", lambda x, v, a: _matrix(x), per_cell=True),
+    "damping": Term(("bxx", "bxy", "byx", "byy"), "N s/m", lambda x, v, a: _matrix(v), per_cell=True),
+}
 TERM_OF = {name: term for term, entry in TERMS.items() for name in entry.names}
 
 
@@ -81,17 +86,25 @@ class Regressor(np.ndarray):
         return self.view(np.ndarray)[index]
 
 
-def ordered_terms(terms: Iterable[str]) -> tuple[str, ...]:
-    """`terms` in the order in which parameters are always listed."""
-    chosen = [terms] if isinstance(terms, str) else list(terms)
-    for term in chosen:
-        if term not in TERMS:
-            raise ArmidError(f"there is no model term '{term}'. {suggestion(term, TERMS)}")
-    return tuple(term for term in TERMS if term in chosen)
+def chosen_terms(names: Iterable[str], table: Mapping[str, Term] = TERMS) -> dict[str, Term]:
+    """The named terms, in the order in which parameters are always listed."""
+    chosen = [names] if isinstance(names, str) else list(names)
+    for name in chosen:
+        if name not in table:
+            raise ArmidError(f"there is no model term '{name}'. {suggestion(name, table)}")
+    return {name: term for name, term in table.items() if name in chosen}
 
 
-def parameter_names(terms: Iterable[str]) -> tuple[str, ...]:
-    return tuple(name for term in ordered_terms(terms) for name in TERMS[term].names)
+def columns_of(terms: Mapping[str, Term], q: Array, velocity: Array, acceleration: Array, rest: Any = 0.0) -> Array:
+    """The regressor as (parameters, 2, ...) from motion (2, ...). Each column is contiguous, which is much faster."""
+    matrix = np.empty((sum(len(term.names) for term in terms.values()), *q.shape))
+    index = 0
+    for name, term in terms.items():
+        for column in term.columns(q - rest if name == "stiffness" else q, velocity, acceleration):
+            for joint, values in enumerate(column):
+                matrix[index, joint] = 0.0 if values is None else values
+            index += 1
+    return matrix
 
 
 def regressor(
@@ -108,24 +121,15 @@ def regressor(
     `q`, `velocity` and `acceleration` are (samples, 2) in rad and s. `W.names` lists the parameters.
     With absolute angles the rows are the generalised torques (τ1 − τ2, τ2); the parameters keep their meaning.
     """
-    chosen = ordered_terms(terms)
+    chosen = chosen_terms(terms)
     given = {"q": q, "velocity": velocity, "acceleration": acceleration, "rest": rest}
     try:
         arrays = np.broadcast_arrays(*(relative(values, angles, name) for name, values in given.items()))
     except ValueError:
         raise ArmidError("q, velocity and acceleration must be numbers of one shape, (samples, 2).") from None
-    position, speed, change, origin = (np.moveaxis(array, -1, 0) for array in arrays)
-    names = parameter_names(chosen)
-    # Built column by column in contiguous memory, which is several times faster than filling the last axis.
-    matrix = np.empty((len(names), *position.shape))
-    index = 0
-    for term in chosen:
-        for column in TERMS[term].columns(position - origin if term == "stiffness" else position, speed, change):
-            for joint, values in enumerate(column):
-                matrix[index, joint] = 0.0 if values is None else values
-            index += 1
+    matrix = columns_of(chosen, *(np.moveaxis(array, -1, 0) for array in arrays))
     if angles == "absolute":
         matrix[:, 0] -= matrix[:, 1]
     result = np.moveaxis(matrix, (0, 1), (-1, -2)).view(Regressor)
-    result.names = names
+    result.names = tuple(name for term in chosen.values() for name in term.names)
     return result

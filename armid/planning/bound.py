@@ -69,6 +69,8 @@ class Bound:
 
 def cramer_rao(design: Design, *, as_fitted: bool = False) -> Bound:
     """The bound from whole trials up to 40 Hz or, `as_fitted`, from the design's own window and cutoff."""
+    if design.model.space == "hand":
+        raise ArmidError('a design is judged in the joints, where its truth is. Remove [model] space = "hand".')
     once = design.quiet.changed({"protocol.repeats": 1})
     motion, postures = true_motion(once, np.random.default_rng(0)), design.protocol.postures_deg
     separate = len(postures) > 1 and "posture" in design.model.per

@@ -13,7 +13,7 @@ from armid.errors import ArmidError, located
 from armid.mechanics.arm import Arm
 from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics
 from armid.recordings.recording import Trial
-from armid.recordings.setup import Sensor
+from armid.recordings.setup import Sensor, Setup
 from armid.signals.resampling import interpolate, typical_step
 from armid.signals.smoothing import derivatives
 
@@ -100,3 +100,19 @@ def piece_by_piece(trial: Trial, change: Callable[[Trial, float], Trial]) -> Tri
         raise ArmidError(f"{trial.place}: the trial has too few samples to correct. Drop it with [trials] exclude.")
     signals = {name: np.concatenate([piece.signals[name] for piece in pieces]) for name in pieces[0].signals}
     return replace(trial, time=np.concatenate([piece.time for piece in pieces]), signals=signals)
+
+
+def described(setup: Setup) -> list[str]:
+    """The corrections that a setup asks for, as phrases for a methods section."""
+    sensor, subtract = setup.sensor, setup.robot.subtract
+    phrases = {
+        f"a bias of {list(sensor.bias)}": any(sensor.bias),
+        f"a scale of {list(sensor.scale)}": sensor.scale != (1, 1),
+        f"a delay of {1000 * sensor.delay:g} ms": sensor.delay,
+        f"a rotation of {sensor.rotation_deg:g}°": sensor.rotation_deg,
+        "the turning of the robot's link": sensor.robot_base or "sensor_angle" in setup.columns,
+        f"a handle mass of {sensor.handle_mass:g} kg": sensor.handle_mass,
+        "the robot's inertia as its maker gives it": subtract == "file",
+        "the robot's dynamics as fitted without an arm": subtract not in (None, "none", "file"),
+    }
+    return [phrase for phrase, applied in phrases.items() if applied]

@@ -11,9 +11,10 @@ import pandas as pd
 
 from armid.errors import ArmidError, Notice
 from armid.files import PathLike, digest, read_bytes
+from armid.mechanics.arm import Arm
 from armid.recordings import faults, motors
 from armid.recordings.choosing import Chooser
-from armid.recordings.corrections import corrected
+from armid.recordings.corrections import corrected, described
 from armid.recordings.formats.detection import files_in, open_files
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.interpretation import complete_samples, interpret
@@ -36,12 +37,17 @@ def read(source: Source, setup: SetupLike | None = None) -> Recording:
 
 @dataclass
 class Reading:
-    """One pass over the inputs, and what it gathers on the way. `raw` leaves the sensor's reading uncorrected."""
+    """One pass over the inputs, and what it gathers on the way.
+
+    `raw` leaves the sensor's reading uncorrected, and whatever `arm` sets overrides the setups.
+    """
 
     raw: bool = False
+    arm: Arm = field(default_factory=Arm)
     notices: list[Notice] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
     excluded: list[Trial] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
     chooser: Chooser = field(default_factory=Chooser)
 
     def files(self, source: Source, setup: SetupLike | None) -> Iterator[tuple[str, Sequence[Sheet], Setup]]:
@@ -57,7 +63,8 @@ class Reading:
             for path in files_in(named, self.notices):
                 if path in setups:
                     raise ArmidError(f"{path}: this is the same data as an earlier argument. Give each recording once.")
-                setups[path], used = setup_for(path, named, given, self.notices)
+                own, used = setup_for(path, named, given, self.notices)
+                setups[path] = replace(own, arm=self.arm.completed_by(own.arm))
                 self.inputs.update({str(file): digest(read_bytes(file)) for file in used})
         if not setups:
             raise ArmidError("no files were given. Name at least one recording.")
@@ -91,7 +98,14 @@ class Reading:
         # Motor torques in any one file make the whole recording unfit until the setup says what to do with them.
         robot = next((own.robot for own in setups if own.robot.undecided), setups[0].robot)
         notices = tuple(dict.fromkeys(self.notices))
-        return Recording(tuple(trials), replace(setups[0], robot=robot), notices, self.inputs, tuple(self.excluded))
+        return Recording(
+            tuple(trials),
+            replace(setups[0], robot=robot),
+            notices,
+            self.inputs,
+            tuple(self.excluded),
+            tuple(dict.fromkeys(self.corrections)),
+        )
 
     def _trials(self, sheets: Sequence[Sheet], setup: Setup) -> list[Trial]:
         used, unused = [], []
@@ -108,6 +122,7 @@ class Reading:
         if self.raw:
             return used
         model = motors.robot_model(setup.robot, sheets[0].source, self.inputs, self.notices)
+        self.corrections += described(setup)
         links = sheets[0].rig.links if sheets[0].rig else None
         empty_robot = setup.robot.subtract == "none" and not setup.arm.has_lengths
 

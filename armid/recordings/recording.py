@@ -69,7 +69,8 @@ class Trial:
 class Recording:
     """Trials, the setup whose `[model]` and `[fit]` a fit starts from, and the warnings raised in reading them.
 
-    `inputs` maps each file that was read to its SHA-256. `excluded` are the trials that `[trials]` left out.
+    `inputs` maps each file that was read to its SHA-256. `excluded` are the trials that `[trials]` left out, and
+    `corrections` says in words what was done to the force.
     """
 
     trials: tuple[Trial, ...]
@@ -77,6 +78,7 @@ class Recording:
     warnings: tuple[Notice, ...] = ()
     inputs: Mapping[str, str] = field(default_factory=dict)
     excluded: tuple[Trial, ...] = ()
+    corrections: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         samples = sum(len(trial.time) for trial in self.trials)

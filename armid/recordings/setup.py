@@ -9,7 +9,7 @@ from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
 from armid.mechanics.arm import Arm, Coordinate, Length
-from armid.mechanics.terms import DEFAULT_TERMS, TERMS, ordered_terms, parameter_names
+from armid.mechanics.terms import DEFAULT_TERMS, HAND_TERMS, TERMS, Term, chosen_terms
 from armid.recordings.columns import COLUMNS, EVENT_PREFIX
 from armid.settings import Settings, Within
 
@@ -90,17 +90,22 @@ class Model(Settings):
     """The `[model]` section: the terms, the labels that get their own K and B, and what is fixed or tied."""
 
     terms: tuple[str, ...] = DEFAULT_TERMS
+    space: Literal["joint", "hand"] = "joint"
     per: tuple[Literal["condition", "posture"], ...] = ("condition", "posture")
     fixed: dict[str, float] = field(default_factory=dict)
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
 
     def _check(self) -> None:
-        if not ordered_terms(self.terms):
+        if not self.chosen:
             raise ArmidError(f"terms is empty. {suggestion('', TERMS)}")
-        names = parameter_names(self.terms)
+        names = [name for term in self.chosen.values() for name in term.names]
         for name in self.fixed:
             if name.partition("[")[0] not in names:
                 raise ArmidError(f"fixed names '{name}', which is in none of the terms. {suggestion(name, names)}")
+
+    @property
+    def chosen(self) -> dict[str, Term]:
+        return chosen_terms(self.terms, HAND_TERMS if self.space == "hand" else TERMS)
 
     def ties(self, term: str) -> bool:
         """Whether this term's matrix is made symmetric."""

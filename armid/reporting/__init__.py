@@ -1,6 +1,30 @@
 """Figures and saved results. Each `plot_` function draws on the axes it is given, or on new ones, and returns them."""
 
+from armid.reporting.contact_sheet import plot_trials
 from armid.reporting.design_figures import plot_forecast, plot_sweep, validation_figure
-from armid.reporting.fit_figures import fit_figure, plot_estimates, plot_torque
+from armid.reporting.ellipses import plot_ellipses
+from armid.reporting.exports import save_table
+from armid.reporting.fit_figures import fit_figure, plot_directions, plot_estimates, plot_residuals, plot_torque
+from armid.reporting.reports import fit_report, study_report
+from armid.reporting.study_figures import plot_against_torque, plot_group_ellipses, plot_paired
+from armid.reporting.study_folder import save_study
 
-__all__ = ["fit_figure", "plot_estimates", "plot_forecast", "plot_sweep", "plot_torque", "validation_figure"]
+__all__ = [
+    "fit_figure",
+    "fit_report",
+    "plot_against_torque",
+    "plot_directions",
+    "plot_ellipses",
+    "plot_estimates",
+    "plot_forecast",
+    "plot_group_ellipses",
+    "plot_paired",
+    "plot_residuals",
+    "plot_sweep",
+    "plot_torque",
+    "plot_trials",
+    "save_study",
+    "save_table",
+    "study_report",
+    "validation_figure",
+]

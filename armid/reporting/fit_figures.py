@@ -1,38 +1,99 @@
 """Figures of one fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from armid.arrays import Array
+from armid.errors import ArmidError
+from armid.estimation.held_out import Trace
 from armid.estimation.result import Fit
 from armid.estimation.summary import method_text, window_text
-from armid.mechanics.terms import TERMS
-from armid.reporting.style import GREY, JOINTS, colour, literal, new_figure, tidy, unit_label
+from armid.reporting.style import GREY, JOINTS, colour, legend_above, literal, new_figure, tidy, unit_label
+from armid.tables import natural_order
 
 _SECONDS_SHOWN = 6.0
+_MOST_DIRECTIONS, _MOST_RESIDUALS = 16, 100
+
+
+def load_label(fit: Fit, joint: int) -> str:
+    return f"Force along {'xy'[joint - 1]} (N)" if fit.model.space == "hand" else f"{JOINTS[joint - 1]} torque (N m)"
+
+
+def _traces(fit: Fit) -> tuple[Trace, ...]:
+    if not fit.traces:
+        raise ArmidError("this fit holds no traces to draw. Save it with --save, not --json.")
+    return fit.traces
+
+
+def _averaged(traces: Sequence[Trace]) -> tuple[Array, Array, Array]:
+    """Time, and the mean measured and predicted torque at each time that any of the traces has."""
+    time, index = np.unique(np.concatenate([trace.time for trace in traces]).round(9), return_inverse=True)
+    sums = np.zeros((len(time), 4))
+    np.add.at(sums, index, np.concatenate([np.hstack([trace.measured, trace.predicted]) for trace in traces]))
+    means = sums / np.bincount(index)[:, None]
+    return time, means[:, :2], means[:, 2:]
+
+
+def _draw_pair(ax: Axes, time: Array, measured: Array, predicted: Array, first: bool) -> None:
+    ax.plot(time, measured, color="0.65", linewidth=2.4, label="measured" if first else None)
+    ax.plot(time, predicted, color=colour(0), linewidth=1.0, label="predicted" if first else None)
+    if not first:
+        ax.axvline(time[0], color="0.9", linewidth=0.8, zorder=0)
+
+
+def plot_directions(fit: Fit, ax: Axes | None = None, *, joint: int = 1, cell: str | None = None) -> Axes:
+    """Measured and predicted torque, averaged over the repeats of each perturbation, side by side for one cell."""
+    ax, sets = tidy(ax), dict[str, list[Trace]]()
+    for trace in _traces(fit):
+        if trace.cell == (fit.cells[0].name if cell is None else cell):
+            sets.setdefault(trace.perturbation or trace.trial, []).append(trace)
+    shown = {name: sets[name] for name in sorted(sets, key=natural_order)[:_MOST_DIRECTIONS]}
+    for number, traces in enumerate(shown.values()):
+        time, measured, predicted = _averaged(traces)
+        across = number + 0.95 * (time - fit.window[0]) / (fit.window[1] - fit.window[0])
+        _draw_pair(ax, across, measured[:, joint - 1], predicted[:, joint - 1], not number)
+    ax.set_xticks(np.arange(len(shown)) + 0.5, [literal(name, max(70 // len(shown), 5)) for name in shown])
+    ax.set(xlabel=f"Perturbation; each spans {literal(window_text(fit), 60)}", ylabel=load_label(fit, joint))
+    legend_above(ax)
+    return ax
+
+
+def plot_residuals(fit: Fit, ax: Axes | None = None, *, joint: int = 1) -> Axes:
+    """Measured less predicted torque in each trial, and its root mean square. A bump in time is a misfit."""
+    ax, traces = tidy(ax), _traces(fit)
+    misses = [replace(trace, measured=(trace.measured - trace.predicted) ** 2) for trace in traces]
+    for number, trace in enumerate(traces[:_MOST_RESIDUALS]):
+        miss = (trace.measured - trace.predicted)[:, joint - 1]
+        ax.plot(trace.time, miss, color="0.75", linewidth=0.5, label=None if number else "trials")
+    if len(traces) > 3:
+        time, squares, _ = _averaged(misses)
+        ax.plot(time, np.sqrt(squares[:, joint - 1]), color=colour(1), label="root mean square")
+    ax.axhline(0, color="black", linewidth=0.6)
+    ax.set(
+        xlabel=f"Time (s) from {literal(fit.options.align or 'trial start')}",
+        ylabel=f"{load_label(fit, joint)}\nresidual",
+    )
+    legend_above(ax)
+    return ax
 
 
 def plot_torque(fit: Fit, ax: Axes | None = None, *, joint: int = 1) -> Axes:
     """Measured torque at `joint` (1 shoulder, 2 elbow) and its held-out prediction, for the first trials end to end."""
     ax, start = tidy(ax), 0.0
-    for number, trace in enumerate(fit.traces):
+    for number, trace in enumerate(_traces(fit)):
         time = start + trace.time - trace.time[0]
         if number and time[-1] > _SECONDS_SHOWN:
             break
         shown = time <= _SECONDS_SHOWN
-        if number:
-            ax.axvline(start, color="0.9", linewidth=0.8, zorder=0)
-        for label, torque, ink, width in (
-            ("measured", trace.measured, "0.65", 2.4),
-            ("predicted", trace.predicted, colour(0), 1.0),
-        ):
-            ax.plot(time[shown], torque[shown, joint - 1], label=None if number else label, color=ink, linewidth=width)
+        _draw_pair(ax, time[shown], trace.measured[shown, joint - 1], trace.predicted[shown, joint - 1], not number)
         start = time[-1]
-    ax.set(xlabel="Time (s), first trials end to end", ylabel=f"{JOINTS[joint - 1]} torque (N m)")
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+    ax.set(xlabel="Time (s), first trials end to end", ylabel=load_label(fit, joint))
+    legend_above(ax)
     return ax
 
 
@@ -45,7 +106,7 @@ def plot_estimates(
     truth: Mapping[str, float] | None = None,
 ) -> Axes:
     """One term's estimates with their intervals, a colour per cell, and the truth where it is known."""
-    ax, table, bases = tidy(ax), fit.table(level), TERMS[term].names
+    ax, table, bases = tidy(ax), fit.table(level), fit.model.chosen[term].names
     cells = list(dict.fromkeys(parameter.cell for parameter in fit.parameters if parameter.term == term))
     for index, cell in enumerate(cells):
         members = [p for p in fit.parameters if (p.term, p.cell) == (term, cell)]
@@ -58,7 +119,7 @@ def plot_estimates(
             ax.plot(known, heights, "|", color="black", markersize=13, label=None if index else "truth")
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set_yticks(range(len(bases)), bases)
-    ax.set(ylim=(len(bases) - 0.5, -0.5), xlabel=f"{term.capitalize()} ({unit_label(TERMS[term].unit)})")
+    ax.set(ylim=(len(bases) - 0.5, -0.5), xlabel=f"{term.capitalize()} ({unit_label(fit.model.chosen[term].unit)})")
     return ax
 
 
@@ -70,8 +131,8 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
     shoulder, elbow = left.subplots(2, sharex=True)
     plot_torque(fit, shoulder, joint=1).set_xlabel("")
     plot_torque(fit, elbow, joint=2).legend().remove()
-    left.suptitle(f"Torque on held-out data: {fit.vaf:.1%} of variance accounted for", fontsize="medium")
-    heights = [len(TERMS[term].names) + 1 for term in terms]
+    left.suptitle(f"Held-out data: {fit.vaf:.1%} of variance accounted for", fontsize="medium")
+    heights = [len(fit.model.chosen[term].names) + 1 for term in terms]
     entries: dict[str, Artist] = {}
     for term, ax in zip(terms, right.subplots(len(terms), squeeze=False, height_ratios=heights)[:, 0], strict=True):
         handles, labels = plot_estimates(fit, ax, term=term, level=level, truth=truth).get_legend_handles_labels()

@@ -47,6 +47,12 @@ def tidy(ax: Axes | None) -> Axes:
     return ax
 
 
+def legend_above(ax: Axes, columns: int = 3) -> None:
+    """Outside the axes, where it can cover no data."""
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, borderaxespad=0.2)
+
+
 def figure_format(path: PathLike) -> str:
     if (suffix := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
         raise ArmidError(f"{path}: a figure's name must end in .png, .svg or .pdf.")

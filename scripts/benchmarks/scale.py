@@ -47,3 +47,14 @@ def many_runs(quick: bool) -> Iterator[str]:
         yield "validate, {} runs: {:.1f} s, {:.0f} MiB".format(
             runs, *command("validate", design, "--runs", runs, "--jobs", 1)
         )
+
+
+def whole_study(quick: bool) -> Iterator[str]:
+    for subjects in () if quick else (20, 200):
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = armid.simulate_study(folder, subjects=subjects)
+            (manifest.parent / "recordings" / "002-loaded.csv").write_bytes(bytes(range(256)))
+            measured = command("study", manifest, "-o", manifest.parent / "results", "--jobs", 1)
+            yield "study, {} subjects x 3 conditions, one file corrupt: {:.1f} s, {:.0f} MiB".format(
+                subjects, *measured
+            )

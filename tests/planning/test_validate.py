@@ -73,7 +73,15 @@ def test_any_number_of_workers_and_a_dask_cluster_give_the_same_result():
 
 def test_failed_fits_are_counted():
     forecast = armid.validate(
-        QUICK.changed({"subject.motor_noise": 4.5, "protocol.postures_deg": [[45, 25]]}), runs=20
+        QUICK.changed(
+            {
+                "subject.stiffness_variability": 0.5,
+                "protocol.drive": "torque",
+                "protocol.amplitude": 1.5,
+                "protocol.postures_deg": [[45, 9]],
+            }
+        ),
+        runs=20,
     ).designs[0]
     failed = forecast.to_dict()["failed"]
     assert 0 < failed == sum(forecast.to_dict()["failures"].values())

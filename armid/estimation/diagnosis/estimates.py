@@ -9,7 +9,6 @@ from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.intervals import half_interval
 from armid.estimation.layout import Parameter
 from armid.mechanics.dynamics import inertia_matrix
-from armid.mechanics.terms import TERMS
 
 WEAK = 0.3  # a 95% half-interval above this share of the parameter's scale
 _ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])
@@ -43,19 +42,20 @@ def _cure(parameter: Parameter, evidence: Evidence) -> str:
 
 def not_physical(evidence: Evidence) -> Iterator[Notice]:
     fit, faults = evidence.fit, []
-    if "inertia" in fit.model.terms:
-        least = np.linalg.eigvalsh(inertia_matrix(_ELBOW_ANGLES, evidence.values(fit.cells[0])))[:, 0]
+    if "inertia" in fit.model.terms and fit.model.space == "joint":
+        least = np.linalg.eigvalsh(inertia_matrix(_ELBOW_ANGLES, fit.cell_values(fit.cells[0])))[:, 0]
         if least.min() <= 0:
             faults.append(
                 f"the inertia is not positive definite at {'any' if least.max() <= 0 else 'every'} elbow angle"
             )
     for cell in fit.cells:
-        values = evidence.values(cell)
-        for term in ("stiffness", "damping"):
-            matrix = np.array([values.get(name, 0.0) for name in TERMS[term].names]).reshape(2, 2)
-            if (least := np.linalg.eigvalsh(matrix + matrix.T)[0] / 2) < 0:
-                where = f" in '{cell.name}'" if cell.name else ""
-                faults.append(f"the {term}{where} is unstable, {least:.3g} {TERMS[term].unit} in one direction")
+        for term, matrix in fit.matrices(cell).items():
+            least = np.linalg.eigvalsh(matrix + matrix.T)[0] / 2
+            if least < 0 and (term != "inertia" or fit.model.space == "hand"):
+                where, fault = f" in '{cell.name}'" * bool(cell.name), "negative" if term == "inertia" else "unstable"
+                faults.append(
+                    f"the {term}{where} is {fault}, {least:.3g} {fit.model.chosen[term].unit} in one direction"
+                )
     if faults:
         yield Notice(
             "not_physical",

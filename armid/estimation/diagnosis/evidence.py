@@ -3,13 +3,16 @@
 import functools
 from dataclasses import dataclass
 
+import numpy as np
+
 from armid.arrays import Array
-from armid.estimation.cells import Cell
 from armid.estimation.layout import scales
 from armid.estimation.linear import Solution
 from armid.estimation.methods import Solver
 from armid.estimation.problem import Problem
 from armid.estimation.result import Fit
+
+_LEVER = 0.4  # m from a joint to the hand, typically
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,6 @@ class Evidence:
     def scales(self) -> Array:
         return scales(self.fit.parameters, self.fit.values)
 
-    def values(self, cell: Cell) -> dict[str, float]:
-        """The estimates that apply to a cell, by their names without it."""
-        return {name: float(self.fit.values[index]) for name, index in self.fit.in_cell(cell).items()}
+    def degrees(self, motion: Array) -> Array:
+        """Joint motion in degrees; hand motion as about the angle that it takes."""
+        return np.degrees(motion / (_LEVER if self.fit.model.space == "hand" else 1))

@@ -100,7 +100,7 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
     for group in evidence.problem.groups:
         signals = group.rows.signals
         _, first_runs = np.unique(signals.runs.trial, return_index=True)
-        spread = np.degrees(np.ptp(signals.angle[:, signals.runs.start[first_runs]], axis=1))
+        spread = evidence.degrees(np.ptp(signals.angle[:, signals.runs.start[first_runs]], axis=1))
         if spread.max() > _POSTURE_SPREAD_DEG:
             yield Notice(
                 "several_postures",
@@ -116,7 +116,7 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
     for group in evidence.problem.groups:
         signals = group.rows.signals
         first, last = signals.runs.start, signals.runs.start + signals.runs.length - 1
-        travel = np.degrees(signals.angle[:, last] - signals.angle[:, first])
+        travel = evidence.degrees(signals.angle[:, last] - signals.angle[:, first])
         held = np.abs(signals.torque[:, last] - signals.torque[:, first]).max(axis=0)
         peak = np.maximum.reduceat(
             np.abs(signals.torque - signals.torque[:, first][:, signals.runs.owner]).max(axis=0), first

@@ -8,22 +8,16 @@ from armid.arrays import Array
 from armid.errors import Notice
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.problem import Group
-from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
 
-_LIGHTEST, _HEAVIEST = 0.015, 5.0  # kg m² about the shoulder; a small child's arm is about 0.03
-
-
-def _inertia(evidence: Evidence) -> Array:
-    cell = evidence.fit.cells[0]
-    return inertia_matrix(cell.angle, evidence.values(cell))
+_SIZES = {"joint": ("about the shoulder", "0.2 to 0.8", 0.015, 5.0), "hand": ("at the hand", "1 to 5", 0.15, 50.0)}
 
 
 def force_sign(evidence: Evidence) -> Iterator[Notice]:
-    group, values = evidence.problem.groups[0], evidence.values(evidence.fit.cells[0])
-    stiffness = values.get("k11", 0) + values.get("k22", 0)
-    inertia_is_free = "inertia" in evidence.fit.model.terms and not {"a1+a4", "a2"} & set(evidence.fit.model.fixed)
-    masses = _apparent_masses(group)
+    fit = evidence.fit
+    free = {parameter.term for parameter, error in zip(fit.parameters, fit.errors, strict=True) if error}
+    traces = [np.trace(matrix) for term, matrix in fit.matrices(fit.cells[0]).items() if term in free]
+    masses = _apparent_masses(evidence.problem.groups[0], fit.model.space)
     if masses is not None and masses.min() < -0.1 * masses.max() < 0 and masses.max() > -0.1 * masses.min():
         scale = [int(sign) for sign in np.sign(masses)]
         yield Notice(
@@ -31,7 +25,7 @@ def force_sign(evidence: Evidence) -> Iterator[Notice]:
             f"The hand accelerates against the force along {'xy'[scale.index(-1)]} only. If that axis of the sensor is "
             f"reversed, set [sensor] scale = {scale}. Or the subject, not the robot, is moving the handle that way.",
         )
-    elif np.trace(_inertia(evidence)) < 0 if inertia_is_free else stiffness < 0:
+    elif traces and traces[0] < 0:
         other = "hand" if evidence.problem.recording.setup.sensor.force_on == "handle" else "handle"
         yield Notice(
             "force_sign",
@@ -40,12 +34,12 @@ def force_sign(evidence: Evidence) -> Iterator[Notice]:
         )
 
 
-def _apparent_masses(group: Group) -> Array | None:
+def _apparent_masses(group: Group, space: str) -> Array | None:
     """The mass along x and along y, in kg, from a regression at the hand that assumes no arm."""
     rows = group.rows
     if rows.signals.force is None or rows.angle.shape[1] < 50:
         return None
-    lever = jacobian(rows.angle.mean(axis=1), group.trials[0].arm)
+    lever = np.eye(2) if space == "hand" else jacobian(rows.angle.mean(axis=1), group.trials[0].arm)
     hand, force = lever @ rows.angle, np.linalg.lstsq(lever.T, rows.torque, rcond=None)[0]
     inside = np.flatnonzero(rows.runs.owner[2:] == rows.runs.owner[:-2]) + 1
     before, now, after = (rows.runs.centred(hand, axis=1)[:, inside + shift] for shift in (-1, 0, 1))
@@ -54,10 +48,13 @@ def _apparent_masses(group: Group) -> Array | None:
 
 
 def implausible_size(evidence: Evidence) -> Iterator[Notice]:
-    size = abs(_inertia(evidence)[0, 0])
-    if "inertia" in evidence.fit.model.terms and not _LIGHTEST < size < _HEAVIEST:
+    fit = evidence.fit
+    if "inertia" not in fit.model.terms:
+        return
+    size, (place, usual, least, most) = np.abs(fit.matrices(fit.cells[0])["inertia"]).max(), _SIZES[fit.model.space]
+    if not least < size < most:
         yield Notice(
             "implausible_size",
-            f"The inertia about the shoulder is {size:.2g} kg m^2, where an adult's is 0.2 to 0.8. Check [units]: degrees "
-            "read as radians make it 57 times too small. A force that is not in N needs [sensor] scale.",
+            f"The inertia {place} is {size:.2g} {fit.model.chosen['inertia'].unit}, where an adult's is {usual}. Check "
+            "[units]: degrees read as radians make it 57 times too small. A force that is not in N needs [sensor] scale.",
         )

@@ -1,6 +1,5 @@
 """Chooses each file's reader by its content, and lists a folder's files."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from armid.recordings.formats.text import read_text
 from armid.recordings.formats.workbook import read_workbook
 from armid.recordings.setup import Setup
 from armid.recordings.sheet import Sheet
+from armid.tables import natural_order
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".c3d", ".zip", ".kinarm", ".mat", ".xlsx")
 _COMMON = "common.c3d"
@@ -36,7 +36,7 @@ def files_in(path: Path, notices: list[Notice]) -> list[Path]:
     if not files:
         raise ArmidError(f"{path}: the folder holds no recordings ({listing(_DATA_SUFFIXES, 12)}). Name the files.")
     check_count(len(files), MAX_TRIALS, "files", str(path))
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))
+    return sorted(files, key=lambda file: natural_order(file.name))
 
 
 def open_files(

@@ -165,7 +165,7 @@ def _header(rows: list[list[str]], expected: Collection[str]) -> tuple[list[str]
         at = above[-1]
     header = [cell.strip() for cell in _uncommented(rows[at])]
     below = rows[at + 1] if at + 1 < len(rows) else []
-    units = _uncommented(below) if _is_units_row(below) else []
+    units = _uncommented(below) if "time" in expected and _is_units_row(below) else []  # a manifest has none
     return header[: _filled_width(header)], units, at + 1 + bool(units)
 
 

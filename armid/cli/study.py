@@ -1,0 +1,34 @@
+from argparse import Namespace
+
+from armid.cli.console import say
+from armid.errors import ArmidError, located
+from armid.reporting import exports, save_study
+from armid.studies.analysis import study
+from armid.tables import aligned
+
+
+def run(options: Namespace) -> None:
+    if options.output.exists() and not options.output.is_dir():
+        raise ArmidError(f"{options.output}: this is a file. Name a folder for the results.")
+    with located(str(options.manifest)):
+        found = study(
+            options.manifest,
+            options.setup,
+            method=options.method,
+            level=options.level,
+            share_inertia=not options.separate_inertia,
+            jobs=options.jobs,
+            progress=True,
+        )
+    save_study(found, options.output, figures=options.figures)
+    held = found.contrasts[found.contrasts["p_adjusted"] < 1 - options.level]
+    count = found.parameters["subject"].nunique()
+    print(f"Fitted {count} subjects. {len(held)} of {len(found.contrasts)} comparisons hold after correction.")
+    if len(held):
+        shown = exports.rounded(held.drop(columns=["p", "kind", "subjects", "model"]))
+        print(aligned([list(shown.columns), *shown.to_numpy().tolist()]))
+    for row in found.failures.itertuples():
+        say(f"warning: not used: {row.reason}")
+    for code, rows in found.warnings.groupby("code", sort=False):
+        say(f"warning: [{code}] {len(rows)} times; see warnings.csv. The first: {rows['message'].iloc[0]}")
+    say(f"Wrote {options.output / 'report.html'}, with tables, figures and fits beside it.")

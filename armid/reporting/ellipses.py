@@ -1,0 +1,92 @@
+"""Ellipses at the hand of a stick figure. An ellipse is the force for a unit displacement in every direction."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from armid.arrays import Array
+from armid.errors import ArmidError
+from armid.estimation.derived import hand_matrices
+from armid.estimation.intervals import half_interval
+from armid.estimation.result import Fit
+from armid.mechanics.arm import Arm
+from armid.mechanics.kinematics import link_vectors
+from armid.mechanics.terms import HAND_TERMS
+from armid.reporting.style import colour, legend_above, literal, tidy
+
+LONGEST_AXIS = 0.17  # m on the drawing
+_CIRCLE = np.array([np.cos(np.linspace(0, 2 * np.pi, 181)), np.sin(np.linspace(0, 2 * np.pi, 181))])
+
+
+def outline(matrix: Array) -> Array:
+    """(..., 2, points) for matrices (..., 2, 2), from their symmetric part."""
+    return (matrix + matrix.swapaxes(-1, -2)) / 2 @ _CIRCLE
+
+
+def draw_arm(ax: Axes, angle: Array, arm: Arm) -> Array:
+    """Draws the arm, and returns the hand's position."""
+    joints = np.cumsum([arm.shoulder or (0.0, 0.0), *link_vectors(angle, arm)], axis=0)
+    ax.plot(
+        *joints.T,
+        "o-",
+        color="0.6",
+        linewidth=4,
+        markersize=7,
+        markerfacecolor="white",
+        solid_capstyle="round",
+        zorder=1,
+    )
+    return joints[-1]
+
+
+def finish(ax: Axes, largest: float, term: str) -> Axes:
+    """Equal axes, a legend, and under the drawing a bar of a round size."""
+    power = 10 ** math.floor(math.log10(largest))
+    bar = max(step * power for step in (1, 2, 5) if step * power <= largest)
+    left, bottom = ax.dataLim.x0, ax.dataLim.y0 - 0.05
+    ax.plot([left, left + LONGEST_AXIS * bar / largest], [bottom] * 2, color="black", linewidth=2)
+    ax.annotate(
+        f"{bar:g} {HAND_TERMS[term].unit}",
+        (left, bottom),
+        (0, -4),
+        textcoords="offset points",
+        va="top",
+        fontsize="small",
+    )
+    ax.update_datalim([(left, bottom - 0.04)])
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xlabel="x (m)", ylabel="y (m)")
+    legend_above(ax, 2)
+    return ax
+
+
+def plot_ellipses(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", level: float = 0.95) -> Axes:
+    """Each cell's ellipse of "stiffness", "damping" or "inertia", in a band that is its pointwise interval."""
+    ax, found = tidy(ax), {cell: hand_matrices(fit, cell).get(term) for cell in fit.cells}
+    matrices = {cell: matrix for cell, matrix in found.items() if matrix is not None}
+    if not matrices:
+        raise ArmidError(f"this fit has no {term} at the hand. It needs that term, and [arm] upper_arm and forearm.")
+    largest = max(np.linalg.norm(outline(matrix), axis=0).max() for matrix in matrices.values()) or 1.0
+    variances, directions = np.linalg.eigh(fit.covariance)
+    one_sigma = fit.values + (directions * np.sqrt(np.maximum(variances, 0))).T
+    for index, (cell, matrix) in enumerate(matrices.items()):
+        hand = np.array(cell.angle) if fit.model.space == "hand" else draw_arm(ax, np.array(cell.angle), cell.arm)
+        points = outline(matrix)
+        # The displacement that makes each point is also the outline's normal once multiplied by the inverse matrix.
+        normal = np.linalg.pinv((matrix + matrix.T) / 2) @ _CIRCLE
+        normal /= np.maximum(np.linalg.norm(normal, axis=0), 1e-300)
+        error = np.linalg.norm(
+            ((outline(hand_matrices(fit, cell, one_sigma)[term]) - points) * normal).sum(axis=1), axis=0
+        )
+        half = np.minimum(half_interval(error, fit.dof.min(), level), largest)
+        inner = np.minimum(half, np.abs((points * normal).sum(axis=0)))
+        band = np.hstack([points + half * normal, (points - inner * normal)[:, ::-1]])
+        ax.fill(*(hand[:, None] + LONGEST_AXIS / largest * band), color=colour(index), alpha=0.25, linewidth=0)
+        ax.plot(
+            *(hand[:, None] + LONGEST_AXIS / largest * points),
+            color=colour(index),
+            linewidth=1.2,
+            label=literal(cell.name, 20),
+        )
+    return finish(ax, largest, term)

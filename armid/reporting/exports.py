@@ -1,0 +1,91 @@
+"""Tables as CSV and LaTeX."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from armid.errors import ArmidError
+from armid.estimation.result import Fit
+from armid.files import PathLike, write_files
+from armid.recordings.cells import csv_text
+from armid.reporting.style import unit_label
+from armid.tables import figures, p_text
+
+_TOGETHER = (
+    ("estimate", "se", "low", "high"),
+    ("difference", "se", "low", "high"),
+    ("slope", "low", "high"),
+    ("mean", "sd"),
+)
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+    "-": "-{}",
+}
+_LATEX |= {
+    character: f"\\text{name}{{}}"
+    for character, name in zip(
+        "\\~^<>|²°",
+        ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar", "twosuperior", "degree"],
+        strict=True,
+    )
+}
+
+
+def fit_table(fit: Fit, level: float) -> pd.DataFrame:
+    """Joint and hand quantities in one table."""
+    tables = [table for table in (fit.table(level), fit.hand(level)) if len(table)]
+    return pd.concat(tables).drop(columns="dof").rename_axis("parameter").reset_index()
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Every cell as text for a reader: each row to the precision of its interval, and columns that are empty dropped."""
+    together = next((list(names) for names in _TOGETHER if names[0] in table and names[-1] in table), [])
+    together, rows = [name for name in together if name in table], []
+    for row in table.to_dict("records"):
+        text = {
+            key: "" if pd.isna(value) else f"{value:#.3g}".removesuffix(".") if isinstance(value, float) else str(value)
+            for key, value in row.items()
+        }
+        text |= {key: p_text(row[key]) for key in ("p", "p_adjusted") if key in row}
+        text |= {"unit": "" if row["unit"] == "1" else unit_label(row["unit"])} if "unit" in row else {}
+        if together:
+            error = (row["high"] - row["low"]) / 4 if "high" in row else row[together[-1]]
+            text |= zip(together, figures([row[name] for name in together], error), strict=True)
+        rows.append(text)
+    shown = pd.DataFrame(rows, columns=table.columns)
+    return shown.loc[:, (shown != "").any()] if rows else shown
+
+
+def latex_text(table: pd.DataFrame) -> str:
+    """A `tabular` that needs no package."""
+
+    def cell(text: str) -> str:
+        return f"${text}$" if re.fullmatch(r"[-<]?\d+\.\d+|-\d+", text) else "".join(_LATEX.get(c, c) for c in text)
+
+    shown = rounded(table)
+    sides = "".join("r" if table[name].dtype.kind in "fi" else "l" for name in shown.columns)
+    head, *body = (" & ".join(map(cell, row)) + r" \\" for row in [shown.columns, *shown.to_numpy()])
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""]
+    )
+
+
+def table_text(table: pd.DataFrame, path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tex"):
+        raise ArmidError(f"{path}: a table's name must end in .csv or .tex.")
+    return csv_text(table) if suffix == ".csv" else latex_text(table)
+
+
+def save_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Write any of armid's tables as `.csv` at full precision, or as `.tex` rounded to its intervals."""
+    named = (
+        table
+        if table.index.dtype.kind == "i"
+        else table.rename_axis([n or "parameter" for n in table.index.names]).reset_index()
+    )
+    write_files({Path(path): table_text(named, path)})

@@ -1,0 +1,96 @@
+"""A draft of a paper's methods paragraph, from what was really done."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from armid._version import __version__
+from armid.estimation.result import Fit
+from armid.estimation.summary import intervals_text, window_text
+
+if TYPE_CHECKING:
+    from armid.studies.analysis import Study
+
+_ESTIMATORS = {
+    "ols": "ordinary least squares",
+    "iv": "instrumental variables, after whitening by a vector autoregression of the residual",
+}
+_INSTRUMENTS = {"repeats": "the other trials", "command": "the robot's command"}
+
+
+def _series(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def fit_methods(fit: Fit, level: float) -> str:
+    model, terms = (
+        fit.model,
+        [{"offaxis": "an off-axis mass", "rotor": "rotor inertia"}.get(t, t) for t in fit.model.chosen],
+    )
+    body = (
+        "The hand was modelled as a linear system"
+        if model.space == "hand"
+        else "The arm was modelled as two rigid links in a plane"
+    )
+    sources = [phrase for source, phrase in _INSTRUMENTS.items() if source in (fit.instrument or "")]
+    sentences = [
+        f"{body}, with {_series(terms)}, and fitted with armid {__version__} to "
+        f"{fit.trials} trial{'s' * (fit.trials != 1)} sampled at {fit.rate:.4g} Hz"
+        + (f", after excluding {len(fit.excluded)}." if fit.excluded else "."),
+        fit.corrections and f"The force was corrected for {_series(list(fit.corrections))}.",
+        fit.setup.recording.converted and "Any corrections made in converting the recording are not listed here.",
+        fit.setup.robot.motors and "The torques are the motors', so the estimates include the robot.",
+        f"Both sides of the equation of motion were smoothed alike (zero phase, −3 dB at {fit.options.cutoff:g} Hz) "
+        f"and used over {window_text(fit)}, with a constant offset for each trial.",
+        len(fit.cells) > 1
+        and f"Stiffness and damping were estimated for each of {len(fit.cells)} cells of condition and posture.",
+        len(fit.cells) > 1
+        and any(p.term == "inertia" and not p.cell for p in fit.parameters)
+        and "The cells shared their inertia.",
+        model.fixed
+        and f"Held fixed, in SI: {_series([f'{name} = {value:g}' for name, value in model.fixed.items()])}.",
+        (tied := [term for term in model.chosen if model.ties(term)])
+        and f"The {_series(tied)} were taken to be symmetric.",
+        f"Parameters were estimated by {_ESTIMATORS[fit.method]}"
+        + (f"; the instruments came from {_series(sources)}." if sources else "."),
+        f"Intervals are {100 * level:.4g}% Student's t intervals ({intervals_text(fit)}).",
+        len(fit.hand())
+        and "Ellipses at the hand are those of the symmetric part, with eigenvalues λ1 ≥ λ2: size πλ1λ2, shape λ2/λ1, and "
+        "the major axis counter-clockwise from +x.",
+        model.space == "joint"
+        and fit.cells[0].force
+        and "stiffness" in model.terms
+        and "Hand stiffness includes the geometric term of the mean force.",
+    ]
+    return " ".join(str(sentence) for sentence in sentences if sentence)
+
+
+def study_methods(study: Study) -> list[str]:
+    """A paragraph for the fits, and one for the statistics."""
+    drafts = Counter(fit_methods(fit, study.level) for fit in study.fits.values())
+    (usual, count), table = drafts.most_common(1)[0], study.parameters
+    left = table.loc[table["side"] == "left", "subject"].nunique()
+    models = {
+        "paired": "paired t tests",
+        "mixed": "linear mixed models with a random intercept per subject (REML, t tests on the subjects' degrees of freedom)",
+        "between subjects": "t tests between subjects",
+    }
+    used = [phrase for model, phrase in models.items() if (study.contrasts["model"] == model).any()]
+    sentences = [
+        f"{table['subject'].nunique()} subjects were analysed, "
+        f"each in {'one fit' if study.share_inertia else 'a fit per condition'}.",
+        len(study.failures) and f"{len(study.failures)} of the listed files could not be used.",
+        left and f"Hand quantities of the {left} left arms were mirrored before pooling.",
+        used and f"With the subject as the unit, estimates were compared by {_series(used)}, in statsmodels.",
+        used and f"P-values were adjusted over all {len(study.contrasts)} comparisons by Holm's method.",
+        len(study.torque_slopes)
+        and "Joint stiffness was regressed on the size of the background torque in each subject, and the slopes were "
+        "compared with zero by t tests, with Holm's adjustment among themselves.",
+    ]
+    caveat = (
+        ""
+        if count == len(study.fits)
+        else f" [This describes {count} of the {len(study.fits)} fits; the others differ in detail.]"
+    )
+    return [usual + caveat, " ".join(str(sentence) for sentence in sentences if sentence)]

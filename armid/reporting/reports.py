@@ -1,0 +1,198 @@
+"""Self-contained HTML reports, warnings first."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import platform
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import jinja2
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from armid._version import __version__
+from armid.estimation.derived import hand_matrices
+from armid.estimation.result import Fit
+from armid.estimation.summary import intervals_text, method_text, window_text
+from armid.recordings.recording import Recording
+from armid.reporting import contact_sheet, study_figures
+from armid.reporting.ellipses import plot_ellipses
+from armid.reporting.exports import rounded
+from armid.reporting.fit_figures import fit_figure, plot_directions, plot_residuals
+from armid.reporting.methods_text import fit_methods, study_methods
+from armid.reporting.style import new_figure, rendered
+
+if TYPE_CHECKING:
+    from armid.studies.analysis import Study
+
+Captioned = tuple[str, str, Figure]  # a file name, a caption and the figure
+_PAIRED = ("k11", "k22", "b11", "stiffness_size", "stiffness_shape", "stiffness_orientation_deg")
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    heading: str
+    paragraphs: Sequence[str] = ()
+    table: pd.DataFrame | None = None
+    figures: Sequence[tuple[str, str]] = ()
+    code: str = ""
+    folded: bool = False
+
+
+def _panels(draws: Sequence[Callable[[Axes], Axes]], columns: int, height: float) -> Figure:
+    rows = -(-len(draws) // columns)
+    figure = new_figure(10 if columns == 1 else max(10 / 3 * min(len(draws), columns), 6), height * rows)
+    for index, draw in enumerate(draws, 1):
+        draw(figure.add_subplot(rows, min(columns, len(draws)), index))
+    return figure
+
+
+def _inline(figures: Iterable[Captioned]) -> list[tuple[str, str]]:
+    return [
+        (caption, "data:image/svg+xml;base64," + base64.b64encode(rendered(f, "svg")).decode())
+        for _, caption, f in figures
+    ]
+
+
+def _page(
+    title: str,
+    warnings: Sequence[tuple[str, str]],
+    sections: list[Section],
+    setups: Iterable[str],
+    inputs: Mapping[str, str],
+) -> str:
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")
+    )
+    files = pd.DataFrame({"file": list(inputs), "SHA-256": [own or "not used" for own in inputs.values()]})
+    provenance = [
+        Section("Provenance", [f"armid {__version__}, Python {platform.python_version()}, {libraries}."]),
+        *(Section("Settings", code=text, folded=True) for text in dict.fromkeys(setups)),
+        Section("Input files", table=files, folded=True),
+    ]
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("armid.reporting"), autoescape=True, trim_blocks=True)
+    return environment.get_template("report.html").render(
+        title=title, warnings=warnings, sections=sections + provenance, rounded=rounded
+    )
+
+
+def _fit_figures(fit: Fit, recording: Recording | None, level: float) -> Iterator[Captioned]:
+    if fit.traces:
+        yield "fit", "The fit, on trials that each prediction left out.", fit_figure(fit, level=level)
+    if terms := list(hand_matrices(fit, fit.cells[0])):
+        draws = [functools.partial(plot_ellipses, fit, term=term, level=level) for term in terms]
+        yield (
+            "ellipses",
+            f"At the hand: {', '.join(terms)}. Bands are pointwise {100 * level:.4g}% intervals.",
+            _panels(draws, 3, 4.4),
+        )
+    if fit.traces:
+        for cell in fit.cells[:6]:
+            draws = [functools.partial(plot_directions, fit, joint=joint, cell=cell.name) for joint in (1, 2)]
+            yield (
+                "directions",
+                "Measured and predicted, by perturbation" + (f": {cell.name}." if cell.name else "."),
+                _panels(draws, 1, 2.5),
+            )
+        yield (
+            "residuals",
+            "Held-out residuals.",
+            _panels([functools.partial(plot_residuals, fit, joint=j) for j in (1, 2)], 1, 2.4),
+        )
+    if recording:
+        height = 0.9 + 0.8 * contact_sheet.sheet_shape(recording)[0]
+        yield (
+            "trials",
+            "Every trial, with the excluded ones marked.",
+            _panels([functools.partial(contact_sheet.plot_trials, recording)], 1, height),
+        )
+
+
+def fit_report(
+    fit: Fit, recording: Recording | None = None, *, level: float = 0.95, budget: pd.DataFrame | None = None
+) -> str:
+    """One fit as an HTML page. `recording` adds the contact sheet, and `budget` the result of `armid.sensitivity`."""
+
+    def listed(table: pd.DataFrame) -> pd.DataFrame:
+        return table.drop(columns="dof", errors="ignore").rename_axis("parameter").reset_index()
+
+    outline = (
+        f"Method {method_text(fit)}; {100 * level:.4g}% intervals, {intervals_text(fit)}. K and B are over {window_text(fit)}. "
+        f"The fit accounts for {fit.vaf:.1%} of the variance of held-out data."
+    )
+    tables = {"At the hand": listed(fit.hand(level)), "Contrasts": fit.contrasts(level).drop(columns="se")}
+    if budget is not None:
+        tables["Error budget: the largest shift from each source"] = listed(budget)
+    sections = [
+        Section("Estimates", [outline], listed(fit.table(level))),
+        *(Section(heading, table=table, folded=len(table) > 30) for heading, table in tables.items() if len(table)),
+        Section("Figures", figures=_inline(_fit_figures(fit, recording, level))),
+        Section("Methods, a draft", [fit_methods(fit, level)]),
+    ]
+    warnings = [(notice.code, notice.message) for notice in fit.warnings]
+    return _page("Arm mechanics: one fit", warnings, sections, [fit.setup.to_toml(whole=["model", "fit"])], fit.inputs)
+
+
+def figures_of_study(study: Study) -> Iterator[Captioned]:
+    present = set(study.parameters["parameter"])
+    if terms := [
+        term for term, name in (("stiffness", "kxx"), ("damping", "bxx"), ("inertia", "mxx")) if name in present
+    ]:
+        draws = [functools.partial(study_figures.plot_group_ellipses, study, term=term) for term in terms]
+        yield (
+            "ellipses",
+            f"At the hand: {', '.join(terms)}. Thick lines are means and thin ones subjects; left arms are mirrored.",
+            _panels(draws, 3, 4.4),
+        )
+    names = [name for name in _PAIRED if name in present] or list(dict.fromkeys(study.parameters["parameter"]))[:6]
+    draws = [functools.partial(study_figures.plot_paired, study, parameter=name) for name in names]
+    yield "paired", "A line per subject, and the mean with its standard error.", _panels(draws, 3, 3.3)
+    if joints := [joint for joint in (1, 2) if f"k{joint}{joint}" in set(study.torque_slopes["parameter"])]:
+        draws = [functools.partial(study_figures.plot_against_torque, study, joint=joint) for joint in joints]
+        figure = _panels(draws, 2, 3.8)
+        figure.set_figwidth(5 * len(joints))
+        yield "torque", "Joint stiffness against background torque, with the mean of the subjects' lines.", figure
+
+
+def study_report(study: Study) -> str:
+    """A study as an HTML page."""
+    warnings = [(f"{row.file} was not used", row.reason) for row in study.failures.itertuples()]
+    warnings += [(f"{row.subject}, {row.code}".removeprefix(", "), row.message) for row in study.warnings.itertuples()]
+    contrasts, fits = study.contrasts.drop(columns="kind"), study.fits
+    found = contrasts[contrasts["p_adjusted"] < 1 - study.level]
+    outline = (
+        f"{study.parameters['subject'].nunique()} subjects. {len(found)} of {len(contrasts)} comparisons hold at "
+        f"p < {1 - study.level:.2g} after Holm's correction. Intervals are {100 * study.level:.4g}% and not corrected."
+    )
+    subjects = pd.DataFrame(
+        [
+            (name, fit.method, fit.trials, len(fit.excluded), window_text(fit), fit.vaf, len(fit.warnings))
+            for name, fit in fits.items()
+        ],
+        columns=["subject", "method", "trials", "excluded", "window", "variance accounted for", "warnings"],
+    )
+    sections = [
+        Section("Results", [outline], figures=_inline(figures_of_study(study))),
+        *([Section("Comparisons that hold", table=found)] if len(found) else []),
+        *(
+            [Section("Stiffness against background torque", table=study.torque_slopes)]
+            if len(study.torque_slopes)
+            else []
+        ),
+        Section("Tables", ["The same are in the CSV files, at full precision."]),
+        *(
+            Section(name, table=table, folded=True)
+            for name, table in (("All comparisons", contrasts), ("Means", study.means), ("Subjects", subjects))
+            if len(table)
+        ),
+        Section("Methods, a draft", study_methods(study)),
+    ]
+    setups = (
+        fit.setup.changed({"arm": {}, "robot.inertia": {}}).to_toml(whole=["model", "fit"]) for fit in fits.values()
+    )
+    return _page("Arm mechanics: a study", warnings, sections, setups, study.inputs)

@@ -1,0 +1,1 @@
+"""Many subjects and conditions, and their group statistics."""

@@ -1,0 +1,145 @@
+"""One subject's files to fits and tidy rows. A file that fails takes no other with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from armid.errors import ArmidError, listing
+from armid.estimation.derived import hand_quantities
+from armid.estimation.fitting import fit
+from armid.estimation.problem import prepare
+from armid.estimation.result import Fit
+from armid.recordings.lookup import SetupLike
+from armid.recordings.reading import Reading
+from armid.recordings.recording import Recording, Trial, distinct_names
+from armid.studies.manifest import Entry
+
+
+@dataclass(frozen=True)
+class Plan:
+    setup: SetupLike | None
+    method: str
+    level: float
+    share_inertia: bool
+
+
+@dataclass
+class Outcome:
+    """`fits` are named by the subject, and also by the condition where inertia is not shared."""
+
+    fits: dict[str, Fit] = field(default_factory=dict)
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    failures: list[tuple[str, str, str]] = field(default_factory=list)
+    warnings: list[tuple[str, str, str]] = field(default_factory=list)
+
+
+def fit_subject(task: tuple[Sequence[Entry], Plan]) -> Outcome:
+    entries, plan = task
+    outcome, usable = Outcome(), list[tuple[Entry, Recording]]()
+    for entry in entries:
+        try:
+            usable.append((entry, _read(entry, plan, usable)))
+        except ArmidError as error:
+            outcome.failures.append((entry.file, str(error), entry.subject))
+    conditions = dict.fromkeys(t.labels.get("condition", "") for _, recording in usable for t in recording.trials)
+    for condition in [None] * bool(usable) if plan.share_inertia else conditions:
+        parts = [
+            (entry, own) for entry, recording in usable if (own := _only(recording, "condition", condition)).trials
+        ]
+        if result := _fit_what_can_be(parts, plan.method, outcome):
+            outcome.fits[entries[0].subject + (f"/{condition}" if condition else "")] = result
+            outcome.tables.append(tidy_rows(result, entries[0], plan.level))
+            outcome.warnings += [(entries[0].subject, notice.code, notice.message) for notice in result.warnings]
+    return outcome
+
+
+def _only(recording: Recording, key: str, label: str | None) -> Recording:
+    return replace(recording, trials=tuple(t for t in recording.trials if label in (None, t.labels.get(key, ""))))
+
+
+def _read(entry: Entry, plan: Plan, earlier: Sequence[tuple[Entry, Recording]]) -> Recording:
+    """The file's trials under the manifest's labels. Where the file has several of a label, the manifest's selects."""
+    recording = Reading(arm=entry.arm).recording(entry.path, entry.setup or plan.setup)
+    given = entry.labels | {"subject": entry.subject}
+    for key, label in given.items():
+        if len(own := dict.fromkeys(trial.labels.get(key, "") for trial in recording.trials)) > 1:
+            if label not in own:
+                raise ArmidError(
+                    f"{entry.path}: its own {key} column has {listing(own)}, and not the manifest's '{label}'."
+                )
+            recording = _only(recording, key, label)
+    for other, known in earlier:
+        if (known.setup.model, known.setup.fit) != (recording.setup.model, recording.setup.fit):
+            raise ArmidError(
+                f"{entry.path}: its [model] or [fit] differs from that of {other.file}. Give them one setup."
+            )
+        if _fingerprint(recording.trials[0]) in map(_fingerprint, known.trials):
+            raise ArmidError(f"{entry.path}: this holds the same data as {other.file}. List each recording once.")
+    return replace(
+        recording, trials=tuple(replace(trial, labels={**trial.labels, **given}) for trial in recording.trials)
+    )
+
+
+def _fingerprint(trial: Trial) -> tuple[bytes, ...]:
+    return tuple(values.tobytes() for values in trial.signals.values())
+
+
+def _joined(recordings: Sequence[Recording]) -> Recording:
+    trials = [trial for recording in recordings for trial in recording.trials]
+    undecided = [recording for recording in recordings if recording.setup.robot.undecided]
+    return Recording(
+        trials=tuple(replace(trial, name=name) for trial, name in zip(trials, distinct_names(trials), strict=True)),
+        setup=(undecided or recordings)[0].setup,
+        warnings=tuple(dict.fromkeys(notice for recording in recordings for notice in recording.warnings)),
+        inputs={path: digest for recording in recordings for path, digest in recording.inputs.items()},
+        excluded=tuple(trial for recording in recordings for trial in recording.excluded),
+        corrections=tuple(dict.fromkeys(phrase for recording in recordings for phrase in recording.corrections)),
+    )
+
+
+def _fit_what_can_be(parts: list[tuple[Entry, Recording]], method: str, outcome: Outcome) -> Fit | None:
+    """All files together; failing that, those that pass the checks alone, and then those that can be fitted alone."""
+    for screen in (lambda own: prepare(own, own.setup.model, own.setup.fit), lambda own: fit(own, method=method), None):
+        try:
+            return fit(_joined([recording for _, recording in parts]), method=method).detached() if parts else None
+        except ArmidError as error:
+            together = str(error)
+        kept = []
+        for entry, recording in parts:
+            try:
+                if screen is None:
+                    raise ArmidError(together)
+                screen(recording)
+                kept.append((entry, recording))
+            except ArmidError as error:
+                outcome.failures.append((entry.file, str(error), entry.subject))
+        parts = kept
+    return None
+
+
+def tidy_rows(result: Fit, entry: Entry, level: float) -> pd.DataFrame:
+    """A row per cell and quantity, with a left arm's hand mirrored. What cells share is repeated and marked."""
+    quantities = hand_quantities(result, parameters=True, mirrored=True)
+    table = quantities.table(level).drop(columns="dof")
+    table.insert(0, "parameter", [quantity.base for quantity in quantities.entries])
+    parts = []
+    for cell in result.cells:
+        own = [quantity.cell in ("", cell.name) for quantity in quantities.entries]
+        shared = [len(result.cells) > 1 and (q.term == "inertia" or not q.cell) for q in quantities.entries]
+        torque = cell.torque if result.model.space == "joint" else (float("nan"),) * 2
+        angle = cell.angle if result.model.space == "joint" else torque
+        context = {
+            "posture": cell.posture,
+            "group": entry.group,
+            "side": cell.arm.side or "right",
+            "trials": cell.trials,
+        }
+        state = dict(zip(("q1", "q2", "torque1", "torque2"), (*angle, *torque), strict=True))
+        rows = table.assign(**context, shared=shared, **state)[own]
+        parts.append(
+            pd.concat(
+                [pd.DataFrame({"subject": entry.subject, "condition": cell.condition}, index=rows.index), rows], axis=1
+            )
+        )
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,146 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import study_accuracy
+from scipy import stats
+
+import armid
+from armid.studies.statistics import group_contrasts
+
+
+@pytest.fixture(scope="module")
+def manifest(tmp_path_factory):
+    return armid.simulate_study(tmp_path_factory.mktemp("study"), subjects=8)
+
+
+@pytest.fixture(scope="module")
+def rows(manifest):
+    table = pd.read_csv(manifest, dtype={"subject": str})
+    return table.assign(file=[str(manifest.parent / file) for file in table["file"]])
+
+
+@pytest.fixture(scope="module")
+def whole(manifest):
+    return armid.study(manifest)
+
+
+def test_estimates_and_contrasts_recover_the_truth(whole, manifest):
+    truth = pd.read_csv(manifest.parent / "truth.csv", dtype={"subject": str}).melt(
+        ["subject", "condition"], var_name="parameter"
+    )
+    both = whole.parameters.merge(truth)
+    assert len(both) == 8 * 3 * 11
+    assert 0.9 < ((both["low"] < both["value"]) & (both["value"] < both["high"])).mean() < 0.99
+    k11 = both[both["parameter"] == "k11"].pivot(index="subject", columns="condition")
+    row = whole.contrasts.query("parameter == 'k11' and condition == 'cocontract'").squeeze()
+    paired = stats.ttest_rel(k11["estimate", "cocontract"], k11["estimate", "rest"])
+    assert (row["reference"], row["model"]) == ("rest", "paired")
+    assert np.allclose(
+        [row["p"], row["low"], row["high"], row["effect_size"]],
+        [paired.pvalue, *paired.confidence_interval(), paired.statistic / 8**0.5],
+    )
+    assert row["difference"] == pytest.approx((k11["value", "cocontract"] - k11["value", "rest"]).mean(), rel=0.1)
+    assert row["p"] < row["p_adjusted"] < 0.05
+    assert "a2" not in set(whole.contrasts["parameter"])
+
+
+def test_left_arms_are_mirrored(whole):
+    orientation = whole.parameters.query("parameter == 'stiffness_orientation_deg' and condition == 'rest'")
+    assert set(orientation["side"]) == {"left", "right"}
+    assert np.ptp(orientation["estimate"]) < 5
+    assert whole.fits["004"].hand().loc["stiffness_orientation_deg[rest]", "estimate"] == pytest.approx(
+        180 - orientation["estimate"].iloc[3]
+    )
+
+
+def test_stiffness_against_torque_is_a_test_of_the_subjects_slopes(whole):
+    k11 = whole.parameters.query("parameter == 'k11'")
+    slopes = [stats.linregress(own["torque1"].abs(), own["estimate"]).slope for _, own in k11.groupby("subject")]
+    assert np.allclose(
+        whole.torque_slopes.iloc[0][["slope", "p"]].tolist(), [np.mean(slopes), stats.ttest_1samp(slopes, 0).pvalue]
+    )
+
+
+def test_bad_files_are_listed_and_stop_nothing(run, rows):
+    table = rows[:12].copy()
+    Path("junk.csv").write_bytes(bytes(range(256)))
+    pd.read_csv(table["file"][5]).assign(x=3.0).to_csv("far.csv", index=False)
+    shutil.copy(table["file"][6], "copy.csv")
+    table.loc[[1, 5, 7, 11], "file"] = ["junk.csv", "far.csv", "copy.csv", "absent.csv"]
+    hostile = {"001": "007", "002": "../<script>$x$", "003": "=1+1", "004": "S"}
+    table.replace({"subject": hostile, "condition": {"loaded": "50% & <b>_"}}).to_csv(
+        "m.csv", sep=";", decimal=",", index=False
+    )
+    assert run("study", "m.csv", "-o", "out", "--jobs", 1, "--figures", "png")[0] == 0
+    assert sorted(pd.read_csv("out/failures.csv")["file"]) == ["absent.csv", "copy.csv", "far.csv", "junk.csv"]
+    parameters = pd.read_csv("out/parameters.csv", dtype=str)
+    assert list(parameters["subject"].unique()) == ["007", "../<script>$x$", "'=1+1", "S"]
+    assert (parameters["parameter"] == "kxx").sum() == 8
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "50% &amp; &lt;b&gt;_" in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert page.index("junk.csv") < page.index("Results")
+    assert r"50\% \& \textless{}b\textgreater{}\_" in Path("out/means.tex").read_text(encoding="utf-8")
+    assert [armid.Fit.load(path).trials for path in Path("out/fits").iterdir()] == [48] * 4
+    table[1:2].to_csv("m.csv", index=False)
+    assert (run("study", "m.csv", "-o", "none")[0], Path("none").exists()) == (2, False)
+
+
+def test_inertia_can_be_fitted_for_each_condition(rows):
+    found = armid.study(rows[:9], share_inertia=False)
+    assert found.parameters.query("parameter == 'a2' and subject == '001'")["estimate"].nunique() == 3
+    assert "a2" in set(found.contrasts["parameter"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda t: t.drop(columns="subject"), "no column 'subject'"),
+        (lambda t: t.rename(columns={"condition": "conditon"}), "looks like 'condition'"),
+        (lambda t: t.assign(forearm=34), "row 0: forearm is 34"),
+        (lambda t: t.assign(group=t["condition"]), "no group, or several"),
+    ],
+)
+def test_bad_manifests_are_refused(rows, spoil, cause):
+    with pytest.raises(armid.ArmidError, match=cause):
+        armid.study(spoil(rows))
+
+
+def estimates(values, unit="1", groups=None):
+    table = pd.DataFrame(values, columns=["a", "b"]).rename_axis("subject").assign(group=groups or "").reset_index()
+    long = table.melt(["subject", "group"], var_name="condition", value_name="estimate").dropna()
+    order = {"condition": ["a", "b"], "posture": [""], "group": list(table["group"].unique())}
+    return group_contrasts(long.assign(parameter="p", unit=unit, posture="", shared=False), order, 0.95).set_index(
+        "kind"
+    )
+
+
+def test_mixed_models_agree_with_the_classical_tests_on_complete_data():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(12, 1)) * 3 + random.normal(size=(12, 2)) + np.outer(np.arange(12) >= 6, [1, 3])
+    found, changes = estimates(values, groups=["control"] * 6 + ["patient"] * 6), np.diff(values)[:, 0]
+    assert set(found["model"]) == {"mixed"}
+    assert found.loc["condition", "difference"] == pytest.approx(changes.mean())
+    assert found.loc["interaction", "p"] == pytest.approx(stats.ttest_ind(changes[6:], changes[:6]).pvalue, rel=0.02)
+    assert found.loc["group", "p"] == pytest.approx(
+        stats.ttest_ind(values[6:].mean(axis=1), values[:6].mean(axis=1)).pvalue, rel=0.02
+    )
+    values[0, 1] = np.nan
+    assert estimates(values).loc["condition", ["model", "subjects"]].tolist() == ["mixed", 12]
+
+
+def test_orientations_are_compared_modulo_180():
+    assert estimates([[179, 2], [178, 0], [1, 5]], "deg").loc["condition", "difference"] == pytest.approx(3)
+
+
+def test_studies_without_an_effect_seldom_find_one():
+    alarms = [
+        (study_accuracy.compared(study_accuracy.simulated_estimates(seed, 5, 1.0))["p_adjusted"] < 0.05).any()
+        for seed in range(12)
+    ]
+    assert sum(alarms) <= 2
