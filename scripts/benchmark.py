@@ -10,6 +10,7 @@ from benchmarks import peers, scale
 
 PARTS = {
     "peers": peers.simulator_and_regressor,
+    "output-error": peers.output_error,
     "runs": scale.many_runs,
     "recording": scale.long_recording,
     "study": scale.whole_study,

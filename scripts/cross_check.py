@@ -5,7 +5,7 @@ import argparse
 import mujoco
 import numpy as np
 import pandas as pd
-from benchmarks.peers import mujoco_arm
+from benchmarks.peers import SYMMETRIC, mujoco_subject
 from mujoco import rollout
 from scipy.signal import lfilter
 
@@ -13,22 +13,6 @@ import armid
 from armid.arrays import Array
 
 SETTLING = 1000  # steps of 1 ms under motor noise alone, so that trials do not start at rest
-
-
-def mujoco_subject(design: armid.Design) -> mujoco.MjModel:
-    """The arm with K and B as springs and dampers on its joints and on a tendon across both."""
-    (k11, k12), (_, k22) = design.subject.stiffness
-    (b11, b12), (_, b22) = design.subject.damping
-    rest = np.radians(design.protocol.postures_deg[0])
-    joints = '<joint joint="s" coef="1"/><joint joint="e" coef="1"/>'
-    tendon = f'<fixed stiffness="{k12}" damping="{b12}" springlength="{rest.sum()}">{joints}</fixed>'
-    model = mujoco_arm(design.subject.inertia, f"<tendon>{tendon}</tendon>")
-    model.jnt_stiffness[:], model.dof_damping[:], model.qpos_spring[:] = (
-        (k11 - k12, k22 - k12),
-        (b11 - b12, b22 - b12),
-        rest,
-    )
-    return model
 
 
 def experiment(design: armid.Design, model: mujoco.MjModel, random: np.random.Generator) -> pd.DataFrame:
@@ -48,9 +32,10 @@ def experiment(design: armid.Design, model: mujoco.MjModel, random: np.random.Ge
 
 
 def errors_on_mujoco(design: armid.Design, runs: int) -> Array:
-    model, random = mujoco_subject(design), np.random.default_rng(0)
+    truth, random = np.array(list(design.subject.parameters.values())), np.random.default_rng(0)
+    model = mujoco_subject(*truth[SYMMETRIC].reshape(3, 3), np.radians(design.protocol.postures_deg[0]))
     estimates = np.array([armid.fit(armid.read(experiment(design, model, random))).values for _ in range(runs)])
-    return np.sqrt(np.mean((estimates - list(design.subject.parameters.values())) ** 2, axis=0))
+    return np.sqrt(np.mean((estimates - truth) ** 2, axis=0))
 
 
 def main() -> None:

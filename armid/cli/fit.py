@@ -30,16 +30,20 @@ def run(options: Namespace) -> None:
 
 
 def _outputs(options: Namespace, result: Fit, recording: Recording, budget: pd.DataFrame | None) -> dict[Path, Content]:
-    check_outputs(filter(None, [options.save, options.table, options.plot, options.report]), recording.inputs)
+    check_outputs(
+        filter(None, [options.save, options.table, options.plot, options.bode, options.report]), recording.inputs
+    )
     outputs: dict[Path, Content] = {options.save: as_json(result, options.level)} if options.save else {}
-    if options.table or options.plot or options.report:
-        from armid.reporting import exports, fit_figure, reports, style
+    if options.table or options.plot or options.bode or options.report:
+        from armid.reporting import bode_figure, exports, fit_figure, reports, style
     if options.table:
         outputs[options.table] = exports.table_text(exports.fit_table(result, options.level), options.table)
     if options.plot:
         outputs[options.plot] = style.rendered(
             fit_figure(result, level=options.level), style.figure_format(options.plot)
         )
+    if options.bode:
+        outputs[options.bode] = style.rendered(bode_figure(result), style.figure_format(options.bode))
     if options.report:
         outputs[options.report] = reports.fit_report(result, recording, level=options.level, budget=budget)
     return outputs

@@ -11,7 +11,11 @@ _SHARED = {
         "metavar": "S.toml",
         "help": "default: NAME.setup.toml, else setup.toml, beside the file",
     },
-    "--method": {"default": "auto", "metavar": "M", "help": "auto (default), iv or ols"},
+    "--method": {
+        "default": "auto",
+        "metavar": "M",
+        "help": "auto (default), iv, ols, spectral, output-error or static",
+    },
     "--level": {"type": float, "default": 0.95, "help": "confidence level (default 0.95)"},
     "--json": {"action": "store_true", "help": "print JSON instead of a table"},
     "--plot": {"type": Path, "metavar": "F", "help": "save a figure as .png, .svg or .pdf"},
@@ -52,6 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("files", nargs="+", type=Path, metavar="FILE", help="recordings of one arm")
     fit.add_argument("--report", type=Path, metavar="F.html", help="write a self-contained report")
+    fit.add_argument("--bode", type=Path, metavar="F", help="with --method spectral, save the Bode figure")
     fit.add_argument("--save", type=Path, metavar="F.json", help="save the whole fit, to load again")
     fit.add_argument("--table", type=Path, metavar="F", help="save the estimates as .csv or .tex")
     fit.add_argument("--textbook", action="store_true", help="least squares' usual, too narrow intervals, to compare")

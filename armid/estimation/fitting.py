@@ -1,7 +1,7 @@
 """`armid.fit`."""
 
 import functools
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from armid.errors import ArmidError, suggestion
@@ -9,6 +9,7 @@ from armid.estimation.cells import describe_cells
 from armid.estimation.diagnosis import diagnose
 from armid.estimation.held_out import held_out_traces, variance_accounted_for
 from armid.estimation.methods import estimator
+from armid.estimation.movement import aligned_on_movement
 from armid.estimation.problem import prepare
 from armid.estimation.result import Fit
 from armid.recordings.recording import Recording
@@ -18,21 +19,22 @@ from armid.recordings.setup import FitOptions, Model, Setup
 def fit(recording: Recording, *, method: str = "auto", intervals: str = "jackknife", **settings: Any) -> Fit:
     """Fit the two-link arm to a recording.
 
-    `method` "auto" takes "iv" where there are repeats or a command, and otherwise "ols".
+    `method` "auto" takes "iv" where there are repeats or a command, and otherwise "ols". The others are "spectral",
+    "output-error" and "static".
     `intervals="textbook"` gives least squares' usual, far too narrow intervals, for comparison.
     Other keywords are the keys of [model] and [fit], and replace those of the recording's setup.
     """
     if not isinstance(recording, Recording):
         raise ArmidError(f"fit takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first.")
     setup = with_settings(recording.setup, settings)
-    problem = prepare(recording, setup.model, setup.fit)
+    problem = aligned_on_movement(prepare(recording, setup.model, setup.fit))
     method, solver = estimator(method, intervals, problem)
     solution = solver(problem)
     estimate = solution.estimate
-    traces = held_out_traces(problem, estimate)
+    traces = solution.traces or held_out_traces(problem, estimate)
     return Fit(
         method=method,
-        parameters=problem.layout.parameters,
+        parameters=(solution.layout or problem.layout).parameters,
         values=estimate.values,
         covariance=estimate.covariance,
         dof=estimate.dof,
@@ -45,7 +47,9 @@ def fit(recording: Recording, *, method: str = "auto", intervals: str = "jackkni
         reach=problem.groups[0].rows.reach,
         vaf=variance_accounted_for(traces),
         cells=describe_cells(problem),
-        setup=setup,
+        setup=replace(setup, model=solution.model or setup.model, fit=problem.options),
+        compared=any(group.rows.compared for group in problem.groups),
+        responses=solution.responses,
         rate=1 / problem.groups[0].rows.signals.step,
         corrections=recording.corrections,
         inputs=recording.inputs,

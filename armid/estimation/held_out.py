@@ -22,11 +22,14 @@ class Trace:
     predicted: Array
 
 
-def held_out_traces(problem: Problem, estimate: Estimate) -> tuple[Trace, ...]:
+def held_out_traces(problem: Problem, estimate: Estimate, columns: Sequence[Array] = ()) -> tuple[Trace, ...]:
+    """`columns` (2, rows, parameters) for each group stand in for the rows' own, where a method has more."""
     traces, without = [], iter(estimate.without)
-    for group in problem.groups:
-        rows, columns = group.rows, problem.layout.columns[group.cell]
-        predicted = np.concatenate([rows.data[:, unit, :-1] @ next(without)[columns] for unit in group.units], axis=1)
+    for group, matrix in zip(
+        problem.groups, columns or [group.rows.data[..., :-1] for group in problem.groups], strict=True
+    ):
+        rows, own_values = group.rows, problem.layout.columns[group.cell]
+        predicted = np.concatenate([matrix[:, unit] @ next(without)[own_values] for unit in group.units], axis=1)
         bounds, time, measured = run_bounds(rows.trial), rows.time, rows.data[..., -1].T.copy()
         for trial, start, stop in zip(group.trials, bounds, bounds[1:], strict=False):
             own, label = slice(start, stop), trial.labels.get("perturbation", "")

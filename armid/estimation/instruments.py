@@ -51,10 +51,10 @@ def best_instrument(group: Group, data: Array) -> Instrument:
     """Of those that the group allows, the one that predicts its columns best."""
     candidates = []
     if has_repeats(group):
-        candidates.append(_scored("repeats", from_repeats(group, data), data))
+        candidates.append(scored("repeats", from_repeats(group, data), data))
     repeats_suffice = candidates and candidates[0].resemblance[-1] > _GOOD_RESEMBLANCE and repeat_sets(group).min() >= 0
     if has_command(group) and not (repeats_suffice and len(group.trials) >= 2 * ENOUGH_TRIALS):
-        candidates.append(_scored("command", from_command(group, data), data))
+        candidates.append(scored("command", from_command(group, data), data))
     return _denoised(
         max(candidates, key=lambda instrument: float(np.log(instrument.resemblance + 1e-9).sum())), group, data
     )
@@ -73,15 +73,15 @@ def _denoised(instrument: Instrument, group: Group, data: Array) -> Instrument:
         if instrument.resemblance.min() >= _NOISY:
             break
         now = instrument.predicted
-        smoother = _scored(instrument.source, (now[:, before] + 2 * now + now[:, after]) / 4, data)
+        smoother = scored(instrument.source, (now[:, before] + 2 * now + now[:, after]) / 4, data)
         better = (instrument.resemblance < _NOISY) & (smoother.resemblance > instrument.resemblance)
         if not better.any():
             break
-        instrument = _scored(instrument.source, np.where(better, smoother.predicted, now), data)
+        instrument = scored(instrument.source, np.where(better, smoother.predicted, now), data)
     return instrument
 
 
-def _scored(source: str, predicted: Array, data: Array) -> Instrument:
+def scored(source: str, predicted: Array, data: Array) -> Instrument:
     shared, own, theirs = (
         np.einsum("jrc,jrc->c", a, b) for a, b in ((predicted, data), (predicted, predicted), (data, data))
     )
@@ -96,8 +96,22 @@ def from_repeats(group: Group, data: Array) -> Array:
     spread = np.sqrt(np.einsum("jrc,jrc->c", data, data))
     flat = (grid / np.where(spread > 0, spread, 1)).reshape(len(grid), -1)
     weights = _sharing_weights(flat @ flat.T, repeat_sets(group))
+    if group.rows.compared:
+        weights = _for_compared_trials(weights)
     np.fill_diagonal(weights, 0)
     return np.tensordot(weights, grid, axes=1)[trial, step].swapaxes(0, 1)
+
+
+def _for_compared_trials(weights: Array) -> Array:
+    """Weights whose rows and columns sum to zero, with a zero diagonal.
+
+    Subtracting the mean trial spreads each trial's noise over all; only such weights keep it out of the instrument.
+    """
+    count = len(weights)
+    centring = np.eye(count) - 1 / count
+    centred = centring @ weights @ centring
+    own = (np.diag(centred) - np.trace(centred) / (count * (count - 1))) / (1 - 2 / max(count, 3))
+    return centred - (centring * own) @ centring
 
 
 def _sharing_weights(gram: Array, sets: Array) -> Array:
@@ -157,7 +171,8 @@ def command_history(group: Group) -> Array:
         chunk = slice(start, start + _ROWS_AT_ONCE), None
         past = np.clip(rows.command_rows[chunk] - lags, first[chunk], last[chunk])
         parts.append(np.concatenate([axis[past] @ basis for axis in command], axis=1))
-    return rows.runs.centred(np.concatenate(parts), axis=0)
+    features = np.concatenate(parts)
+    return rows.runs.centred(rows.runs.less_mean_trial(features, 0) if rows.compared else features, axis=0)
 
 
 @functools.cache

@@ -58,6 +58,14 @@ class Runs:
         shape = [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
         return np.add.reduceat(values, self.start, axis=axis) / self.length.reshape(shape)
 
+    def less_mean_trial(self, values: Array, axis: int) -> Array:
+        """`values` less, at each step, their mean over the runs that have that step."""
+        step, ahead = self.steps - self.first.min(), np.moveaxis(values, axis, 0)
+        sums = np.zeros((step.max() + 1, *ahead.shape[1:]))
+        for start, length in zip(self.start, self.length, strict=True):
+            sums[step[start] : step[start] + length] += ahead[start : start + length]
+        return values - np.moveaxis((sums.T / np.maximum(np.bincount(step), 1)).T[step], 0, axis)
+
     def centred(self, values: Array, axis: int) -> Array:
         """`values` less each run's mean."""
         return values - np.repeat(self.means(values, axis), self.length, axis=axis)

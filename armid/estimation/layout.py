@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, Pair
 from armid.errors import ArmidError, suggestion
 from armid.mechanics.terms import TERMS
 from armid.recordings.setup import Model
@@ -43,12 +43,19 @@ class ParameterLayout:
         return free @ self.expand.T + self.fixed
 
 
-def lay_out(model: Model, cells: Sequence[str], *, all_per_cell: bool = False) -> ParameterLayout:
-    """One set of shared parameters, and K and B for each of `cells`."""
+def span_name(cell: str, span: Pair) -> str:
+    return f"{cell}/{span[0]:g}..{span[1]:g}s".removeprefix("/")
+
+
+def lay_out(
+    model: Model, cells: Sequence[str], *, spans: Sequence[Pair] = (), all_per_cell: bool = False
+) -> ParameterLayout:
+    """One set of shared parameters, and K and B for each of `cells` or, in a profile, for each span of each."""
+    parts = {cell: [span_name(cell, span) for span in spans] or [cell] for cell in cells}
     parameters = tuple(
         Parameter(base, cell, name, term.unit)
-        for name, term in model.chosen.items()
-        for cell in (cells if term.per_cell or all_per_cell else [""])
+        for name, term in model.reported.items()
+        for cell in ([part for own in parts.values() for part in own] if term.per_cell or all_per_cell else [""])
         for base in term.names
     )
     names = [parameter.name for parameter in parameters]
@@ -81,7 +88,9 @@ def lay_out(model: Model, cells: Sequence[str], *, all_per_cell: bool = False) -
     expand = np.zeros((len(parameters), len(free)))
     for column, rows in enumerate(free.values()):
         expand[rows, column] = 1
-    columns = {cell: np.flatnonzero([parameter.cell in ("", cell) for parameter in parameters]) for cell in cells}
+    columns = {
+        cell: np.flatnonzero([parameter.cell in ("", *parts[cell]) for parameter in parameters]) for cell in cells
+    }
     return ParameterLayout(parameters, expand, fixed, columns)
 
 

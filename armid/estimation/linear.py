@@ -1,27 +1,20 @@
 """The two estimators that are linear in the parameters: least squares and instrumental variables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from armid.errors import ArmidError
-from armid.estimation.instruments import Instrument, best_instrument, has_command, has_repeats
-from armid.estimation.moments import Estimate, Moments, cross_products, jackknife, solve
+from armid.estimation.instruments import best_instrument, has_command, has_repeats
+from armid.estimation.moments import Moments, cross_products, jackknife, solve
 from armid.estimation.problem import Group, Problem
+from armid.estimation.solution import Solution
 from armid.estimation.whitening import innovation_filter, whiten
 
 RECORD_AN_INSTRUMENT = (
     "Next time, give each perturbation at least twice and label the repeats in a perturbation column, or record "
     "what the robot was told to do as command1 and command2."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """What a method returns. `instruments` has one entry per group, or none."""
-
-    estimate: Estimate
-    instruments: tuple[Instrument, ...] = ()
 
 
 def uninstrumented(problem: Problem) -> list[Group]:

@@ -118,4 +118,4 @@ def _small_sample_factors(inverse: Array, inverse_without: Array, zz: Array) -> 
         squares = np.square(variances).sum(axis=1)
     expected = variances.sum(axis=1)
     inflation = expected / np.einsum("pi,ij,pj->p", inverse, total, inverse)
-    return np.clip(inflation, 1, 4), np.clip(expected**2 / squares, 1, len(zz) - 1)
+    return np.clip(inflation, 1, 2), np.clip(expected**2 / squares, 1, len(zz) - 1)

@@ -1,5 +1,6 @@
 """A recording made ready for any method: rows by group, independent units, and the parameter layout."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from armid.recordings.setup import FitOptions, Model
 from armid.signals.smoothing import noise_level
 
 ENOUGH_TRIALS = 8  # fewer are cut into blocks, if they are long
+GROUPING = ("condition", "posture", "movement")
 SHORTEST_BLOCK = 1.0  # s; well above the time over which residuals are correlated
 _WANTED_BLOCKS = 24
 _FEWEST_UNITS = 4
@@ -23,7 +25,7 @@ _FEWEST_UNITS = 4
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Trials with one condition and posture. Rows `bounds[u]` to `bounds[u + 1]` are unit u: a trial or a block.
+    """Trials with one condition, posture and movement. Rows `bounds[u]` to `bounds[u + 1]` are unit u: a trial or a block.
 
     `fragmented` says that there were so few trials that they had to be cut into blocks too short to be independent.
     """
@@ -57,6 +59,11 @@ class Problem:
     layout: ParameterLayout
     groups: tuple[Group, ...]
 
+    def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
+        return ArmidError(
+            f"{self.recording.trials[0].source or 'the recording'}: method {method} {cause}. Use {instead}."
+        )
+
 
 def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     """Group the trials, and build each group's rows."""
@@ -70,25 +77,35 @@ def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     _check_labels(trials)
     by_labels: dict[tuple[str, ...], list[Trial]] = {}
     for trial in trials:
-        by_labels.setdefault(tuple(trial.labels.get(key, "") for key in ("condition", "posture")), []).append(trial)
-    varying = [
-        key for key in ("condition", "posture") if key in model.per and len({t.labels.get(key) for t in trials}) > 1
-    ]
+        by_labels.setdefault(tuple(trial.labels.get(key, "") for key in GROUPING), []).append(trial)
+    varying = [key for key in GROUPING if key in model.per and len({t.labels.get(key) for t in trials}) > 1]
     step = common_step(trials)
     groups = []
     for members in by_labels.values():
         signals = joint_signals(members, step, alignment_times(members, options.align), model.space)
-        rows = build_rows(signals, model.chosen, options)
+        rows = build_rows(signals, model.chosen, options, is_compared(members, options))
         cell = "/".join(members[0].labels[key] for key in varying)
         groups.append(Group(cell, rows, *_units(rows)))
         _check_input_varies(groups[-1], options)
     cells = list(dict.fromkeys(group.cell for group in groups))
     if len(cells) < len({tuple(trial.labels[key] for key in varying) for trial in trials}):
         raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
-    layout = lay_out(
-        model, cells, all_per_cell=model.space == "hand" and "posture" in varying
-    )  # hand mass follows posture
+    mass_varies = model.space == "hand" and "posture" in varying
+    if model.space == "hand" and options.profile:
+        raise ArmidError("the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry.")
+    layout = lay_out(model, cells, spans=list(itertools.pairwise(options.profile)), all_per_cell=mass_varies)
     return Problem(recording, model, options, layout, tuple(groups))
+
+
+def is_compared(trials: Sequence[Trial], options: FitOptions) -> bool:
+    """Whether the mean trial is subtracted: if asked, for a profile, or where only some trials are unperturbed."""
+    if options.subtract_movement is None and not options.profile:
+        return len({trial.unperturbed for trial in trials}) == 2
+    if options.subtract_movement is not False and len(trials) < 3:
+        raise ArmidError(
+            f"{trials[0].place}: subtracting a movement takes at least 3 trials of it. Record more, or check the labels."
+        )
+    return options.subtract_movement is not False
 
 
 def _check_labels(trials: Sequence[Trial]) -> None:
@@ -98,7 +115,7 @@ def _check_labels(trials: Sequence[Trial]) -> None:
             f"{trials[0].source or 'the recording'}: there are {len(subjects)} subjects ({listing(subjects)}), and one "
             f'fit is of one arm. Fit each alone, as with [trials] include = ["subject={next(iter(subjects))}"].'
         )
-    for key in ("condition", "posture"):
+    for key in GROUPING:
         lacking = [trial for trial in trials if key not in trial.labels]
         if 0 < len(lacking) < len(trials):
             raise ArmidError(f"{lacking[0].place}: there is no {key}, though other trials have one. Label every trial.")

@@ -14,8 +14,10 @@ from armid.estimation.cells import Cell
 from armid.estimation.held_out import Trace
 from armid.estimation.intervals import interval_table
 from armid.estimation.layout import Parameter
+from armid.estimation.solution import Response
 from armid.files import PathLike, write_files
 from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.terms import TERM_OF
 from armid.recordings.setup import FitOptions, Model, Setup
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ class Fit:
     setup: Setup
     rate: float
     corrections: tuple[str, ...]
+    compared: bool
+    responses: tuple[Response, ...]
     inputs: Mapping[str, str]
     traces: tuple[Trace, ...]
     diagnose: Callable[["Fit"], tuple[Notice, ...]]
@@ -66,6 +70,11 @@ class Fit:
     @property
     def options(self) -> FitOptions:
         return self.setup.fit
+
+    @property
+    def response(self) -> Response | None:
+        """The first cell's measured impedance, from the spectral method."""
+        return self.responses[0] if self.responses else None
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +133,7 @@ class Fit:
                 entries = np.stack([own[base] for base in term.names], axis=-1)
                 found[name] = entries.reshape(*entries.shape[:-1], 2, 2)
             elif name == "inertia":
-                found[name] = inertia_matrix(cell.angle, own)
+                found[name] = inertia_matrix(cell.angle, {base: own[base] for base in own if base in TERM_OF})
         return found
 
     def summary(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None) -> str:

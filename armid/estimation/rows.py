@@ -24,6 +24,18 @@ _FEWEST_ROWS = 3  # in a run; its offset takes one
 
 
 @dataclass(frozen=True, eq=False)
+class Thinned:
+    """The angles and torques (2, samples) every `step` s that `kernel` smooths into rows, at `centres`."""
+
+    runs: Runs
+    step: float
+    angle: Array
+    torque: Array
+    kernel: Array
+    centres: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Rows:
     """One equation per joint every `interval` s, for trials that share their subject, condition and posture.
 
@@ -32,9 +44,12 @@ class Rows:
     command  (2, rows of `command_runs`): the smoothed command over whole trials, also outside the window
     reach    how far in s the filters look past each row
     gain     the share of white noise's standard deviation that passes the filters
+    compared whether the mean over trials was taken from `data` at each instant
     """
 
     signals: JointSignals
+    thinned: Thinned
+    compared: bool
     runs: Runs
     interval: float
     reach: float
@@ -61,7 +76,7 @@ class Rows:
         return self.data @ np.append(-values, 1.0)
 
 
-def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOptions) -> Rows:
+def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOptions, compared: bool) -> Rows:
     """Smooth first and cut the window after."""
     if options.cutoff > 0.25 / signals.step:
         raise ArmidError(
@@ -83,6 +98,7 @@ def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOpt
     angle, torque = light[:4].take(inner_centres, axis=1).reshape(2, 2, -1)
     velocity, acceleration = (filter_at(light[:2], stencil, inner_centres) for stencil in stencils[1:])
     columns = columns_of(terms, angle, velocity, acceleration)
+    columns = by_span(columns, terms, inner.steps * step, options.profile)
     smooth = np.concatenate([filter_at(part, kernel, row_centres) for part in (columns, torque[None], angle[None])])
 
     command_runs, command_centres = thin.thinned(stride, 0)
@@ -95,11 +111,15 @@ def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOpt
         )
     return Rows(
         signals=signals,
+        thinned=Thinned(thin, step, light[:2], light[2:4], kernel, inner_centres[row_centres]),
+        compared=compared,
         runs=runs,
         interval=stride * step,
         reach=reach,
         gain=math.sqrt(kernel @ kernel / factor),
-        data=np.ascontiguousarray(runs.centred(smooth[:-1], axis=2).transpose(1, 2, 0)),
+        data=np.ascontiguousarray(
+            runs.centred(runs.less_mean_trial(smooth[:-1], 2) if compared else smooth[:-1], axis=2).transpose(1, 2, 0)
+        ),
         angle=smooth[-1],
         torque=smooth[-2],
         command=command,
@@ -108,11 +128,26 @@ def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOpt
     )
 
 
+def by_span(columns: Array, terms: Mapping[str, Term], time: Array, edges: tuple[float, ...]) -> Array:
+    """Columns (parameters, 2, ..., samples) with those of K and B repeated for each span, and zero outside it."""
+    if not edges:
+        return columns
+    inside = [np.digitize(time, edges[1:-1]) == span for span in range(len(edges) - 1)]
+    blocks = np.split(columns, np.cumsum([len(term.names) for term in terms.values()])[:-1])
+    return np.concatenate(
+        [
+            block * mask
+            for term, block in zip(terms.values(), blocks, strict=True)
+            for mask in (inside if term.per_cell else [1])
+        ]
+    )
+
+
 def _windowed(
     signals: JointSignals, inner: Runs, stride: int, margin: int, options: FitOptions, interval: float, reach: float
 ) -> tuple[Runs, Array, Array]:
     """The runs of rows inside the window, their centres in `inner`, and which of its runs they are."""
-    window = options.window
+    window = options.span
     bounds = (math.ceil(window[0] / interval - 1e-6), math.floor(window[1] / interval + 1e-6)) if window else None
     runs, centres = inner.thinned(stride, margin, bounds)
     kept = runs.length >= _FEWEST_ROWS

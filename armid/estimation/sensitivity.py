@@ -74,7 +74,8 @@ def _variations(recording: Recording, base: Fit) -> Iterator[tuple[str, Recordin
     for factor in CUTOFF_FACTORS:
         yield "cutoff", recording, {"cutoff": factor * base.options.cutoff}
     start, end = base.window
-    yield "window", recording, {"window": (start, start + WINDOW_SHARE * (end - start))}
+    if not base.options.profile and base.method != "static":
+        yield "window", recording, {"window": (start, start + WINDOW_SHARE * (end - start))}
 
 
 def budget_text(budget: pd.DataFrame) -> str:

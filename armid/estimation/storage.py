@@ -14,6 +14,7 @@ from armid.estimation.cells import Cell
 from armid.estimation.held_out import Trace
 from armid.estimation.layout import Parameter
 from armid.estimation.result import Fit, known_warnings
+from armid.estimation.solution import Response
 from armid.files import PathLike, decode, read_bytes
 from armid.mechanics.arm import Arm
 from armid.recordings.setup import Setup
@@ -46,7 +47,12 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         "inputs": dict(fit.inputs),
         "hand": records(fit.hand(level)),
         "contrasts": list(records(fit.contrasts(level)).values()),
-    }
+        "movement_subtracted": fit.compared,
+    } | (
+        {"response": fit.responses[0].to_dict(), "other_responses": [r.to_dict() for r in fit.responses[1:]]}
+        if fit.responses
+        else {}
+    )
 
 
 def as_json(fit: Fit, level: float = 0.95) -> str:
@@ -70,7 +76,7 @@ def load(path: PathLike) -> Fit:
 
 def _from_dict(saved: dict[str, Any]) -> Fit:
     setup, rows = Setup.from_dict(saved["setup"]), saved["parameters"]
-    term_of = {base: name for name, term in setup.model.chosen.items() for base in term.names}
+    term_of = {base: name for name, term in setup.model.reported.items() for base in term.names}
     split = [(*name.partition("[")[::2], row["unit"]) for name, row in rows.items()]
     values, dof = np.array([(row["estimate"], row["dof"]) for row in rows.values()], dtype=float).T
     plain = ("method", "trials", "units", "instrument", "intervals", "reach", "vaf", "rate", "inputs")
@@ -82,6 +88,10 @@ def _from_dict(saved: dict[str, Any]) -> Fit:
         covariance=np.array(saved["covariance"], dtype=float).reshape(len(values), len(values)),
         cells=tuple(Cell(**_with(cell | {"arm": Arm.from_dict(cell["arm"])}, tuple)) for cell in saved["cells"]),
         setup=setup,
+        compared=saved.get("movement_subtracted", False),
+        responses=tuple(
+            map(Response.from_dict, [saved["response"], *saved["other_responses"]] if "response" in saved else [])
+        ),
         traces=tuple(Trace(**_with(trace, np.array)) for trace in saved.get("traces", [])),
         diagnose=functools.partial(known_warnings, tuple(Notice(**notice) for notice in saved["warnings"])),
     )

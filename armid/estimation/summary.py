@@ -30,7 +30,8 @@ def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = Non
     rows: list[list[str] | str] = [headings]
     for term, members in itertools.groupby(fit.parameters, key=lambda parameter: parameter.term):
         rows.append(
-            f"{term}, {fit.model.chosen[term].unit}" + f", over {window_text(fit)}" * fit.model.chosen[term].per_cell
+            f"{term}, {fit.model.reported[term].unit}"
+            + f", over {window_text(fit)}" * fit.model.reported[term].per_cell
         )
         for parameter in members:
             row = table.loc[parameter.name]
@@ -42,6 +43,7 @@ def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = Non
             f"Method {method_text(fit)}. Intervals: {intervals_text(fit)}.",
             f"Held-out variance accounted for: {fit.vaf:.1%}.",
             f"Smoothed at {fit.options.cutoff:g} Hz, which reaches {1000 * fit.reach:.0f} ms past the window.",
+            *["The mean of the trials of each movement was subtracted."] * fit.compared,
             "",
             aligned(rows),
             *_hand_text(fit, level),

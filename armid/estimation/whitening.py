@@ -11,7 +11,7 @@ _FLOOR = 1e-3  # white noise added, as a share of the residual's variance: it ke
 _EXACT = 1e-7  # likewise, of the torque's variance, for data whose residual is only rounding
 
 
-def innovation_filter(residual: Array, torque: Array, runs: Runs) -> Array:
+def innovation_filter(residual: Array, torque: Array, runs: Runs, floor: float = _FLOOR) -> Array:
     """F (p+1, 2, p+1, 2): Σ_l F[k, :, l] e[t − k + l] is white with unit variance, given k ≤ p earlier rows.
 
     It is the inverse Cholesky factor of the covariance of p + 1 successive residuals, so F[p] is a vector
@@ -23,8 +23,8 @@ def innovation_filter(residual: Array, torque: Array, runs: Runs) -> Array:
         order -= 1
     ends = np.flatnonzero(position >= order)
     stacked = residual.T[ends[:, None] + np.arange(-order, 1)].reshape(len(ends), -1)
-    floor = _FLOOR * residual.var(axis=1) + _EXACT * torque.var()
-    covariance = stacked.T @ stacked / len(ends) + np.diag(np.tile(floor, order + 1))
+    added = floor * residual.var(axis=1) + _EXACT * torque.var()
+    covariance = stacked.T @ stacked / len(ends) + np.diag(np.tile(added, order + 1))
     return filter_from_covariance(covariance)
 
 
@@ -33,8 +33,8 @@ def filter_from_covariance(covariance: Array) -> Array:
     return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(2 * (len(covariance) // 2, 2))
 
 
-def whiten(data: Array, innovation: Array, runs: Runs) -> Array:
-    """`data` (2, rows, columns) filtered within each run, with the run's two offsets projected out after."""
+def whiten(data: Array, innovation: Array, runs: Runs, *, offsets: bool = True) -> Array:
+    """`data` (2, rows, columns) filtered within each run, with the run's two `offsets` projected out after."""
     order, count = len(innovation) - 1, data.shape[1]
     padded = np.concatenate([data, np.broadcast_to(np.eye(2)[:, None], (2, count, 2))], axis=2)
     white = np.zeros_like(padded)
@@ -44,9 +44,9 @@ def whiten(data: Array, innovation: Array, runs: Runs) -> Array:
         starts = runs.start[runs.length > position]
         history = padded[:, starts[:, None] + np.arange(position + 1)]
         white[:, starts + position] = np.tensordot(innovation[position, :, : position + 1], history, ((1, 2), (2, 0)))
-    for start, length in zip(runs.start.tolist(), runs.length.tolist(), strict=True):
+    for start, length in zip(runs.start.tolist(), runs.length.tolist(), strict=True) if offsets else ():
         run = white[:, start : start + length].reshape(2 * length, -1)
         (a, b), (_, d) = (products := run[:, -2:].T @ run)[:, -2:]
-        offsets = np.array([[d, -b], [-b, a]]) @ products / (a * d - b * b)
-        white[:, start : start + length] -= (run[:, -2:] @ offsets).reshape(2, length, -1)
+        levels = np.array([[d, -b], [-b, a]]) @ products / (a * d - b * b)
+        white[:, start : start + length] -= (run[:, -2:] @ levels).reshape(2, length, -1)
     return white[..., :-2]

@@ -1,7 +1,7 @@
 """The model's terms, and the regressor W with W θ = joint torque."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,11 @@ HAND_TERMS = {  # the same columns of hand motion, for F = M ẍ + B ẋ + K x
     "inertia": Term(("mxx", "mxy", "myx", "myy"), "kg", lambda x, v, a: _matrix(a)),
     "stiffness": Term(("kxx", "kxy", "kyx", "kyy"), "N/m", lambda x, v, a: _matrix(x), per_cell=True),
     "damping": Term(("bxx", "bxy", "byx", "byy"), "N s/m", lambda x, v, a: _matrix(v), per_cell=True),
+}
+REFLEX_TERMS = {  # their columns are of the motion one delay ago
+    "reflex_stiffness": replace(TERMS["stiffness"], names=("rk11", "rk12", "rk21", "rk22")),
+    "reflex_damping": replace(TERMS["damping"], names=("rb11", "rb12", "rb21", "rb22")),
+    "reflex_delay": Term(("reflex_delay",), "s", lambda q, v, a: ()),
 }
 TERM_OF = {name: term for term, entry in TERMS.items() for name in entry.names}
 

@@ -5,6 +5,8 @@ W is the regressor of the noise-free motion, and Σ the covariance in time of th
     S(ω) = motor noise + Jᵀ J × force noise + Z(ω) J⁻¹ J⁻ᵀ Z(ω)ᴴ × position noise,    Z = K + iω B − ω² I.
 """
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,19 +14,21 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, listing
 from armid.estimation.joint_signals import Runs
-from armid.estimation.layout import Parameter, lay_out, scales
+from armid.estimation.layout import Parameter, lay_out, scales, span_name
+from armid.estimation.rows import by_span
 from armid.estimation.whitening import filter_from_covariance, whiten
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
-from armid.mechanics.terms import regressor
-from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel
+from armid.mechanics.terms import TERM_OF, columns_of
+from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel, thinning_kernel
 from armid.simulation.design import Design
+from armid.simulation.intentions import stiffness_gain
 from armid.simulation.motion import NOISE_CORNER, Motion, true_motion
 from armid.simulation.protocols import posture_label
 
 BANDWIDTH = 40.0  # Hz; a sensor's noise leaves nothing to learn above it
-_ORDER = 32  # the bound changes by under 0.3% beyond it
-_SPECTRUM_SECONDS = 2.0
+_LONGEST_MEMORY = 160  # rows; a trial up to this long is whitened exactly
+_SPECTRUM_SECONDS = 8.0
 _LEAST_NOISE = 1e-6  # N m, so that a design without noise still has a finite information
 _HOPELESS = 3.0  # a bound this many times the parameter's scale
 
@@ -56,9 +60,15 @@ class Bound:
         found = scales(self.parameters, self.truth)
         return np.where(found > 1e-9, found, 1.0)
 
+    def of(self, parameters: tuple[Parameter, ...], design: Design) -> "Bound":
+        """The bound for the parameters that a method reports: fewer, or with a reflex's, for which it is NaN."""
+        at = [self.parameters.index(p) if p in self.parameters else -1 for p in parameters]
+        covariance = np.pad(self.covariance, (0, 1), constant_values=np.nan)[np.ix_(at, at)]
+        return Bound(parameters, true_values(design, parameters), covariance, self.demands)
+
     def least_seen(self, count: int = 3) -> list[tuple[float, dict[str, float]]]:
         """The combinations of parameters, each over its scale, with the largest bounds: (bound, weights)."""
-        variances, directions = np.linalg.eigh(self.covariance / np.outer(self.scales, self.scales))
+        variances, directions = np.linalg.eigh(np.nan_to_num(self.covariance) / np.outer(self.scales, self.scales))
         found = []
         for variance, direction in zip(variances[::-1][:count], directions.T[::-1], strict=False):
             order = np.argsort(-np.abs(direction))
@@ -71,22 +81,48 @@ def cramer_rao(design: Design, *, as_fitted: bool = False) -> Bound:
     """The bound from whole trials up to 40 Hz or, `as_fitted`, from the design's own window and cutoff."""
     if design.model.space == "hand":
         raise ArmidError('a design is judged in the joints, where its truth is. Remove [model] space = "hand".')
-    once = design.quiet.changed({"protocol.repeats": 1})
-    motion, postures = true_motion(once, np.random.default_rng(0)), design.protocol.postures_deg
-    separate = len(postures) > 1 and "posture" in design.model.per
-    cells = [posture_label(posture) if separate else "" for posture in postures]
-    layout = lay_out(design.model, list(dict.fromkeys(cells)))
+    protocol, model = (
+        design.protocol,
+        design.model.changed({"reflex": (), "fixed": _without_reflex(design.model.fixed)}),
+    )
+    once = design.quiet.changed({"protocol.repeats": 1, "protocol.unperturbed": min(protocol.catch_trials, 1)})
+    motion, spans = true_motion(once, np.random.default_rng(0)), list(itertools.pairwise(design.fit.profile))
+    separate = len(protocol.places) > 1 and ("movement" if protocol.kind == "reach" else "posture") in model.per
+    cells = [posture_label(posture) if separate else "" for posture in protocol.places]
+    layout = lay_out(model, list(dict.fromkeys(cells)), spans=spans)
     information = np.zeros((layout.expand.shape[1],) * 2)
     for index, cell in enumerate(cells):
         expand = layout.expand[layout.columns[cell]]
         angle = motion.angle[motion.schedule.posture == index, :: motion.stride]
-        information += design.protocol.repeats * expand.T @ _information(design, angle, as_fitted) @ expand
-    known = design.subject.parameters
-    truth = np.array([known.get(parameter.base, 0.0) for parameter in layout.parameters])
+        information += expand.T @ _information(design, angle, as_fitted) @ expand
+    truth = true_values(design, layout.parameters)
     size = np.sqrt(np.diag(information)) + 1e-30
     strengths, directions = np.linalg.eigh(information / np.outer(size, size))
     free = (directions / np.maximum(strengths, 1e-24)) @ directions.T / np.outer(size, size)
     return Bound(layout.parameters, truth, layout.expand @ free @ layout.expand.T, _demands(design, motion))
+
+
+def _without_reflex(fixed: dict[str, float]) -> dict[str, float]:
+    return {name: value for name, value in fixed.items() if name.partition("[")[0] in TERM_OF}
+
+
+def true_values(design: Design, parameters: Sequence[Parameter]) -> Array:
+    """The subject's own values. In a span of a profile, K is its mean over that span."""
+    known, origin = design.subject.parameters | design.subject.reflex_parameters, _origin(design)
+    gains = {
+        span_name("", span): stiffness_gain(design.subject, origin + np.linspace(*span)).mean()
+        for span in itertools.pairwise(design.fit.profile)
+    }
+    return np.array(
+        [
+            known.get(p.base, 0.0) * (gains.get(p.cell.rpartition("/")[2], 1) if p.term == "stiffness" else 1)
+            for p in parameters
+        ]
+    )
+
+
+def _origin(design: Design) -> float:
+    return design.protocol.onset if design.fit.align else 0.0
 
 
 def check_identifiable(design: Design, bound: Bound) -> None:
@@ -119,13 +155,15 @@ def _demands(design: Design, motion: Motion) -> Demands:
 
 
 def _information(design: Design, angle: Array, as_fitted: bool) -> Array:
-    """Wᵀ Σ⁻¹ W over the trials (trials, samples, 2) of one posture, with Σ⁻¹ as a long autoregression."""
+    """Wᵀ Σ⁻¹ W over all repeats of the trials (trials, samples, 2) of one place, with Σ⁻¹ as a long autoregression."""
     step, (trials, samples, _) = 1 / design.measurement.rate, angle.shape
     cutoff = min(design.fit.cutoff if as_fitted else BANDWIDTH, 0.25 / step)
     kernel, stride = smoothing_kernel(cutoff, step), max(int(1 / (4.6 * cutoff * step)), 1)
+    if not as_fitted:  # position noise grows as ω², and what folds down from the rows' rate would drown a quiet arm
+        kernel = np.convolve(kernel, thinning_kernel(stride))
     centres = np.arange(len(kernel) // 2 + 4, samples - len(kernel) // 2 - 4, stride)
     if as_fitted and design.fit.window:
-        time = step * centres - (design.protocol.onset if design.fit.align else 0)
+        time = step * centres - _origin(design)
         centres = centres[(time >= design.fit.window[0]) & (time <= design.fit.window[1])]
     if len(centres) < 3:
         raise ArmidError(
@@ -135,10 +173,19 @@ def _information(design: Design, angle: Array, as_fitted: bool) -> Array:
     velocity, acceleration = (
         d.reshape(samples, trials, 2).swapaxes(0, 1) for d in derivatives(side_by_side, step, 0.1 / step)
     )
-    columns = np.asarray(regressor(angle, velocity, acceleration, terms=design.model.terms)).transpose(2, 3, 0, 1)
-    rows = filter_at(columns, kernel, centres).reshape(2, columns.shape[1], -1).swapaxes(1, 2)
+    columns = columns_of(
+        design.model.chosen, *(np.moveaxis(values, 2, 0) for values in (angle, velocity, acceleration))
+    )
+    columns = by_span(columns, design.model.chosen, step * np.arange(samples) - _origin(design), design.fit.profile)
+    smooth, counts = filter_at(columns, kernel, centres), np.full(trials, design.protocol.repeats)
+    counts[-1] = design.protocol.catch_trials or counts[-1]
+    if design.protocol.kind == "reach" or design.fit.profile:  # the subject's plan is unknown too
+        smooth = smooth - np.average(smooth, axis=2, weights=counts, keepdims=True)
+    rows = (smooth * np.sqrt(counts)[:, None]).reshape(len(smooth), 2, -1).transpose(1, 2, 0)
     runs = Runs(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, len(centres)))
-    covariance = _error_covariance(design, angle[0, 0], kernel, stride, 4 if as_fitted else _ORDER)
+    covariance = _error_covariance(
+        design, angle[0, 0], kernel, stride, 4 if as_fitted else min(len(centres) - 1, _LONGEST_MEMORY)
+    )
     white = whiten(runs.centred(rows, axis=1), filter_from_covariance(covariance), runs).reshape(-1, rows.shape[2])
     return white.T @ white
 

@@ -75,11 +75,13 @@ class Forecast:
                 f"the power to detect a change of '{change}' in {parameter} is not defined. Give a number other than 0, "
                 "or a percentage, for a parameter that is free and noisy."
             )
-        other = cramer_rao(self._changed_subject(parameter.partition("[")[0], size)).errors[
-            table.index.get_loc(parameter)
-        ]
-        per_trial = spread * math.sqrt(protocol.trials * (1 + (other / row["bound"]) ** 2) / 2)
-        per_repeat = protocol.trials // protocol.repeats
+        other = (
+            cramer_rao(self._changed_subject(parameter.partition("[")[0], size))
+            .of(self.bound.parameters, self.design)
+            .errors[table.index.get_loc(parameter)]
+        )
+        per_trial = spread * math.sqrt(protocol.trials * (1 + np.nan_to_num(other / row["bound"], nan=1) ** 2) / 2)
+        per_repeat = round(protocol.trials / protocol.repeats)
         least = 1 if self.design.measurement.command and per_repeat > 1 else 2
         # Each trial informs only some parameters, which leaves about two thirds of the degrees of freedom.
         repeats = np.unique(np.geomspace(least, 1e7, 4000).astype(int))

@@ -89,6 +89,10 @@ def optimize(
     given = as_design(design)
     if set(keep) - {"postures", "kind"} or given.protocol.amplitude == 0:
         raise ArmidError('keep may hold only "postures" and "kind", and [protocol] amplitude must be above 0.')
+    if given.protocol.kind == "reach" or given.protocol.catch_trials or given.fit.profile or given.model.reflex:
+        raise ArmidError(
+            "reaches, catch trials, profiles and reflex models are not optimised. Compare them with validate --sweep."
+        )
     own, postures = cramer_rao(given).demands, np.array(given.protocol.postures_deg)
     usual = [
         (min(low, angles.min()), max(high, angles.max()))

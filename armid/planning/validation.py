@@ -112,4 +112,5 @@ def _checked(design: Design, method: str) -> tuple[str, Bound]:
     """The method that a fit would use, and the bound; or the reason why even noise-free data could not be fitted."""
     bound = cramer_rao(design)
     check_identifiable(design, bound)
-    return fit(simulate(design.quiet), method=method).method, bound
+    exact = fit(simulate(design.quiet), method=method)
+    return exact.method, bound.of(exact.parameters, design)

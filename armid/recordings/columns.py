@@ -13,7 +13,7 @@ SIGNALS: dict[str, tuple[str, ...]] = {
     "sensor_angle": ("sensor_angle",),
 }
 QUANTITIES = {"moment": "torque", "sensor_angle": "angle"}  # for signals that are not named after theirs
-CELL_LABELS = ("subject", "condition", "posture")
+CELL_LABELS = ("subject", "condition", "posture", "movement")
 LABELS = (*CELL_LABELS, "perturbation")
 COLUMNS = ("time", "trial", *LABELS, *(name for pair in SIGNALS.values() for name in pair))
 UNPERTURBED = "none"

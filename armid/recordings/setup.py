@@ -9,7 +9,7 @@ from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
 from armid.mechanics.arm import Arm, Coordinate, Length
-from armid.mechanics.terms import DEFAULT_TERMS, HAND_TERMS, TERMS, Term, chosen_terms
+from armid.mechanics.terms import DEFAULT_TERMS, HAND_TERMS, REFLEX_TERMS, TERMS, Term, chosen_terms
 from armid.recordings.columns import COLUMNS, EVENT_PREFIX
 from armid.settings import Settings, Within
 
@@ -82,6 +82,7 @@ class Trials(Settings):
     subject: Labelling = None
     condition: Labelling = None
     posture: Labelling = None
+    movement: Labelling = None
     perturbation: Labelling = None
 
 
@@ -91,14 +92,16 @@ class Model(Settings):
 
     terms: tuple[str, ...] = DEFAULT_TERMS
     space: Literal["joint", "hand"] = "joint"
-    per: tuple[Literal["condition", "posture"], ...] = ("condition", "posture")
+    per: tuple[Literal["condition", "posture", "movement"], ...] = ("condition", "posture")
     fixed: dict[str, float] = field(default_factory=dict)
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
+    reflex: tuple[Literal["stiffness", "damping"], ...] = ()
+    physical: bool = False
 
     def _check(self) -> None:
         if not self.chosen:
             raise ArmidError(f"terms is empty. {suggestion('', TERMS)}")
-        names = [name for term in self.chosen.values() for name in term.names]
+        names = [name for term in self.reported.values() for name in term.names]
         for name in self.fixed:
             if name.partition("[")[0] not in names:
                 raise ArmidError(f"fixed names '{name}', which is in none of the terms. {suggestion(name, names)}")
@@ -107,9 +110,18 @@ class Model(Settings):
     def chosen(self) -> dict[str, Term]:
         return chosen_terms(self.terms, HAND_TERMS if self.space == "hand" else TERMS)
 
+    @property
+    def reported(self) -> dict[str, Term]:
+        """The chosen terms and, after them, the reflex's."""
+        wanted = [*self.reflex, "delay"] if self.reflex else []
+        return self.chosen | {
+            name: term for name, term in REFLEX_TERMS.items() if name.removeprefix("reflex_") in wanted
+        }
+
     def ties(self, term: str) -> bool:
         """Whether this term's matrix is made symmetric."""
-        return term in ("stiffness", "damping") and (self.symmetric is True or term in (self.symmetric or ()))
+        kind = term.removeprefix("reflex_")
+        return kind in ("stiffness", "damping") and (self.symmetric is True or kind in (self.symmetric or ()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +131,22 @@ class FitOptions(Settings):
     cutoff: Annotated[float, Within(0.2, 200, "Hz")] = 13.0
     align: str | None = None
     window: Pair | None = None
+    subtract_movement: bool | None = None
+    profile: tuple[float, ...] = ()
+    band: Pair | None = None
+    plateau: Pair | None = None
+
+    @property
+    def span(self) -> Pair | None:
+        """The window, or else that of the profile."""
+        return self.window or ((self.profile[0], self.profile[-1]) if self.profile else None)
 
     def _check(self) -> None:
+        for key in ("profile", "band", "plateau"):
+            if (values := getattr(self, key)) and (len(values) < 2 or sorted(set(values)) != list(values)):
+                raise ArmidError(f"{key} is {list(values)}, but must be two or more numbers in rising order.")
+        if self.profile and (self.window or self.subtract_movement is False):
+            raise ArmidError("profile gives its own windows and compares trials. Remove window and subtract_movement.")
         if self.window and not -1e6 < self.window[0] < self.window[1] < 1e6:
             raise ArmidError(f"window is {list(self.window)}, but must be [start, end] in s, with the start first.")
 

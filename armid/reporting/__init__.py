@@ -1,15 +1,24 @@
 """Figures and saved results. Each `plot_` function draws on the axes it is given, or on new ones, and returns them."""
 
+from armid.reporting.bode import bode_figure, plot_response
 from armid.reporting.contact_sheet import plot_trials
 from armid.reporting.design_figures import plot_forecast, plot_sweep, validation_figure
 from armid.reporting.ellipses import plot_ellipses
 from armid.reporting.exports import save_table
-from armid.reporting.fit_figures import fit_figure, plot_directions, plot_estimates, plot_residuals, plot_torque
+from armid.reporting.fit_figures import (
+    fit_figure,
+    plot_directions,
+    plot_estimates,
+    plot_profile,
+    plot_residuals,
+    plot_torque,
+)
 from armid.reporting.reports import fit_report, study_report
 from armid.reporting.study_figures import plot_against_torque, plot_group_ellipses, plot_paired
 from armid.reporting.study_folder import save_study
 
 __all__ = [
+    "bode_figure",
     "fit_figure",
     "fit_report",
     "plot_against_torque",
@@ -19,7 +28,9 @@ __all__ = [
     "plot_forecast",
     "plot_group_ellipses",
     "plot_paired",
+    "plot_profile",
     "plot_residuals",
+    "plot_response",
     "plot_sweep",
     "plot_torque",
     "plot_trials",

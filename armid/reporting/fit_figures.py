@@ -1,5 +1,6 @@
 """Figures of one fit."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -50,7 +51,7 @@ def plot_directions(fit: Fit, ax: Axes | None = None, *, joint: int = 1, cell: s
     """Measured and predicted torque, averaged over the repeats of each perturbation, side by side for one cell."""
     ax, sets = tidy(ax), dict[str, list[Trace]]()
     for trace in _traces(fit):
-        if trace.cell == (fit.cells[0].name if cell is None else cell):
+        if trace.cell == (fit.traces[0].cell if cell is None else cell):
             sets.setdefault(trace.perturbation or trace.trial, []).append(trace)
     shown = {name: sets[name] for name in sorted(sets, key=natural_order)[:_MOST_DIRECTIONS]}
     for number, traces in enumerate(shown.values()):
@@ -106,7 +107,7 @@ def plot_estimates(
     truth: Mapping[str, float] | None = None,
 ) -> Axes:
     """One term's estimates with their intervals, a colour per cell, and the truth where it is known."""
-    ax, table, bases = tidy(ax), fit.table(level), fit.model.chosen[term].names
+    ax, table, bases = tidy(ax), fit.table(level), fit.model.reported[term].names
     cells = list(dict.fromkeys(parameter.cell for parameter in fit.parameters if parameter.term == term))
     for index, cell in enumerate(cells):
         members = [p for p in fit.parameters if (p.term, p.cell) == (term, cell)]
@@ -119,7 +120,34 @@ def plot_estimates(
             ax.plot(known, heights, "|", color="black", markersize=13, label=None if index else "truth")
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.set_yticks(range(len(bases)), bases)
-    ax.set(ylim=(len(bases) - 0.5, -0.5), xlabel=f"{term.capitalize()} ({unit_label(fit.model.chosen[term].unit)})")
+    ax.set(
+        ylim=(len(bases) - 0.5, -0.5),
+        xlabel=f"{term.capitalize().replace('_', ' ')} ({unit_label(fit.model.reported[term].unit)})",
+    )
+    return ax
+
+
+def plot_profile(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", level: float = 0.95) -> Axes:
+    """The two diagonal entries of K or B in each span of `[fit] profile`, with their intervals."""
+    if not fit.options.profile:
+        raise ArmidError("this fit has no profile. Give the edges of its windows as [fit] profile.")
+    ax, table, entry = tidy(ax), fit.table(level), fit.model.reported[term]
+    count = len(fit.options.profile) - 1
+    for index, (start, base) in enumerate(itertools.product(range(0, len(fit.cells), count), entry.names[::3])):
+        cells = fit.cells[start : start + count]
+        rows, label = (
+            table.loc[[f"{base}[{cell.name}]" for cell in cells]],
+            f"{base} {cells[0].name.rpartition('/')[0]}",
+        )
+        ax.stairs(
+            rows["estimate"], fit.options.profile, baseline=None, color=colour(index), label=literal(label.strip(), 20)
+        )
+        ax.stairs(rows["high"], fit.options.profile, baseline=rows["low"], fill=True, color=colour(index), alpha=0.2)
+    ax.set(
+        xlabel=f"Time (s) from {literal(fit.options.align or 'trial start')}",
+        ylabel=f"{term.capitalize()} ({entry.unit})",
+    )
+    legend_above(ax, 4)
     return ax
 
 
@@ -132,7 +160,7 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
     plot_torque(fit, shoulder, joint=1).set_xlabel("")
     plot_torque(fit, elbow, joint=2).legend().remove()
     left.suptitle(f"Held-out data: {fit.vaf:.1%} of variance accounted for", fontsize="medium")
-    heights = [len(fit.model.chosen[term].names) + 1 for term in terms]
+    heights = [len(fit.model.reported[term].names) + 1 for term in terms]
     entries: dict[str, Artist] = {}
     for term, ax in zip(terms, right.subplots(len(terms), squeeze=False, height_ratios=heights)[:, 0], strict=True):
         handles, labels = plot_estimates(fit, ax, term=term, level=level, truth=truth).get_legend_handles_labels()

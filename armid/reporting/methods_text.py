@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 _ESTIMATORS = {
     "ols": "ordinary least squares",
     "iv": "instrumental variables, after whitening by a vector autoregression of the residual",
+    "spectral": "instrumental variables in the frequency domain, weighted by the inverse spectrum of the residual",
+    "output-error": "matching the simulated to the measured joint angles, with each trial's initial state free",
+    "static": "regressing the change in torque on the change in angle between baseline and plateau",
 }
 _INSTRUMENTS = {"repeats": "the other trials", "command": "the robot's command"}
 
@@ -48,6 +51,13 @@ def fit_methods(fit: Fit, level: float) -> str:
         len(fit.cells) > 1
         and any(p.term == "inertia" and not p.cell for p in fit.parameters)
         and "The cells shared their inertia.",
+        fit.compared and "At each instant, the mean over trials of the same movement was subtracted from both sides.",
+        fit.options.profile and f"Stiffness and damping were constant between the times {list(fit.options.profile)} s.",
+        fit.response and f"The band was {fit.response.frequency[0]:.2g} to {fit.response.frequency[-1]:.3g} Hz.",
+        model.reflex
+        and f"A reflex added {_series(list(model.reflex))} after one delay, which was estimated unless fixed.",
+        model.physical
+        and "Estimates were constrained to a positive-definite inertia and a stable stiffness and damping.",
         model.fixed
         and f"Held fixed, in SI: {_series([f'{name} = {value:g}' for name, value in model.fixed.items()])}.",
         (tied := [term for term in model.chosen if model.ties(term)])

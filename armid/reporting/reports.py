@@ -21,9 +21,10 @@ from armid.estimation.result import Fit
 from armid.estimation.summary import intervals_text, method_text, window_text
 from armid.recordings.recording import Recording
 from armid.reporting import contact_sheet, study_figures
+from armid.reporting.bode import bode_figure
 from armid.reporting.ellipses import plot_ellipses
 from armid.reporting.exports import rounded
-from armid.reporting.fit_figures import fit_figure, plot_directions, plot_residuals
+from armid.reporting.fit_figures import fit_figure, plot_directions, plot_profile, plot_residuals
 from armid.reporting.methods_text import fit_methods, study_methods
 from armid.reporting.style import new_figure, rendered
 
@@ -91,12 +92,17 @@ def _fit_figures(fit: Fit, recording: Recording | None, level: float) -> Iterato
             f"At the hand: {', '.join(terms)}. Bands are pointwise {100 * level:.4g}% intervals.",
             _panels(draws, 3, 4.4),
         )
+    if fit.options.profile and (terms := [name for name, term in fit.model.chosen.items() if term.per_cell]):
+        draws = [functools.partial(plot_profile, fit, term=term, level=level) for term in terms]
+        yield "profile", "Stiffness and damping along the movement.", _panels(draws, 1, 2.8)
+    for response in fit.responses[:6]:
+        yield "bode", f"The measured impedance and the model's. {response.cell}", bode_figure(fit, cell=response.cell)
     if fit.traces:
-        for cell in fit.cells[:6]:
-            draws = [functools.partial(plot_directions, fit, joint=joint, cell=cell.name) for joint in (1, 2)]
+        for cell in list(dict.fromkeys(trace.cell for trace in fit.traces))[:6]:
+            draws = [functools.partial(plot_directions, fit, joint=joint, cell=cell) for joint in (1, 2)]
             yield (
                 "directions",
-                "Measured and predicted, by perturbation" + (f": {cell.name}." if cell.name else "."),
+                "Measured and predicted, by perturbation" + (f": {cell}." if cell else "."),
                 _panels(draws, 1, 2.5),
             )
         yield (

@@ -8,7 +8,7 @@ from armid.arrays import Matrix, Pair
 from armid.errors import ArmidError
 from armid.files import PathLike
 from armid.mechanics.arm import Arm, Coordinate, Length
-from armid.mechanics.terms import TERMS
+from armid.mechanics.terms import REFLEX_TERMS, TERMS
 from armid.recordings.setup import Delay, FitOptions, Mass, Model, Rate
 from armid.settings import NonNegative, Settings, Within
 
@@ -43,6 +43,8 @@ class Subject(Settings):
     motor_noise: NonNegative = 0.1
     noise_per_torque: Annotated[float, Within(0, 1)] = 0.0
     stiffness_variability: Annotated[float, Within(0, 1)] = 0.0
+    stiffness_change: tuple[Seconds, Annotated[float, Within(0, 20)]] | None = None
+    adapted: bool = True
     reflex_stiffness: Matrix = NO_GAIN
     reflex_damping: Matrix = NO_GAIN
     reflex_delay: Latency = 0.05
@@ -63,6 +65,12 @@ class Subject(Settings):
         values = (*self.inertia, *self.stiffness[0], *self.stiffness[1], *self.damping[0], *self.damping[1])
         return dict(zip(names, values, strict=True))
 
+    @property
+    def reflex_parameters(self) -> dict[str, float]:
+        names = [name for term in REFLEX_TERMS.values() for name in term.names]
+        gains = (gain for matrix in (self.reflex_stiffness, self.reflex_damping) for row in matrix for gain in row)
+        return dict(zip(names, (*gains, self.reflex_delay), strict=True))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Robot(Settings):
@@ -72,6 +80,7 @@ class Robot(Settings):
     damping: NonNegative = 5.0
     servo: tuple[NonNegative, NonNegative] = (4000.0, 75.0)
     friction: NonNegative = 0.0
+    field: Matrix = NO_GAIN
     inertia: Inertia | None = None
     lengths: tuple[Length, Length] | None = None
     base: tuple[Coordinate, Coordinate] | None = None
@@ -92,12 +101,13 @@ class Robot(Settings):
 class Protocol(Settings):
     """The `[protocol]` section. `amplitude` is in N, m or N m according to `drive`; times are in s."""
 
-    kind: Literal["pulse", "step", "stochastic", "multisine"] = "pulse"
+    kind: Literal["pulse", "step", "stochastic", "multisine", "reach"] = "pulse"
     drive: Literal["force", "position", "torque"] = "force"
     postures_deg: tuple[Posture, ...] = ((45.0, 60.0),)
     directions: Annotated[int, Within(0, 360)] = 8
     waveforms: Count = 1
     repeats: Count = 3
+    unperturbed: Annotated[int, Within(0, 100_000)] | None = None
     amplitude: NonNegative = 6.0
     steady_load: Pair = (0.0, 0.0)
     onset: Seconds = 0.15
@@ -108,6 +118,12 @@ class Protocol(Settings):
     waveform_seed: Annotated[int, Within(0)] = 1
 
     def _check(self) -> None:
+        if self.kind == "reach" and self.postures_deg == Protocol.postures_deg:
+            object.__setattr__(self, "postures_deg", ((35.0, 80.0), (60.0, 60.0)))
+        if self.kind == "reach" and (len(self.postures_deg) < 2 or self.drive == "position"):
+            raise ArmidError(
+                "a reach needs a force or torque drive, and postures_deg with its start and then its targets."
+            )
         if not self.postures_deg or len(set(self.postures_deg)) < len(self.postures_deg):
             raise ArmidError("postures_deg must list one or more different [shoulder, elbow] pairs.")
         if self.drive == "position" and self.amplitude > 0.3:
@@ -134,7 +150,18 @@ class Protocol(Settings):
 
     @property
     def trials(self) -> int:
-        return len(self.postures_deg) * self.repeats * (self.waveforms if self.is_continuous else self.directions)
+        perturbed = self.repeats * (self.waveforms if self.is_continuous else self.directions)
+        return len(self.places) * (perturbed + self.catch_trials)
+
+    @property
+    def places(self) -> tuple[Posture, ...]:
+        """What the trials are repeated at: the postures, or a reach's targets."""
+        return self.postures_deg[self.kind == "reach" :]
+
+    @property
+    def catch_trials(self) -> int:
+        """Unperturbed trials at each place."""
+        return 16 * (self.kind == "reach") if self.unperturbed is None else self.unperturbed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +205,8 @@ class Design(Settings):
             raise ArmidError(f"[protocol] band reaches half of [measurement] rate, {rate:g} Hz. Lower the band.")
         if protocol.drive == "torque" and (self.measurement.handle_mass or self.measurement.rotation_deg):
             raise ArmidError("[measurement] handle_mass and rotation_deg need a handle, and a torque drive has none.")
+        if protocol.kind == "reach" and self.subject.correction_gain:
+            raise ArmidError("[subject] correction_gain is not simulated during a reach. Remove it.")
         if protocol.drive == "position" and self.robot.servo[0] == 0:
             raise ArmidError("[robot] servo has no stiffness, so a position drive moves nothing. Raise it.")
 
@@ -195,7 +224,9 @@ class Design(Settings):
         """Whether even noise-free data would miss the truth."""
         sensors = self.measurement
         faults = (sensors.force_delay, sensors.handle_mass, sensors.rotation_deg, *sensors.shoulder_error)
-        return bool(self.subject.has_reflex or self.subject.correction_gain or any(faults))
+        return bool(
+            self.subject.has_reflex or self.subject.correction_gain or self.subject.stiffness_change or any(faults)
+        )
 
     @property
     def samples(self) -> int:

@@ -12,6 +12,7 @@ from armid.mechanics.kinematics import jacobian
 from armid.simulation import two_link
 from armid.simulation.design import MAX_SAMPLES, Design
 from armid.simulation.integrator import first_order_noise
+from armid.simulation.intentions import intentions
 from armid.simulation.protocols import Schedule, commands, schedule
 from armid.simulation.robots import SLIP_SPEED
 
@@ -43,14 +44,20 @@ def true_motion(design: Design, random: np.random.Generator) -> Motion:
     step, steps = 1 / (design.measurement.rate * stride), design.samples * stride
     mirror = 1.0 if design.protocol.drive == "torque" else design.arm.mirror
     waveforms = commands(design.protocol, 2 * steps, step / 2)
-    start = two_link.initial_state(design, np.radians(design.protocol.postures_deg)[plan.posture])
+    start = two_link.initial_state(
+        design, np.radians(design.protocol.postures_deg)[plan.posture * (design.protocol.kind != "reach")]
+    )
     is_noisy = design.subject.motor_noise or design.subject.noise_per_torque
     noise = (random.standard_normal if is_noisy else np.zeros)((len(start), steps + 1, 2))
     first_order_noise(noise, math.exp(-2 * math.pi * NOISE_CORNER * step))
     out = np.moveaxis(np.empty((two_link.OBSERVED, len(start), steps)), 0, -1)  # each channel contiguous, for speed
     constants = two_link.trial_constants(design, start, step, random)
     inputs = np.stack([mirror * waveforms[..., 0], waveforms[..., 1]], axis=-1)
-    two_link.integrate(start, constants, inputs, plan.waveform, noise, step, out)
+    which = plan.waveform
+    if (intended := intentions(design, step / 2 * np.arange(2 * steps + 1))) is not None:
+        inputs = np.array([np.hstack([command, own]) for own in intended for command in inputs])
+        which = which + len(waveforms) * plan.posture
+    two_link.integrate(start, constants, inputs, which, noise, step, out)
     _check_course(out, step, design)
     for column, shoulder in ((two_link.X, design.arm.origin[0]), (two_link.Y, design.arm.origin[1])):
         out[..., column] = shoulder + out[..., column] * (design.arm.mirror if column == two_link.X else 1)

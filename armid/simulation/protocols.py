@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array
+from armid.recordings.columns import UNPERTURBED
 from armid.simulation.design import Posture, Protocol
 
 
@@ -32,15 +33,16 @@ def _directions_deg(protocol: Protocol) -> Array:
 
 
 def schedule(protocol: Protocol) -> Schedule:
-    """Each posture in turn; within it, every waveform once, as many times as there are repeats."""
+    """Each posture in turn; within it, every waveform once, as many times as there are repeats; then catch trials."""
     if protocol.is_continuous:
         names = [f"w{number + 1}" for number in range(protocol.waveforms)]
     else:
         names = [f"d{angle:.4g}" for angle in _directions_deg(protocol)]
-    order = np.tile(np.arange(len(names)), protocol.repeats)
-    postures = protocol.postures_deg
+    order = np.append(np.tile(np.arange(len(names)), protocol.repeats), np.full(protocol.catch_trials, len(names)))
+    names.append(UNPERTURBED)
+    postures, key = protocol.places, "movement" if protocol.kind == "reach" else "posture"
     labels = [
-        {"perturbation": names[index]} | ({"posture": posture_label(posture)} if len(postures) > 1 else {})
+        {"perturbation": names[index]} | ({key: posture_label(posture)} if len(postures) > 1 else {})
         for posture in postures
         for index in order
     ]
@@ -48,7 +50,15 @@ def schedule(protocol: Protocol) -> Schedule:
 
 
 def commands(protocol: Protocol, intervals: int, step: float) -> Array:
-    """Each waveform at times 0, step, ..., intervals × step: (waveforms, intervals + 1, 2) in N, m or N m."""
+    """Each waveform at times 0, step, ..., intervals × step: (waveforms, intervals + 1, 2) in N, m or N m.
+
+    If there are catch trials, a last one is zero.
+    """
+    waveforms = _perturbations(protocol, intervals, step)
+    return np.concatenate([waveforms, np.zeros_like(waveforms[:1])]) if protocol.catch_trials else waveforms
+
+
+def _perturbations(protocol: Protocol, intervals: int, step: float) -> Array:
     time = step * np.arange(intervals + 1)
     if protocol.is_continuous:
         signal = _band_limited(protocol, intervals, step) * minimum_jerk(time, protocol.rise)[:, None]

@@ -12,28 +12,10 @@ from armid.simulation.compiling import helper, inertia_entries, velocity_torque
 from armid.simulation.design import Design
 
 SLIP_SPEED = 0.005  # m/s over which Coulomb friction builds up
-ROBOT = np.dtype(
-    [
-        (name, float)
-        for name in (
-            "mass",
-            "viscosity",
-            "friction",
-            "servo",
-            "gain",
-            "load_x",
-            "load_y",
-            "a14",
-            "a2",
-            "a3",
-            "l1",
-            "l2",
-            "x",
-            "y",
-            "elbow",
-        )
-    ]
+_FIELDS = (
+    "mass viscosity friction servo gain load_x load_y field_xx field_xy field_yx field_yy a14 a2 a3 l1 l2 x y elbow"
 )
+ROBOT = np.dtype([(name, float) for name in _FIELDS.split()])
 
 
 def robot_constants(design: Design) -> tuple[float, ...]:
@@ -46,8 +28,18 @@ def robot_constants(design: Design) -> tuple[float, ...]:
     if robot.inertia and robot.lengths and robot.base:
         base = arm.mirror * (robot.base[0] - arm.origin[0]), robot.base[1] - arm.origin[1]
         links = (*robot.inertia, *robot.lengths, *base, arm.mirror)
+    field = np.array(robot.field) * [[1, arm.mirror], [arm.mirror, 1]]
     load = arm.mirror * design.protocol.steady_load[0], design.protocol.steady_load[1]
-    return robot.point_mass, robot.damping + damping, robot.friction, stiffness, stiffness or 1.0, *load, *links
+    return (
+        robot.point_mass,
+        robot.damping + damping,
+        robot.friction,
+        stiffness,
+        stiffness or 1.0,
+        *load,
+        *field.ravel(),
+        *links,
+    )
 
 
 @helper
@@ -58,6 +50,8 @@ def handle_law(robot: Any, home: Any, hand: Any, velocity: Any, command: Any) ->
         drag += robot.friction / math.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + SLIP_SPEED**2)
     fx = robot.load_x + robot.gain * command[0] - robot.servo * (hand[0] - home[0]) - drag * velocity[0]
     fy = robot.load_y + robot.gain * command[1] - robot.servo * (hand[1] - home[1]) - drag * velocity[1]
+    fx += robot.field_xx * velocity[0] + robot.field_xy * velocity[1]
+    fy += robot.field_yx * velocity[0] + robot.field_yy * velocity[1]
     if robot.l1 == 0:
         return robot.mass, 0.0, robot.mass, fx, fy
     xx, xy, yy, bias_x, bias_y = _links_at_handle(robot, hand, velocity)

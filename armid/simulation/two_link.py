@@ -91,8 +91,12 @@ def move_links(state: Array, c: Any, command: Any, own: Any, slope: Array, obser
 @helper
 def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, slope: Array, observed: Array) -> None:
     d1, d2, v1, v2 = state[0] - c.rest1, state[1] - c.rest2, state[2], state[3]
-    own1 = c.hold1 - c.k11 * d1 - c.k12 * d2 - c.b11 * v1 - c.b12 * v2
-    own2 = c.hold2 - c.k21 * d1 - c.k22 * d2 - c.b21 * v1 - c.b22 * v2
+    own1, own2, gain, last = c.hold1, c.hold2, 1.0, len(given) - 1
+    if last > 3:  # the subject has intentions
+        d1, d2, v1, v2 = d1 - given[2], d2 - given[3], v1 - given[4], v2 - given[5]
+        own1, own2, gain = own1 + given[6], own2 + given[7], given[8]
+    own1 -= gain * (c.k11 * d1 + c.k12 * d2) + c.b11 * v1 + c.b12 * v2
+    own2 -= gain * (c.k21 * d1 + c.k22 * d2) + c.b21 * v1 + c.b22 * v2
     if c.reflex_steps:
         then = now - c.reflex_steps
         d1, d2 = earlier(history, then, 0) - c.rest1, earlier(history, then, 1) - c.rest2
@@ -108,12 +112,14 @@ def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, 
     noise1 = noise2 = c.noise
     if c.noise_per_torque:
         noise1, noise2 = math.hypot(c.noise, c.noise_per_torque * own1), math.hypot(c.noise, c.noise_per_torque * own2)
-    move_links(state, c, (given[0], given[1]), (own1 + noise1 * given[2], own2 + noise2 * given[3]), slope, observed)
+    move_links(
+        state, c, (given[0], given[1]), (own1 + noise1 * given[last - 1], own2 + noise2 * given[last]), slope, observed
+    )
 
 
 @cached
 def integrate(
     start: Array, constants: Array, inputs: Array, which: Array, noise: Array, step: float, out: Array
 ) -> None:
-    """See `runge_kutta`. The inputs are the two commands, and the noise has unit variance at each joint."""
+    """See `runge_kutta`. The inputs are two commands, then any `intentions`; the noise has unit variance."""
     runge_kutta(_derivative, start, constants, inputs, which, noise, step, out)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 import mujoco
 import numpy as np
 from mujoco import rollout
+from scipy.optimize import least_squares
 
 import armid
 from armid.arrays import Array
 
 UPPER_ARM, FOREARM_MASS = 0.33, 2.0
+SYMMETRIC = [0, 1, 2, 3, 4, 6, 7, 8, 10]  # the parameters without k21 and b21
 
 
 def median_seconds(*works: Callable[[], object], rounds: int) -> list[float]:
@@ -34,6 +36,16 @@ def mujoco_arm(inertia: tuple[float, float, float], extra: str = "") -> mujoco.M
     <body pos="{UPPER_ARM} 0 0"><joint name="e" axis="0 0 1"/>
     <inertial pos="{centre} 0 0" mass="{FOREARM_MASS}" diaginertia="{fore} {fore} {fore}"/></body></body></worldbody>
     <actuator><motor joint="s"/><motor joint="e"/></actuator>{extra}</mujoco>""")
+
+
+def mujoco_subject(inertia: Array, stiffness: Array, damping: Array, rest: Array) -> mujoco.MjModel:
+    """The arm with symmetric K and B, each (11, 12, 22), as springs and dampers on its joints and on a tendon across both."""
+    joints = '<joint joint="s" coef="1"/><joint joint="e" coef="1"/>'
+    tendon = f'<fixed stiffness="{stiffness[1]}" damping="{damping[1]}" springlength="{rest.sum()}">{joints}</fixed>'
+    model = mujoco_arm(tuple(inertia), f"<tendon>{tendon}</tendon>")
+    model.jnt_stiffness[:], model.dof_damping[:] = stiffness[::2] - stiffness[1], damping[::2] - damping[1]
+    model.qpos_spring[:] = rest
+    return model
 
 
 def pinocchio_loop(q: Array, velocity: Array, acceleration: Array) -> Callable[[], object]:
@@ -72,3 +84,35 @@ def simulator_and_regressor(quick: bool) -> Iterator[str]:
         return
     yield f"Pinocchio regressor, 19,200 samples in a loop: {1000 * theirs:.1f} ms"
     yield f"armid.regressor: {1000 * ours:.2f} ms, {theirs / ours:.1f} times as fast"
+
+
+def output_error(quick: bool) -> Iterator[str]:
+    """Both start from the linear fit. MuJoCo is told that K and B are symmetric and trials start at rest; armid is not."""
+    protocol = {"drive": "torque", "amplitude": 1.5, "repeats": 1 if quick else 2}
+    sensors = {"position_noise": 6e-4, "force_noise": 0}
+    design = armid.Design.from_dict({"subject": {"motor_noise": 0}, "protocol": protocol, "measurement": sensors})
+    recording, truth, rest = (
+        armid.simulate(design),
+        np.array(list(design.subject.parameters.values()))[SYMMETRIC],
+        np.radians([45, 60]),
+    )
+    angle, torque = (np.array([trial.signals[name] for trial in recording.trials]) for name in ("angle", "torque"))
+    start, found = np.tile([0, *rest, 0, 0], (len(angle), 1)), {}
+
+    def misfit(values: Array) -> Array:
+        model, control = mujoco_subject(*values.reshape(3, 3), rest), (torque[:, 1:] + torque[:, :-1]) / 2
+        return (rollout.rollout(model, mujoco.MjData(model), start, control)[0][..., 1:3] - angle[:, 1:]).ravel()
+
+    def by_mujoco() -> None:
+        found["MuJoCo"] = least_squares(
+            misfit, armid.fit(recording).values[SYMMETRIC], x_scale="jac", max_nfev=1 if quick else None
+        ).x
+
+    def by_armid() -> None:
+        found["armid"] = armid.fit(recording, method="output-error").values[SYMMETRIC]
+
+    theirs, ours = median_seconds(by_mujoco, by_armid, rounds=1 if quick else 3)
+    scale = np.array([*truth[:3], *np.repeat(truth[[5, 8]], 3)])
+    for name, seconds in (("MuJoCo", theirs), ("armid", ours)):
+        yield f"Output error by {name}: {seconds:.3f} s, at most {np.abs((found[name] - truth) / scale).max():.1%} of scale off"
+    yield f"armid is {theirs / ours:.0f} times as fast"

@@ -75,7 +75,7 @@ def test_failed_fits_are_counted():
     forecast = armid.validate(
         QUICK.changed(
             {
-                "subject.stiffness_variability": 0.5,
+                "subject.motor_noise": 0.7,
                 "protocol.drive": "torque",
                 "protocol.amplitude": 1.5,
                 "protocol.postures_deg": [[45, 9]],

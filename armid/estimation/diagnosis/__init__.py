@@ -3,10 +3,10 @@
 from armid.errors import Notice
 from armid.estimation.diagnosis import estimates, experiment, misfit, rig
 from armid.estimation.diagnosis.evidence import Evidence
-from armid.estimation.linear import Solution
 from armid.estimation.methods import Solver
 from armid.estimation.problem import Problem
 from armid.estimation.result import Fit
+from armid.estimation.solution import Solution
 
 CHECKS = (
     rig.force_sign,
@@ -27,4 +27,4 @@ CHECKS = (
 def diagnose(problem: Problem, solver: Solver, solution: Solution, fit: Fit) -> tuple[Notice, ...]:
     """The recording's own warnings, then the fit's, the gravest first."""
     evidence = Evidence(problem, solver, solution, fit)
-    return (*problem.recording.warnings, *(notice for check in CHECKS for notice in check(evidence)))
+    return (*problem.recording.warnings, *solution.notices, *(notice for check in CHECKS for notice in check(evidence)))

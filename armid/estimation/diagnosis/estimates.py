@@ -9,6 +9,7 @@ from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.intervals import half_interval
 from armid.estimation.layout import Parameter
 from armid.mechanics.dynamics import inertia_matrix
+from armid.mechanics.terms import TERM_OF
 
 WEAK = 0.3  # a 95% half-interval above this share of the parameter's scale
 _ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])
@@ -33,6 +34,8 @@ def _cure(parameter: Parameter, evidence: Evidence) -> str:
             f"With the elbow at {elbows.mean():.0f} degrees, cos q2 is near 0 and hides it. Add another posture with "
             "the elbow near 60 or 120 degrees, or give it under [model] fixed."
         )
+    if evidence.fit.model.reflex:
+        return "A reflex differs from intrinsic K and B only at high frequencies. Use fast, rich input, or fix reflex_delay."
     return {
         "inertia": "Use faster or larger perturbations, more trials or another posture, or [model] fixed.",
         "stiffness": "Use larger or longer perturbations, a longer window, or more trials.",
@@ -43,7 +46,11 @@ def _cure(parameter: Parameter, evidence: Evidence) -> str:
 def not_physical(evidence: Evidence) -> Iterator[Notice]:
     fit, faults = evidence.fit, []
     if "inertia" in fit.model.terms and fit.model.space == "joint":
-        least = np.linalg.eigvalsh(inertia_matrix(_ELBOW_ANGLES, fit.cell_values(fit.cells[0])))[:, 0]
+        least = np.linalg.eigvalsh(
+            inertia_matrix(
+                _ELBOW_ANGLES, {name: value for name, value in fit.cell_values(fit.cells[0]).items() if name in TERM_OF}
+            )
+        )[:, 0]
         if least.min() <= 0:
             faults.append(
                 f"the inertia is not positive definite at {'any' if least.max() <= 0 else 'every'} elbow angle"

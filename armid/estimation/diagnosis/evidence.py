@@ -7,10 +7,10 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.layout import scales
-from armid.estimation.linear import Solution
 from armid.estimation.methods import Solver
 from armid.estimation.problem import Problem
 from armid.estimation.result import Fit
+from armid.estimation.solution import Solution
 
 _LEVER = 0.4  # m from a joint to the hand, typically
 

@@ -27,10 +27,10 @@ def no_instrument(evidence: Evidence) -> Iterator[Notice]:
             "textbook_intervals",
             "These intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
         )
-    if evidence.fit.method != "ols":
+    if evidence.fit.method not in ("ols", "output-error") or evidence.solution.instruments:
         return
     lacking = uninstrumented(evidence.problem)
-    bias = "the subject's own motor noise biases least squares, and the intervals do not include that bias."
+    bias = "the subject's own motor noise can bias the estimates, and the intervals do not include that bias."
     if lacking:
         yield Notice(
             "no_instrument", f"There are no repeats and no command{lacking[0].where}, so {bias} {RECORD_AN_INSTRUMENT}"
@@ -83,12 +83,13 @@ def _staggered(group: Group) -> bool:
 
 
 def few_trials(evidence: Evidence) -> Iterator[Notice]:
-    for cell in evidence.fit.cells:
-        groups = [group for group in evidence.problem.groups if group.cell == cell.name]
+    for cell in evidence.problem.layout.columns:
+        groups = [group for group in evidence.problem.groups if group.cell == cell]
+        trials = sum(len(group.trials) for group in groups)
         if sum(len(group.units) for group in groups if not group.fragmented) < _FEW_UNITS:
             yield Notice(
                 "few_trials",
-                f"Only {cell.trials} short trial{'s' * (cell.trials != 1)}{groups[0].where}: the intervals are rough "
+                f"Only {trials} short trial{'s' * (trials != 1)}{groups[0].where}: the intervals are rough "
                 "and may be too narrow. Record at least 8 trials, or 10 s of continuous perturbation.",
             )
 
@@ -117,6 +118,15 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
         signals = group.rows.signals
         first, last = signals.runs.start, signals.runs.start + signals.runs.length - 1
         travel = evidence.degrees(signals.angle[:, last] - signals.angle[:, first])
+        if group.rows.compared:
+            planned = np.array([trial.unperturbed for trial in group.trials])[signals.runs.trial]
+            if planned.any() and np.ptp(travel[:, planned], axis=1).max() > _OWN_TRAVEL_DEG:
+                yield Notice(
+                    "large_movement",
+                    f"The unperturbed trials{group.where} are not all the same movement, so their mean does not remove "
+                    "it. Tell the targets apart in a movement column.",
+                )
+            continue
         held = np.abs(signals.torque[:, last] - signals.torque[:, first]).max(axis=0)
         peak = np.maximum.reduceat(
             np.abs(signals.torque - signals.torque[:, first][:, signals.runs.owner]).max(axis=0), first
@@ -128,5 +138,6 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
             yield Notice(
                 "large_movement",
                 f"Trials{group.where} end about {own:.0f} degrees from where they start, so the subject's own plan moves "
-                "the arm, and stiffness about one posture does not describe it.",
+                "the arm, and stiffness about one posture does not describe it. Label unperturbed trials of "
+                "the same movement as perturbation 'none', or set [fit] subtract_movement = true.",
             )

@@ -8,28 +8,35 @@ import numpy as np
 from armid.arrays import rms
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.held_out import variance_accounted_for
 from armid.estimation.intervals import half_interval
 from armid.estimation.problem import prepare
+from armid.signals.smoothing import smoothed
 
 _LEAST_VAF = 0.8
+_CALM = 0.08  # cycles per row, about 0.4 of the cutoff
 _OUTLIER_RATIO = 1.7  # of the median trial's residual, at least; more where trials differ anyway
 _NEGLIGIBLE_RESIDUAL = 0.05  # of the torque
 _CUTOFF_SHIFT = 0.15  # of scale
 
 
 def poor_fit(evidence: Evidence) -> Iterator[Notice]:
-    if (vaf := evidence.fit.vaf) < _LEAST_VAF:
+    """Noisy positions alone make accelerations, and so predictions, rough without harming the estimates."""
+    vaf, traces = evidence.fit.vaf, evidence.fit.traces
+    smoother = (
+        replace(t, measured=smoothed(t.measured, 1, _CALM), predicted=smoothed(t.predicted, 1, _CALM)) for t in traces
+    )
+    if vaf < _LEAST_VAF and variance_accounted_for(list(smoother)) < _LEAST_VAF:
         yield Notice(
             "poor_fit",
             f"The model accounts for only {max(vaf, 0):.0%} of the torque's variance on held-out data. Check [arm] "
-            "geometry and [sensor], shorten [fit] window to before the subject reacts, or lower [fit] cutoff if the "
-            "positions are noisy.",
+            "geometry and [sensor], or shorten [fit] window to before the subject reacts.",
         )
 
 
 def outlier_trials(evidence: Evidence) -> Iterator[Notice]:
-    for cell in evidence.fit.cells:
-        traces = [trace for trace in evidence.fit.traces if trace.cell == cell.name]
+    for cell in evidence.problem.layout.columns:
+        traces = [trace for trace in evidence.fit.traces if trace.cell == cell and len(trace.time) > 2]
         if len(traces) < 4:
             continue
         floor = _NEGLIGIBLE_RESIDUAL * np.median([rms(trace.measured) for trace in traces]) / _OUTLIER_RATIO

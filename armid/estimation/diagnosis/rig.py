@@ -37,7 +37,7 @@ def force_sign(evidence: Evidence) -> Iterator[Notice]:
 def _apparent_masses(group: Group, space: str) -> Array | None:
     """The mass along x and along y, in kg, from a regression at the hand that assumes no arm."""
     rows = group.rows
-    if rows.signals.force is None or rows.angle.shape[1] < 50:
+    if rows.signals.force is None or rows.compared or rows.angle.shape[1] < 50:
         return None
     lever = np.eye(2) if space == "hand" else jacobian(rows.angle.mean(axis=1), group.trials[0].arm)
     hand, force = lever @ rows.angle, np.linalg.lstsq(lever.T, rows.torque, rcond=None)[0]

@@ -1,0 +1,148 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import signal
+
+import armid
+from armid.simulation.sensitivities import motion_and_derivatives
+from tests.support import DESIGNS, QUIET, TRUTH, codes, design, message, worst_error
+
+SLOW = {"measurement.rate": 250}
+NOISE = {
+    drive: design(SLOW, kind="stochastic", duration=30, repeats=1, drive=drive, amplitude=size)
+    for drive, size in (("force", 4), ("position", 0.003))
+}
+HOLD = armid.Design.load(DESIGNS / "ramp-and-hold.toml")
+
+
+@pytest.mark.parametrize("drive", NOISE)
+def test_spectral_covers_and_is_as_good_as_iv(drive):
+    ours, plain = (
+        forecast.table() for forecast in armid.validate(NOISE[drive], runs=20, method=["spectral", "iv"]).designs
+    )
+    assert ours["coverage"].mean() >= 0.9
+    assert (ours["rmse"] / plain["rmse"]).mean() < 1.3
+
+
+@pytest.mark.parametrize("drive", NOISE)
+def test_the_measured_response_is_the_arms(run, drive):
+    armid.simulate(NOISE[drive]).save("s.csv")
+    response = json.loads(
+        run("fit", "s.csv", "--method", "spectral", "--json", "--bode", "bode.png", "--save", "fit.json")[1]
+    )["response"]
+    frequency, measured = np.array(response["frequency"]), np.array(response["real"]) + 1j * np.array(response["imag"])
+    s, subject = 2j * np.pi * frequency[:, None, None], NOISE[drive].subject
+    true = subject.stiffness + s * subject.damping + s**2 * armid.mechanics.inertia_matrix(np.radians([45, 60]), TRUTH)
+    assert np.median(np.abs(measured / true - 1)[(frequency >= 1) & (frequency <= 6)]) < 0.1
+    assert np.median(response["coherence"]) > 0.9
+    assert np.array_equal(armid.Fit.load("fit.json").response.impedance, measured)
+    assert Path("bode.png").exists()
+
+
+def test_multiple_coherence_is_at_least_scipys_ordinary_one():
+    recording = armid.simulate(
+        design(SLOW, {"measurement.force_noise": 3}, kind="stochastic", duration=60, repeats=1, drive="torque")
+    )
+    response, signals = armid.fit(recording, method="spectral", band=[1, 6]).response, recording.trials[0].signals
+    frequency, ordinary = signal.coherence(signals["torque"][:, 1], signals["angle"][:, 1], 250, nperseg=1000)
+    assert 1 <= response.frequency.min() < response.frequency.max() <= 6
+    assert ordinary[(frequency >= 1) & (frequency <= 6)].mean() < response.coherence[:, 1].mean() < 0.95
+    assert (response.partial_coherence <= response.coherence[..., None] + 1e-9).all()
+
+
+def test_sensitivities_match_finite_differences():
+    time = np.arange(401) * 0.002
+    extra, rest = np.column_stack([time, time**2]), np.array([0.7, 1.2])
+    unknowns = np.array([*TRUTH.values(), 0.8, 1.0, 1.0, -2.0, 0.1, 0.2, 0.0])
+
+    def simulated(at):
+        torque = np.column_stack([3 * np.sin(9 * time), np.cos(14 * time)]) - at[17] * extra
+        return motion_and_derivatives(at[:11], at[None, 11:17], rest, np.hstack([torque, extra])[None], 0.004)
+
+    for column, step in enumerate(1e-6 * np.eye(18), 1):
+        assert np.allclose(
+            simulated(unknowns)[column],
+            (simulated(unknowns + step)[0] - simulated(unknowns - step)[0]) / 2e-6,
+            atol=1e-7,
+        )
+
+
+def test_output_error_under_angle_noise():
+    plan = design(QUIET, {"measurement.position_noise": 6e-4}, drive="torque", repeats=2)
+    table = armid.validate(plan, runs=10, method="output-error").table()
+    assert (table["rmse"] / table["scale"]).max() < 0.02
+    assert worst_error(armid.fit(armid.simulate(plan.quiet), method="output-error")) < 0.002
+
+
+@pytest.mark.parametrize("drive", ["torque", "position"])
+def test_output_error_covers_under_motor_noise(drive):
+    assert (
+        armid.validate(design(SLOW, drive=drive, repeats=2), runs=15, method="output-error").table()["coverage"].mean()
+        > 0.9
+    )
+
+
+def test_a_reflex_is_told_from_intrinsic_stiffness(tmp_path):
+    fit = armid.fit(armid.simulate(DESIGNS / "reflex.toml"))
+    assert fit.method == "output-error"
+    assert fit.params["reflex_delay"] == pytest.approx(0.04, abs=0.005)
+    assert np.allclose(fit.params[["k11", "k12", "k21", "k22", "rk11", "rk22"]], [15, 6, 6, 16, 8, 6], atol=1.6)
+    assert fit.vaf > 0.99
+    fit.save(tmp_path / "fit.json")
+    assert armid.Fit.load(tmp_path / "fit.json").summary() == fit.summary()
+
+
+def test_not_converging_is_reported(monkeypatch, pulses):
+    monkeypatch.setattr(armid.estimation.output_error, "MOST_STEPS", 1)
+    assert "not_converged" in codes(armid.fit(pulses, method="output-error"))
+
+
+def test_static_stiffness_comes_from_the_plateau():
+    fit = armid.fit(armid.simulate(HOLD.quiet), method="static")
+    assert list(fit.params.index) == ["k11", "k12", "k21", "k22"]
+    assert (worst_error(fit) < 0.005, fit.warnings) == (True, ())
+    assert 0.75 < fit.window[0] < fit.window[1] < 1.8
+    assert armid.validate(HOLD, runs=25, method="static").table()["coverage"].mean() >= 0.88
+    assert "not_settled" in codes(armid.fit(armid.simulate(HOLD.quiet), method="static", plateau=[0.68, 0.8]))
+
+
+def test_physical_estimates_name_their_active_constraint(pulses):
+    assert armid.fit(pulses, physical=True).params.equals(armid.fit(pulses).params)
+    recording = armid.simulate(
+        design(SLOW, {"subject.damping": [[1.0, 0], [0, -0.05]], "subject.inertia": [0.429, 0.143, 0.132]}, amplitude=3)
+    )
+    free, held = armid.fit(recording), armid.fit(recording, physical=True)
+    assert "not_physical" in codes(free) - codes(held)
+    assert "Active constraints: stable B." in message(held, "constrained")
+    damping = held.matrices(held.cells[0])["damping"]
+    assert 0 < np.linalg.eigvalsh(damping + damping.T)[0] < 0.01
+    # At the nearest point, the pull back to the free estimate is along the constraint's normal.
+    weakest = np.linalg.eigh(damping + damping.T)[1][:, 0]
+    pull = np.linalg.solve(free.covariance, held.values - free.values)
+    assert np.allclose(pull / np.linalg.norm(pull), [0] * 7 + list(np.outer(weakest, weakest).ravel()), atol=0.02)
+
+
+def test_a_weak_a3_is_held_to_a_possible_inertia():
+    recording = armid.simulate(design(SLOW, {"subject.motor_noise": 0.3}, postures_deg=[[45, 90]], amplitude=4))
+    held = armid.fit(recording, physical=True, fixed={"a3": 0.3})
+    assert "positive-definite inertia" in message(held, "constrained")
+    assert held.params["a1+a4"] * held.params["a2"] > 0.09 == held.params["a3"] ** 2
+
+
+@pytest.mark.parametrize(
+    ("plan", "settings", "cause"),
+    [
+        (design(SLOW), {"method": "spectral"}, "continuous perturbation.*Use method iv"),
+        (NOISE["force"].changed({"measurement.command": False}), {"method": "spectral"}, "command1.*Use method ols"),
+        (design(SLOW), {"method": "static"}, "plateau.*Use method iv"),
+        (design(SLOW, kind="reach"), {"method": "output-error"}, "movement.*Use method iv"),
+        (design(SLOW), {"method": "output-error", "terms": ["inertia", "gravity"]}, "no other terms"),
+        (design(SLOW), {"method": "iv", "reflex": ["stiffness"]}, "Use method output-error"),
+        (design(SLOW), {"band": [1, 5]}, "Use method spectral"),
+    ],
+)
+def test_a_method_refuses_what_it_cannot_use_and_names_one_that_can(plan, settings, cause):
+    with pytest.raises(armid.ArmidError, match=cause):
+        armid.fit(armid.simulate(plan), **settings)

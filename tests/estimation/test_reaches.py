@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import armid
+from tests.support import DESIGNS, codes, fit_table, message, worst_error
+
+REACH = armid.Design.load(DESIGNS / "reach.toml").changed({"measurement.rate": 250})
+CURL = {"robot.field": [[0, -13], [13, 0]]}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        CURL | {"arm.side": "left", "protocol.steady_load": [3, 2]},
+        {"protocol.drive": "torque", "protocol.amplitude": 1},
+    ],
+)
+def test_the_subject_follows_its_plan_and_the_fit_removes_it(changes):
+    plan = REACH.quiet.changed(changes)
+    recording = armid.simulate(plan)
+    signals, phase = recording.trials[-1].signals, recording.trials[-1].time[:, None] / 0.8
+    angle = (
+        signals["angle"] if "angle" in signals else armid.mechanics.inverse_kinematics(signals["position"], plan.arm)
+    )
+    assert np.allclose(np.degrees(angle), [35, 80] + np.polyval([6, -15, 10, 0, 0, 0], phase) * [25, -20], atol=0.01)
+    fit = armid.fit(recording)
+    assert (fit.compared, fit.warnings) == (True, ())
+    assert worst_error(fit) < 0.005
+
+
+def test_a_field_pushes_aside_a_subject_who_has_not_adapted():
+    paths = [
+        armid.simulate(REACH.quiet.changed(CURL | {"subject.adapted": adapted})).trials[-1] for adapted in (True, False)
+    ]
+    speed = np.gradient(paths[0].signals["position"], 0.004, axis=0)
+    assert np.allclose(
+        paths[0].signals["force"][100],
+        np.array([[-5, -13], [13, -5]]) @ speed[100] - np.gradient(speed, 0.004, axis=0)[100],
+        atol=0.01,
+    )
+    assert np.abs(paths[0].signals["position"] - paths[1].signals["position"]).max() > 0.005
+
+
+def test_intervals_cover_during_a_reach():
+    forecast = armid.validate(REACH, runs=50).designs[0]
+    assert 0.91 <= forecast.table()["coverage"].mean() <= 0.985
+    assert (forecast.table()["rmse"] / forecast.table()["bound"]).mean() < 1.25
+    assert sum(forecast.tally.warnings.values()) <= 2
+
+
+def test_reaches_from_another_simulator(reference):
+    truth = json.loads((reference / "cases" / "truth.json").read_text())["reaches"]
+    fit = armid.fit(armid.read(reference / "cases" / "reaches.csv"))
+    assert np.abs((fit.params - pd.Series(truth)) / fit.bse).max() < 3
+    assert not fit.warnings
+
+
+def test_a_movement_that_is_not_removed_is_warned_of():
+    recording = armid.simulate(REACH)
+    assert "subtract_movement" in message(armid.fit(recording, subtract_movement=False), "large_movement")
+    unlabelled = armid.simulate(REACH.changed({"protocol.unperturbed": 0}))
+    assert "large_movement" in codes(armid.fit(unlabelled))
+    assert worst_error(armid.fit(unlabelled, subtract_movement=True)) < 0.3
+
+
+def test_targets_are_told_apart_by_their_label():
+    table = armid.simulate(REACH.quiet.changed({"protocol.postures_deg": [[35, 80], [60, 60], [20, 110]]})).to_frame()
+    assert worst_error(fit_table(table)) < 0.005
+    assert "k11[q20_110]" in fit_table(table, per=["movement"]).params
+    assert "movement column" in message(fit_table(table.drop(columns="movement")), "large_movement")
+
+
+@pytest.mark.parametrize("align", [None, "onset"])
+def test_movements_that_start_at_different_times_are_lined_up(align):
+    trials = []
+    for number, rows in (
+        armid.simulate(REACH.changed({"subject.motor_noise": 0.03})).to_frame().groupby("trial", sort=False)
+    ):
+        waiting = rows.iloc[[0] * (int(number) * 17 % 60)].assign(fx=0.0, fy=0.0)
+        trials.append((both := pd.concat([waiting, rows])).assign(time=np.arange(len(both)) / 250))
+    fit = fit_table(pd.concat(trials), align=align, window=[-0.1, 0.6] if align else None)
+    assert "aligned" in codes(fit) <= {"aligned", "outlier_trial"}
+    assert worst_error(fit) < 0.15
+
+
+def test_a_stiffness_that_doubles_shows_in_the_profile():
+    assert worst_error(armid.fit(armid.simulate(REACH.quiet), profile=[0, 0.4, 0.8])) < 0.005
+    fit = armid.fit(armid.simulate(REACH.changed({"subject.stiffness_change": [0.4, 2]})), profile=[0, 0.4, 0.8])
+    assert len(fit.params) == 19
+    assert np.allclose(fit.params[["k22[0..0.4s]", "k22[0.4..0.8s]", "k11[0.4..0.8s]"]], [16, 32, 30], rtol=0.15)
+    assert fit.contrasts().set_index("parameter").loc["k22", "ratio"] == pytest.approx(2, rel=0.2)
+    assert fit.cells[1].angle[0] > fit.cells[0].angle[0] + 0.2
+    assert len(armid.reporting.plot_profile(fit, Figure().add_subplot()).patches) == 4
