@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from armid.estimation.fitting import fit
     from armid.estimation.result import Fit
     from armid.estimation.sensitivity import sensitivity
+    from armid.estimation.torques import torques
+    from armid.mechanics.anthropometry import body
     from armid.mechanics.arm import Arm
     from armid.mechanics.terms import regressor
     from armid.planning.optimization import optimize
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from armid.studies.example import simulate_study
 
 _HOMES = {
+    "torques": "estimation.torques",
+    "body": "mechanics.anthropometry",
     "simulate_study": "studies.example",
     "study": "studies.analysis",
     "optimize": "planning.optimization",
@@ -57,6 +61,7 @@ __all__ = [
     "Recording",
     "Setup",
     "__version__",
+    "body",
     "calibrate",
     "fit",
     "inspect",
@@ -69,6 +74,7 @@ __all__ = [
     "simulate",
     "simulate_study",
     "study",
+    "torques",
     "validate",
 ]
 

@@ -19,6 +19,7 @@ _SHARED = {
     "--level": {"type": float, "default": 0.95, "help": "confidence level (default 0.95)"},
     "--json": {"action": "store_true", "help": "print JSON instead of a table"},
     "--plot": {"type": Path, "metavar": "F", "help": "save a figure as .png, .svg or .pdf"},
+    "--fit": {"type": Path, "metavar": "FIT.json", "help": "a fit saved with --save or --json"},
     "--jobs": {"type": int, "default": -1, "metavar": "N", "help": "worker processes (default: one per core)"},
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "seed of the noise (default 0)"},
 }
@@ -103,4 +104,25 @@ def build_parser() -> argparse.ArgumentParser:
     example = command("simulate-study", "write the recordings and manifest of a synthetic study", "--seed")
     output(example, "DIR", "the folder for them")
     example.add_argument("--subjects", type=int, default=12, metavar="N", help="default 12")
+
+    body = command("body", "predict an arm's inertia from body size", "--json")
+    body.add_argument("--mass", type=float, metavar="KG", help="of the whole body; or give --girths")
+    body.add_argument("--upper-arm", type=float, required=True, metavar="M", help="shoulder to elbow")
+    body.add_argument("--forearm", type=float, required=True, metavar="M", help="elbow to the centre of the handle")
+    body.add_argument("--hand", type=float, metavar="M", help="wrist to the handle (default: 24%% of --forearm)")
+    body.add_argument("--table", default="winter", help="winter (default), de-leva-male or de-leva-female")
+    body.add_argument(
+        "--girths", type=float, nargs=4, metavar=("ARMPIT", "ELBOW", "WRIST", "FIST"), help="by tape, in m"
+    )
+    body.add_argument("--splint", type=float, default=0.0, metavar="KG", help="spread from mid-forearm to the handle")
+    body.add_argument("--load", type=float, default=0.0, metavar="KG", help="held at the handle")
+
+    torques = command("torques", "inverse dynamics of a recorded movement", "--setup", "--fit", "--plot")
+    output(torques, "FILE.csv", "the net torque at each joint, and its parts")
+    torques.add_argument("--speed", type=float, default=1.0, metavar="S", help="for the same path S times as fast")
+    animate = command("animate", "draw the arm in motion", "--setup", "--fit")
+    output(animate, "FILE.gif", "the animation")
+    animate.add_argument("--trial", metavar="NAME", help="default: the first")
+    for own in (torques, animate):
+        own.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording, or a folder of them")
     return parser

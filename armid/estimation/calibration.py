@@ -3,7 +3,7 @@
 As complex numbers, the sensor then reads bias ± handle_mass e^(−i rotation) ẍ(t − delay).
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,7 @@ class _Run:
     """The smoothed reading at some instants, and the smoothed acceleration, in the sensor's axes, at any time."""
 
     def __init__(self, recording: Recording) -> None:
-        sensor, step = replace(recording.setup.sensor, rotation_deg=0.0), common_step(recording.trials)
+        sensor, step = recording.setup.sensor, common_step(recording.trials)
         self.place = recording.trials[0].source
         kernel = smoothing_kernel(min(recording.setup.fit.cutoff, 0.25 / step), step)
         margin, stride = round(1.5 * LONGEST_DELAY / step), max(len(kernel) // 6, 1)
@@ -134,7 +134,11 @@ class _Run:
             if "force" not in piece.signals:
                 raise ArmidError(f"{piece.place}: there are no columns fx, fy to calibrate. Name them under [columns].")
             if len(centres := np.arange(len(kernel) // 2, len(piece.time) - len(kernel) // 2)) > 2 * margin:
-                turned = derivatives(hand_path(piece), step)[1] @ [1, 1j] * np.exp(-1j * sensor_angle(piece, sensor))
+                turned = (
+                    derivatives(hand_path(piece), step)[1]
+                    @ [1, 1j]
+                    * np.exp(-1j * sensor_angle(piece, recording.setup))
+                )
                 smooth = filter_at(
                     np.vstack([turned.real, turned.imag, (piece.signals["force"] * sensor.scale).T]), kernel, centres
                 )

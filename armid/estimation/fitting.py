@@ -27,6 +27,7 @@ def fit(recording: Recording, *, method: str = "auto", intervals: str = "jackkni
     if not isinstance(recording, Recording):
         raise ArmidError(f"fit takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first.")
     setup = with_settings(recording.setup, settings)
+    setup = replace(setup, model=setup.model.for_arm(recording.trials[0].arm))
     problem = aligned_on_movement(prepare(recording, setup.model, setup.fit))
     method, solver = estimator(method, intervals, problem)
     solution = solver(problem)

@@ -150,7 +150,7 @@ def joint_signals(trials: Sequence[Trial], step: float, anchors: Array, space: s
         first=np.array([round((piece.time[0] - anchors[index]) / step) for index, piece in numbered]),
         length=np.array([len(piece.time) for piece in pieces]),
     )
-    convert = _in_hand_space if space == "hand" else _in_joint_space
+    convert = _in_hand_space if space == "hand" else in_joint_space
     alike = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
     angle, torque = map(np.hstack, zip(*(convert(list(batch)) for _, batch in alike), strict=True))
     return JointSignals(trials, runs, step, angle, torque, _joined(pieces, "force"), _joined(pieces, "command"))
@@ -204,7 +204,7 @@ def _unwrapped(angle: Array, pieces: Sequence[Trial]) -> Array:
     return np.concatenate([np.unwrap(part, discont=5.5) for part in parts], axis=1)
 
 
-def _in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
+def in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
     """Angles and torques, each (2, samples)."""
     first, angle = pieces[0], joint_angles(pieces)
     force, torque = _joined(pieces, "force"), _joined(pieces, "torque")

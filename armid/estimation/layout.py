@@ -67,7 +67,7 @@ def lay_out(
         mirrored = parameter.base[:-2] + parameter.base[:-3:-1]
         return replace(parameter, base=mirrored) if model.ties(parameter.term) else parameter
 
-    def given(parameter: Parameter) -> float | None:
+    def given(parameter: Parameter) -> float | str | None:
         return model.fixed.get(parameter.name, model.fixed.get(parameter.base))
 
     fixed = np.zeros(len(parameters))

@@ -20,7 +20,7 @@ from armid.estimation.movement import moves
 from armid.estimation.problem import Group, Problem, prepare
 from armid.estimation.solution import Solution
 from armid.estimation.whitening import innovation_filter, whiten
-from armid.mechanics.terms import DEFAULT_TERMS, TERM_OF, columns_of
+from armid.mechanics.terms import DEFAULT_TERMS, columns_of
 from armid.recordings.setup import Model
 from armid.signals.smoothing import derivatives, filter_at
 
@@ -110,10 +110,7 @@ def output_error(problem: Problem) -> Solution:
         )
     if problem.options.profile or any(group.rows.compared and moves(group) for group in problem.groups):
         raise problem.refusal("output-error", "does not know the subject's plan, so it cannot fit a movement", instead)
-    linear = problem
-    if model.reflex:
-        fixed = {name: value for name, value in model.fixed.items() if name.partition("[")[0] in TERM_OF}
-        linear = prepare(problem.recording, replace(model, reflex=(), fixed=fixed), problem.options)
+    linear = prepare(problem.recording, model.without_reflex, problem.options) if model.reflex else problem
     first = (least_squares if uninstrumented(problem) else instrumental_variables)(linear)
     values = layout.fixed.copy()
     values[: len(first.estimate.values)] = first.estimate.values

@@ -68,12 +68,7 @@ class Problem:
 def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     """Group the trials, and build each group's rows."""
     trials = recording.trials
-    if recording.setup.robot.undecided:
-        raise ArmidError(
-            f"{trials[0].source}: these are the motors' torques, which move the robot too, and it weighs about as much "
-            'as an arm. Set [robot] subtract to "file" for the values in the KINARM\'s file, to a saved fit of the '
-            'empty robot, or to "none" to fit arm and robot together.'
-        )
+    check_motors(recording)
     _check_labels(trials)
     by_labels: dict[tuple[str, ...], list[Trial]] = {}
     for trial in trials:
@@ -95,6 +90,15 @@ def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
         raise ArmidError("the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry.")
     layout = lay_out(model, cells, spans=list(itertools.pairwise(options.profile)), all_per_cell=mass_varies)
     return Problem(recording, model, options, layout, tuple(groups))
+
+
+def check_motors(recording: Recording) -> None:
+    if recording.setup.robot.undecided:
+        raise ArmidError(
+            f"{recording.trials[0].source}: these are the motors' torques, which move the robot too, and it weighs about as much "
+            'as an arm. Set [robot] subtract to "file" for the values in the KINARM\'s file, to a saved fit of the '
+            'empty robot, or to "none" to fit arm and robot together.'
+        )
 
 
 def is_compared(trials: Sequence[Trial], options: FitOptions) -> bool:

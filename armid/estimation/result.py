@@ -16,6 +16,7 @@ from armid.estimation.intervals import interval_table
 from armid.estimation.layout import Parameter
 from armid.estimation.solution import Response
 from armid.files import PathLike, write_files
+from armid.mechanics.anthropometry import predicted_parameters
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.terms import TERM_OF
 from armid.recordings.setup import FitOptions, Model, Setup
@@ -75,6 +76,11 @@ class Fit:
     def response(self) -> Response | None:
         """The first cell's measured impedance, from the spectral method."""
         return self.responses[0] if self.responses else None
+
+    @property
+    def predicted(self) -> dict[str, float]:
+        """What `[arm] body_mass` predicts for this fit's parameters; empty without it."""
+        return {name: value for name, value in predicted_parameters(self.cells[0].arm).items() if name in self.names}
 
     @property
     def names(self) -> list[str]:

@@ -47,6 +47,7 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         "inputs": dict(fit.inputs),
         "hand": records(fit.hand(level)),
         "contrasts": list(records(fit.contrasts(level)).values()),
+        "predicted": fit.predicted,
         "movement_subtracted": fit.compared,
     } | (
         {"response": fit.responses[0].to_dict(), "other_responses": [r.to_dict() for r in fit.responses[1:]]}

@@ -26,7 +26,8 @@ def intervals_text(fit: Fit) -> str:
 def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = None) -> str:
     """The estimates by term, with the window beside K and B since they depend on it."""
     table = fit.table(level)
-    headings = ["", *(["truth"] if truth else []), "estimate", "se", f"{100 * level:.4g}% low", "high"]
+    beside = {heading: known for heading, known in (("truth", truth), ("predicted", fit.predicted)) if known}
+    headings = ["", *beside, "estimate", "se", f"{100 * level:.4g}% low", "high"]
     rows: list[list[str] | str] = [headings]
     for term, members in itertools.groupby(fit.parameters, key=lambda parameter: parameter.term):
         rows.append(
@@ -35,7 +36,7 @@ def summary_text(fit: Fit, level: float, truth: Mapping[str, float] | None = Non
         )
         for parameter in members:
             row = table.loc[parameter.name]
-            known = [truth.get(parameter.name, truth.get(parameter.base))] if truth else []
+            known = [own.get(parameter.name, own.get(parameter.base)) for own in beside.values()]
             cells = figures([*known, row["estimate"], row["se"], row["low"], row["high"]], row["se"])
             rows.append([f"  {parameter.name}", *(cells if row["se"] else [*cells[:-3], "fixed", "", ""])])
     return "\n".join(

@@ -8,6 +8,8 @@ from armid.errors import ArmidError
 from armid.settings import Settings, Within
 
 Length = Annotated[float, Within(0.02, 2, "m")]
+BodyMass = Annotated[float, Within(3, 300, "kg")]
+BodyTable = Literal["winter", "de-leva-male", "de-leva-female"]
 Coordinate = Annotated[float, Within(-10, 10, "m")]
 
 
@@ -19,6 +21,8 @@ class Arm(Settings):
     upper_arm: Length | None = None
     forearm: Length | None = None
     shoulder: tuple[Coordinate, Coordinate] | None = None
+    body_mass: BodyMass | None = None
+    body_table: BodyTable = "winter"
     angle_offset_deg: Pair = (0.0, 0.0)
 
     @property

@@ -27,3 +27,25 @@ def velocity_torque(slope: Any, v1: Any, v2: Any) -> tuple[Any, Any]:
     """C q̇: the Coriolis and centripetal torque at each joint."""
     c11, c12, c21 = coriolis_entries(slope, v1, v2)
     return c11 * v1 + c12 * v2, c21 * v1
+
+
+def newton_euler(links: Any, axes: Any, velocity: Any, acceleration: Any, gravity: float, torque: Any) -> None:
+    """Recursive Newton–Euler for a planar chain; fills `torque` with what each joint must supply.
+
+    Row i of `links` is that link's length, mass, first moment along it and inertia about its own joint. Vectors are
+    complex numbers, and `axes` holds each link's direction. The way back undoes the way out, so nothing is stored.
+    """
+    spin = swing = 0.0
+    joint = 1j * gravity
+    for i in range(len(links)):
+        spin, swing = spin + velocity[i], swing + acceleration[i]
+        joint += links[i][0] * (1j * swing - spin * spin) * axes[i]
+    force, moment = 0j, 0.0
+    for i in range(len(links) - 1, -1, -1):
+        length, mass, first_moment, inertia = links[i][0], links[i][1], links[i][2], links[i][3]
+        turning = (1j * swing - spin * spin) * axes[i]
+        joint -= length * turning
+        moment += inertia * swing + (axes[i].conjugate() * (first_moment * joint + length * force)).imag
+        force += mass * joint + first_moment * turning
+        torque[i] = moment
+        spin, swing = spin - velocity[i], swing - acceleration[i]

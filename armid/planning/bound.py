@@ -19,7 +19,7 @@ from armid.estimation.rows import by_span
 from armid.estimation.whitening import filter_from_covariance, whiten
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
-from armid.mechanics.terms import TERM_OF, columns_of
+from armid.mechanics.terms import columns_of
 from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel, thinning_kernel
 from armid.simulation.design import Design
 from armid.simulation.intentions import stiffness_gain
@@ -83,7 +83,7 @@ def cramer_rao(design: Design, *, as_fitted: bool = False) -> Bound:
         raise ArmidError('a design is judged in the joints, where its truth is. Remove [model] space = "hand".')
     protocol, model = (
         design.protocol,
-        design.model.changed({"reflex": (), "fixed": _without_reflex(design.model.fixed)}),
+        design.model.for_arm(design.arm).without_reflex,
     )
     once = design.quiet.changed({"protocol.repeats": 1, "protocol.unperturbed": min(protocol.catch_trials, 1)})
     motion, spans = true_motion(once, np.random.default_rng(0)), list(itertools.pairwise(design.fit.profile))
@@ -100,10 +100,6 @@ def cramer_rao(design: Design, *, as_fitted: bool = False) -> Bound:
     strengths, directions = np.linalg.eigh(information / np.outer(size, size))
     free = (directions / np.maximum(strengths, 1e-24)) @ directions.T / np.outer(size, size)
     return Bound(layout.parameters, truth, layout.expand @ free @ layout.expand.T, _demands(design, motion))
-
-
-def _without_reflex(fixed: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in fixed.items() if name.partition("[")[0] in TERM_OF}
 
 
 def true_values(design: Design, parameters: Sequence[Parameter]) -> Array:
@@ -196,9 +192,8 @@ def _error_covariance(design: Design, posture: Array, kernel: Array, stride: int
     count = 2 * max(round(_SPECTRUM_SECONDS * sensors.rate / 2), order * stride + len(kernel))
     omega = 2 * np.pi * np.fft.rfftfreq(count, 1 / sensors.rate)[:, None, None]
     lever = np.eye(2) if on_joints else jacobian(posture, design.arm)
-    impedance = (
-        subject.stiffness + 1j * omega * subject.damping - omega**2 * inertia_matrix(posture, subject.parameters)
-    )
+    stiffness, damping = subject.matrices
+    impedance = stiffness + 1j * omega * damping - omega**2 * inertia_matrix(posture, subject.parameters)
     through = impedance @ np.linalg.inv(lever)
     corner = 2 * np.pi * NOISE_CORNER
     motor = subject.motor_noise**2 + (subject.noise_per_torque * lever.T @ design.protocol.steady_load) ** 2

@@ -94,7 +94,12 @@ class Forecast:
         values = np.array([value + size * (name == base) for name, value in self.design.subject.parameters.items()])
         stiffness, damping = values[3:].reshape(2, 2, 2)
         return self.design.changed(
-            {"subject.inertia": values[:3], "subject.stiffness": stiffness, "subject.damping": damping}
+            {
+                "subject.co_contraction": None,
+                "subject.inertia": values[:3],
+                "subject.stiffness": stiffness,
+                "subject.damping": damping,
+            }
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,17 +11,18 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, located
 from armid.mechanics.arm import Arm
-from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics
+from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics, out_of_reach
 from armid.recordings.recording import Trial
-from armid.recordings.setup import Sensor, Setup
+from armid.recordings.setup import Setup
 from armid.signals.resampling import interpolate, typical_step
 from armid.signals.smoothing import derivatives
 
 _LOADS = ("force", "torque", "moment")
 
 
-def corrected(trial: Trial, sensor: Sensor) -> Trial:
+def corrected(trial: Trial, setup: Setup) -> Trial:
     """The trial with `[sensor]` applied. Of a torque, only the sign and the delay can be corrected."""
+    sensor = setup.sensor
     signals, sign = dict(trial.signals), -1.0 if sensor.force_on == "handle" else 1.0
     if "force" in signals:
         signals["force"] = sign * (signals["force"] - sensor.bias) * sensor.scale
@@ -40,7 +41,7 @@ def corrected(trial: Trial, sensor: Sensor) -> Trial:
     signals = {name: values for name, values in trial.signals.items() if name != "sensor_angle"}
     if "force" not in signals:
         return replace(trial, signals=signals)
-    if np.any(angle := sensor_angle(trial, sensor)):
+    if np.any(angle := sensor_angle(trial, setup) + np.radians(sensor.rotation_deg)):
         turned = signals["force"] @ [1, 1j] * np.exp(1j * angle)
         signals["force"] = np.column_stack([turned.real, turned.imag])
     trial = replace(trial, signals=signals)
@@ -63,22 +64,22 @@ def hand_path(trial: Trial) -> Array:
         )
 
 
-def sensor_angle(trial: Trial, sensor: Sensor) -> Array | float:
-    """The sensor's x axis in rad from the recording's: fixed, or turning with the link that carries it."""
-    fixed = float(np.radians(sensor.rotation_deg))
+def robot_angles(trial: Trial, links: Arm) -> Array:
+    """The joint angles of a two-link robot whose tip is at the hand."""
+    hand = hand_path(trial)
+    if out_of_reach(hand, links).any():
+        raise ArmidError(f"{trial.place}: the handle is out of the robot's reach. Check [robot] base and lengths.")
+    return inverse_kinematics(hand, links)
+
+
+def sensor_angle(trial: Trial, setup: Setup) -> Array | float:
+    """The angle in rad of whatever carries the sensor: 0, or that of the robot's moving link."""
     if "sensor_angle" in trial.signals:
-        return fixed + trial.signals["sensor_angle"][:, 0]
-    if not (sensor.robot_base and sensor.robot_lengths):
-        return fixed
-    mirrored, (upper, fore) = sensor.robot_elbow == "clockwise", sensor.robot_lengths
-    robot = Arm(side="left" if mirrored else "right", upper_arm=upper, forearm=fore, shoulder=sensor.robot_base)
-    try:
-        link = inverse_kinematics(hand_path(trial), robot).sum(axis=1)
-    except ArmidError:
-        raise ArmidError(
-            f"{trial.place}: the handle is out of the robot's reach. Check [sensor] robot_base and robot_lengths."
-        ) from None
-    return fixed + (np.pi - link if mirrored else link)
+        return trial.signals["sensor_angle"][:, 0]
+    if not (setup.sensor.on_link and (links := setup.robot.links)):
+        return 0.0
+    outer = robot_angles(trial, links).sum(axis=1)
+    return np.pi - outer if links.side == "left" else outer
 
 
 def delayed(trial: Trial, delay: float) -> Trial:
@@ -110,7 +111,7 @@ def described(setup: Setup) -> list[str]:
         f"a scale of {list(sensor.scale)}": sensor.scale != (1, 1),
         f"a delay of {1000 * sensor.delay:g} ms": sensor.delay,
         f"a rotation of {sensor.rotation_deg:g}°": sensor.rotation_deg,
-        "the turning of the robot's link": sensor.robot_base or "sensor_angle" in setup.columns,
+        "the turning of the robot's link": sensor.on_link or "sensor_angle" in setup.columns,
         f"a handle mass of {sensor.handle_mass:g} kg": sensor.handle_mass,
         "the robot's inertia as its maker gives it": subtract == "file",
         "the robot's dynamics as fitted without an arm": subtract not in (None, "none", "file"),

@@ -189,7 +189,13 @@ def _setup_text(setup: Setup, roles: dict[str, str], timed: bool, rig: Rig | Non
         hints["fit"] = ['align = "onset"  # or the name of an event', "window = [-0.1, 0.25]"]
     if rig:  # each file brings its own, and this setup may serve other subjects' files too
         own_arm = {key: value for key, value in setup.arm.to_dict().items() if value != getattr(rig.arm, key)}
-        setup = setup.changed({"arm": own_arm, "sensor.force_on": "hand"})
+        setup = setup.changed(
+            {
+                "arm": own_arm,
+                "robot": {"subtract": setup.robot.subtract, "side": setup.robot.side},
+                "sensor.force_on": "hand",
+            }
+        )
         hints["arm"] += [f"side = \"{rig.arm.side}\"  # the subject's; this is the robot's"] if rig.links else []
     written = setup.changed({"robot.inertia": {}, "robot.motors": False, "recording.converted": False}).to_toml()
     sections = dict(re.findall(r"(?ms)^\[(.+?)\]\n(.*?)(?=^\[|\Z)", written))

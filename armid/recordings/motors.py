@@ -70,7 +70,8 @@ def without_robot(trial: Trial, model: Mapping[str, float]) -> Trial:
 
     def subtracted(piece: Trial, step: float) -> Trial:
         angle = np.unwrap(piece.signals["angle"], axis=0)
-        return piece.having(torque=piece.signals["torque"] - inverse_dynamics(angle, *derivatives(angle, step), model))
+        velocity, acceleration = derivatives(angle, step)
+        return piece.having(torque=piece.signals["torque"] - inverse_dynamics(angle, velocity, acceleration, model))
 
     return piece_by_piece(trial, subtracted)
 

@@ -85,7 +85,7 @@ class Reading:
             trials += self._trials(sheets, own)
             check_count(len(trials), MAX_TRIALS, "trials", place)
             if own.robot.subtract not in (None, "none"):
-                own = replace(own, robot=Setup().robot)
+                own = replace(own, robot=own.robot.geometry)
             elif sheets[0].rig and sheets[0].rig.links:
                 own = own.changed({"robot.inertia": {}})
             setups.append(own)
@@ -127,7 +127,7 @@ class Reading:
         empty_robot = setup.robot.subtract == "none" and not setup.arm.has_lengths
 
         def on_the_arm(trial: Trial) -> Trial:
-            trial = corrected(trial, setup.sensor)
+            trial = corrected(trial, setup)
             trial = motors.without_robot(trial, model) if model else trial
             return motors.at_handle(trial, links) if links and not empty_robot else trial
 

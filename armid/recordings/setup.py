@@ -1,6 +1,6 @@
 """The setup file: how to read a recording, and what to fit to it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -8,8 +8,9 @@ from armid.arrays import Pair
 from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
+from armid.mechanics.anthropometry import predicted_parameters
 from armid.mechanics.arm import Arm, Coordinate, Length
-from armid.mechanics.terms import DEFAULT_TERMS, HAND_TERMS, REFLEX_TERMS, TERMS, Term, chosen_terms
+from armid.mechanics.terms import DEFAULT_TERMS, HAND_TERMS, REFLEX_TERMS, TERM_OF, TERMS, Term, chosen_terms
 from armid.recordings.columns import COLUMNS, EVENT_PREFIX
 from armid.settings import Settings, Within
 
@@ -50,13 +51,7 @@ class Sensor(Settings):
     delay: Delay = 0.0
     rotation_deg: float = 0.0
     offset: tuple[Coordinate, Coordinate] = (0.0, 0.0)
-    robot_base: tuple[Coordinate, Coordinate] | None = None
-    robot_lengths: tuple[Length, Length] | None = None
-    robot_elbow: Literal["counter-clockwise", "clockwise"] = "counter-clockwise"
-
-    def _check(self) -> None:
-        if (self.robot_base is None) != (self.robot_lengths is None):
-            raise ArmidError("a sensor on the robot's link needs both robot_base and robot_lengths.")
+    on_link: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +60,28 @@ class Motors(Settings):
 
     subtract: str | None = None
     side: Literal["right", "left"] | None = None
+    base: tuple[Coordinate, Coordinate] | None = None
+    lengths: tuple[Length, Length] | None = None
+    elbow: Literal["counter-clockwise", "clockwise"] = "counter-clockwise"
     motors: bool = False
     inertia: dict[str, float] = field(default_factory=dict)
+
+    def _check(self) -> None:
+        if (self.base is None) != (self.lengths is None):
+            raise ArmidError("a two-link robot needs both base and lengths. Give both, or neither.")
+
+    @property
+    def links(self) -> Arm | None:
+        """The robot's two links as an arm: one that bends clockwise is a left one."""
+        if not (self.base and self.lengths):
+            return None
+        side: Literal["left", "right"] = "left" if self.elbow == "clockwise" else "right"
+        return Arm(side=side, upper_arm=self.lengths[0], forearm=self.lengths[1], shoulder=self.base)
+
+    @property
+    def geometry(self) -> "Motors":
+        """Only where the links are."""
+        return Motors(base=self.base, lengths=self.lengths, elbow=self.elbow)
 
     @property
     def undecided(self) -> bool:
@@ -93,7 +108,7 @@ class Model(Settings):
     terms: tuple[str, ...] = DEFAULT_TERMS
     space: Literal["joint", "hand"] = "joint"
     per: tuple[Literal["condition", "posture", "movement"], ...] = ("condition", "posture")
-    fixed: dict[str, float] = field(default_factory=dict)
+    fixed: dict[str, float | Literal["body"]] = field(default_factory=dict)
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
     reflex: tuple[Literal["stiffness", "damping"], ...] = ()
     physical: bool = False
@@ -117,6 +132,22 @@ class Model(Settings):
         return self.chosen | {
             name: term for name, term in REFLEX_TERMS.items() if name.removeprefix("reflex_") in wanted
         }
+
+    @property
+    def without_reflex(self) -> "Model":
+        return replace(self, reflex=(), fixed={k: v for k, v in self.fixed.items() if k.partition("[")[0] in TERM_OF})
+
+    def for_arm(self, arm: Arm) -> "Model":
+        """The model with each parameter that is fixed to "body" at its prediction for this arm."""
+        if not (wanted := [name for name, value in self.fixed.items() if value == "body"]):
+            return self
+        predicted = predicted_parameters(arm)
+        if not set(wanted) <= predicted.keys():
+            raise ArmidError(
+                '[model] fixed has "body", which predicts a1+a4, a2, a3, g1 and g2 from [arm] body_mass, upper_arm and '
+                "forearm. Give those three, and numbers for any other parameter."
+            )
+        return replace(self, fixed=self.fixed | {name: predicted[name] for name in wanted})
 
     def ties(self, term: str) -> bool:
         """Whether this term's matrix is made symmetric."""
@@ -166,6 +197,8 @@ class Setup(Settings):
     fit: FitOptions = field(default_factory=FitOptions)
 
     def _check(self) -> None:
+        if self.sensor.on_link and not self.robot.links:
+            raise ArmidError("[sensor] on_link needs [robot] base and lengths, to know how that link is turned.")
         for name in self.columns:
             if name not in COLUMNS and not name.startswith(EVENT_PREFIX):
                 raise ArmidError(

@@ -34,8 +34,13 @@ class Rig:
 
     def applied_to(self, setup: Setup) -> Setup:
         """`setup` with the file's facts: its conventions, and the geometry that the setup leaves unset."""
+        links = {}
+        if self.links and self.links.has_lengths and not setup.robot.links:
+            elbow = "clockwise" if self.links.side == "left" else "counter-clockwise"
+            links = {"robot.base": self.links.origin, "robot.lengths": self.links.lengths, "robot.elbow": elbow}
         return setup.changed(
-            {
+            links
+            | {
                 "arm": setup.arm.completed_by(self.arm),
                 "recording.angles": "relative",
                 "sensor.force_on": "hand" if self.motors else "handle",

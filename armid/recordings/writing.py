@@ -7,7 +7,7 @@ from armid.errors import ArmidError
 from armid.files import write_files
 from armid.recordings.cells import csv_text
 from armid.recordings.recording import Recording
-from armid.recordings.setup import Layout, Motors, Setup
+from armid.recordings.setup import Layout, Setup
 
 
 def own_setup_path(path: Path) -> Path:
@@ -25,7 +25,9 @@ def write_recording(recording: Recording, path: Path) -> None:
     setup = Setup(
         arm=replace(arm, angle_offset_deg=(0.0, 0.0)),
         recording=Layout(converted=True),
-        robot=replace(recording.setup.robot, side=None) if recording.setup.robot.motors else Motors(),
+        robot=replace(recording.setup.robot, side=None)
+        if recording.setup.robot.motors
+        else recording.setup.robot.geometry,
         model=recording.setup.model,
         fit=recording.setup.fit,
     )

@@ -1,5 +1,6 @@
 """Figures and saved results. Each `plot_` function draws on the axes it is given, or on new ones, and returns them."""
 
+from armid.reporting.animation import animate
 from armid.reporting.bode import bode_figure, plot_response
 from armid.reporting.contact_sheet import plot_trials
 from armid.reporting.design_figures import plot_forecast, plot_sweep, validation_figure
@@ -13,11 +14,13 @@ from armid.reporting.fit_figures import (
     plot_residuals,
     plot_torque,
 )
+from armid.reporting.joint_torques import plot_joint_torques
 from armid.reporting.reports import fit_report, study_report
 from armid.reporting.study_figures import plot_against_torque, plot_group_ellipses, plot_paired
 from armid.reporting.study_folder import save_study
 
 __all__ = [
+    "animate",
     "bode_figure",
     "fit_figure",
     "fit_report",
@@ -27,6 +30,7 @@ __all__ = [
     "plot_estimates",
     "plot_forecast",
     "plot_group_ellipses",
+    "plot_joint_torques",
     "plot_paired",
     "plot_profile",
     "plot_residuals",

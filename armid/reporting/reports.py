@@ -135,7 +135,9 @@ def fit_report(
     if budget is not None:
         tables["Error budget: the largest shift from each source"] = listed(budget)
     sections = [
-        Section("Estimates", [outline], listed(fit.table(level))),
+        Section(
+            "Estimates", [outline], listed(fit.table(level).assign(predicted=pd.Series(fit.predicted, dtype=float)))
+        ),
         *(Section(heading, table=table, folded=len(table) > 30) for heading, table in tables.items() if len(table)),
         Section("Figures", figures=_inline(_fit_figures(fit, recording, level))),
         Section("Methods, a draft", [fit_methods(fit, level)]),

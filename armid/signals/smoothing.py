@@ -7,6 +7,7 @@ import numpy as np
 from armid.arrays import Array
 
 _WIDTH_TIMES_CUTOFF = 0.4336  # (1 − s²)⁴ over ±h is −3 dB at this over h
+FLAT_RATIO = 3.4
 _TAPS_AT_ONCE = 11  # NumPy correlates up to this many several times faster
 
 
@@ -52,21 +53,20 @@ def filter_at(signals: Array, kernel: Array, centres: Array) -> Array:
     return filtered.reshape(*signals.shape[:-1], len(centres))
 
 
-def derivatives(values: Array, step: float, flat_to: float = 13.0) -> tuple[Array, Array]:
-    """First and second derivative at every sample of evenly spaced `values` (samples, channels).
+def derivatives(values: Array, step: float, flat_to: float = 13.0, orders: tuple[int, ...] = (1, 2)) -> list[Array]:
+    """Derivatives of these `orders`, from 0 to 2, at every sample of evenly spaced `values` (samples, channels).
 
-    They are exact to 0.1% up to `flat_to` Hz, and rid of noise from about four times that, by the filter
-    1 − (1 − S)⁴ where S is the smoother at 1.8 times `flat_to`. The ends are continued by point reflection.
+    They are exact to 0.1% up to `flat_to` Hz, and 3 dB down at FLAT_RATIO times that, by the filter 1 − (1 − S)⁴
+    where S is the smoother at 1.8 times `flat_to`. The ends are continued by point reflection.
     """
     kernel = smoothing_kernel(1.8 * flat_to, step)
     rest = np.eye(1, len(kernel), len(kernel) // 2)[0] - kernel
     flat = -functools.reduce(np.convolve, [rest] * 4)
     flat[len(flat) // 2] += 1
-    first, second = (np.convolve(flat, stencil) for stencil in derivative_stencils(step, flat_to)[1:])
-    side = len(first) // 2
+    filters = [np.convolve(flat, derivative_stencils(step, flat_to)[order]) for order in orders]
+    side = len(filters[0]) // 2
     padded = np.pad(values.T, ((0, 0), (side, side)), "reflect", reflect_type="odd")
-    centres = side + np.arange(len(values))
-    return filter_at(padded, first, centres).T, filter_at(padded, second, centres).T
+    return [filter_at(padded, own, side + np.arange(len(values))).T for own in filters]
 
 
 def smoothed(values: Array, step: float, cutoff: float) -> Array:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numba
 
-from armid.mechanics import equations
+from armid.mechanics import equations, muscles
 
 # numba's cache looks only at the file of the function that it compiles, not at those it calls, so the cached
 # function's name is made to depend on them all.
-_SOURCES = [Path(equations.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+_SOURCES = [Path(equations.__file__), Path(muscles.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
 _FINGERPRINT = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
@@ -39,3 +39,5 @@ coupling_terms = helper(equations.coupling_terms)
 inertia_entries = helper(equations.inertia_entries)
 numba.extending.register_jitable(equations.coriolis_entries)
 velocity_torque = helper(equations.velocity_torque)
+newton_euler = helper(equations.newton_euler)
+muscle_state = helper(muscles.muscle_state)

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
-from armid.arrays import Matrix, Pair
+import numpy as np
+
+from armid.arrays import Array, Matrix, Pair
 from armid.errors import ArmidError
 from armid.files import PathLike
+from armid.mechanics import muscles
 from armid.mechanics.arm import Arm, Coordinate, Length
 from armid.mechanics.terms import REFLEX_TERMS, TERMS
 from armid.recordings.setup import Delay, FitOptions, Mass, Model, Rate
@@ -50,9 +53,22 @@ class Subject(Settings):
     reflex_delay: Latency = 0.05
     correction_gain: NonNegative = 0.0
     correction_delay: Latency = 0.12
+    wrist_stiffness: Annotated[float, Within(0.1, 1e4, "N m/rad")] | None = None
+    wrist_damping: Annotated[float, Within(0, 10, "N m s/rad")] = 0.1
+    co_contraction: Annotated[float, Within(0.01, 1)] | None = None
+    tendon_strain: Annotated[float, Within(0.001, 0.2)] = 0.04
 
     def _check(self) -> None:
         _check_inertia(self.inertia)
+        if self.co_contraction and (self.stiffness, self.damping) != (Subject.stiffness, Subject.damping):
+            raise ArmidError("with co_contraction, muscles make the stiffness and damping. Remove those two keys.")
+
+    @property
+    def matrices(self) -> tuple[Array, Array]:
+        """K and B: as given, or the muscles' linearisation."""
+        if self.co_contraction:
+            return muscles.linearised(self.co_contraction, self.tendon_strain)
+        return np.array(self.stiffness), np.array(self.damping)
 
     @property
     def has_reflex(self) -> bool:
@@ -62,7 +78,7 @@ class Subject(Settings):
     def parameters(self) -> dict[str, float]:
         """Inertia, K and B by name."""
         names = TERMS["inertia"].names + TERMS["stiffness"].names + TERMS["damping"].names
-        values = (*self.inertia, *self.stiffness[0], *self.stiffness[1], *self.damping[0], *self.damping[1])
+        values = (*self.inertia, *np.ravel(self.matrices).tolist())
         return dict(zip(names, values, strict=True))
 
     @property
@@ -205,6 +221,20 @@ class Design(Settings):
             raise ArmidError(f"[protocol] band reaches half of [measurement] rate, {rate:g} Hz. Lower the band.")
         if protocol.drive == "torque" and (self.measurement.handle_mass or self.measurement.rotation_deg):
             raise ArmidError("[measurement] handle_mass and rotation_deg need a handle, and a torque drive has none.")
+        subject = self.subject
+        bodies = [key for key in ("wrist_stiffness", "co_contraction") if getattr(subject, key)]
+        controls = (
+            subject.has_reflex,
+            subject.correction_gain,
+            subject.stiffness_change,
+            subject.stiffness_variability,
+            subject.noise_per_torque,
+        )
+        if bodies and (len(bodies) > 1 or any(controls) or protocol.kind == "reach"):
+            raise ArmidError(
+                f"[subject] {bodies[0]} is simulated alone: without the other such subject, a reach, feedback, or "
+                "stiffness or noise that varies. Remove those."
+            )
         if protocol.kind == "reach" and self.subject.correction_gain:
             raise ArmidError("[subject] correction_gain is not simulated during a reach. Remove it.")
         if protocol.drive == "position" and self.robot.servo[0] == 0:
@@ -224,8 +254,13 @@ class Design(Settings):
         """Whether even noise-free data would miss the truth."""
         sensors = self.measurement
         faults = (sensors.force_delay, sensors.handle_mass, sensors.rotation_deg, *sensors.shoulder_error)
+        bodies = self.subject.wrist_stiffness or self.subject.co_contraction
         return bool(
-            self.subject.has_reflex or self.subject.correction_gain or self.subject.stiffness_change or any(faults)
+            bodies
+            or self.subject.has_reflex
+            or self.subject.correction_gain
+            or self.subject.stiffness_change
+            or any(faults)
         )
 
     @property

@@ -11,7 +11,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError, located
 from armid.files import digest, read_bytes
 from armid.recordings.recording import Recording, Trial
-from armid.recordings.setup import Setup
+from armid.recordings.setup import Motors, Setup
 from armid.signals.resampling import interpolate
 from armid.simulation.design import Design, DesignLike, Measurement, as_design
 from armid.simulation.motion import Motion, true_motion
@@ -24,7 +24,12 @@ def simulate(design: DesignLike, seed: int = 0) -> Recording:
     settings, random = as_design(design), np.random.default_rng(seed)
     with located(path) if path else contextlib.nullcontext():
         trials = measure(true_motion(settings, random), settings, random)
-    setup = Setup(arm=trials[0].arm, model=settings.model, fit=settings.fit)
+    setup = Setup(
+        arm=trials[0].arm,
+        robot=Motors(base=settings.robot.base, lengths=settings.robot.lengths),
+        model=settings.model,
+        fit=settings.fit,
+    )
     return Recording(trials, setup, inputs={path: digest(read_bytes(path))} if path else {})
 
 

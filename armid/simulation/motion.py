@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
-from armid.simulation import two_link
+from armid.simulation import muscled, three_link, two_link
 from armid.simulation.design import MAX_SAMPLES, Design
 from armid.simulation.integrator import first_order_noise
 from armid.simulation.intentions import intentions
@@ -44,20 +45,21 @@ def true_motion(design: Design, random: np.random.Generator) -> Motion:
     step, steps = 1 / (design.measurement.rate * stride), design.samples * stride
     mirror = 1.0 if design.protocol.drive == "torque" else design.arm.mirror
     waveforms = commands(design.protocol, 2 * steps, step / 2)
-    start = two_link.initial_state(
+    body = _body(design)
+    start = body.initial_state(
         design, np.radians(design.protocol.postures_deg)[plan.posture * (design.protocol.kind != "reach")]
     )
     is_noisy = design.subject.motor_noise or design.subject.noise_per_torque
     noise = (random.standard_normal if is_noisy else np.zeros)((len(start), steps + 1, 2))
     first_order_noise(noise, math.exp(-2 * math.pi * NOISE_CORNER * step))
     out = np.moveaxis(np.empty((two_link.OBSERVED, len(start), steps)), 0, -1)  # each channel contiguous, for speed
-    constants = two_link.trial_constants(design, start, step, random)
+    constants = body.trial_constants(design, start, step, random)
     inputs = np.stack([mirror * waveforms[..., 0], waveforms[..., 1]], axis=-1)
     which = plan.waveform
     if (intended := intentions(design, step / 2 * np.arange(2 * steps + 1))) is not None:
         inputs = np.array([np.hstack([command, own]) for own in intended for command in inputs])
         which = which + len(waveforms) * plan.posture
-    two_link.integrate(start, constants, inputs, which, noise, step, out)
+    body.integrate(start, constants, inputs, which, noise, step, out)
     _check_course(out, step, design)
     for column, shoulder in ((two_link.X, design.arm.origin[0]), (two_link.Y, design.arm.origin[1])):
         out[..., column] = shoulder + out[..., column] * (design.arm.mirror if column == two_link.X else 1)
@@ -66,10 +68,15 @@ def true_motion(design: Design, random: np.random.Generator) -> Motion:
     return Motion(plan, step, stride, angle, position, load, waveforms[:, :-1:2])
 
 
+def _body(design: Design) -> ModuleType:
+    """Each has `initial_state`, `trial_constants`, `quickest_mode` and `integrate`, and observes the same."""
+    return muscled if design.subject.co_contraction else three_link if design.subject.wrist_stiffness else two_link
+
+
 def _steps_per_sample(design: Design) -> int:
     """Enough for the quickest mode of the arm and servo, bounded above by leaving out the robot's mass."""
     postures = np.radians(design.protocol.postures_deg)
-    stiffness, damping = np.array(design.subject.stiffness), np.array(design.subject.damping)
+    stiffness, damping = design.subject.matrices
     if design.protocol.drive != "torque":
         lever = jacobian(postures, design.arm)
         reach = lever.swapaxes(-1, -2) @ lever
@@ -80,7 +87,10 @@ def _steps_per_sample(design: Design) -> int:
         )
     mobility = np.linalg.inv(inertia_matrix(postures, design.subject.parameters))
     springs, dampers = (np.abs(np.linalg.eigvals(mobility @ matrix)).max() for matrix in (stiffness, damping))
-    step = 1 / max(1 / _LONGEST_STEP, max(math.sqrt(springs), dampers) / _STEP_TIMES_FASTEST_RATE)
+    step = 1 / max(
+        1 / _LONGEST_STEP,
+        max(math.sqrt(springs), dampers, _body(design).quickest_mode(design)) / _STEP_TIMES_FASTEST_RATE,
+    )
     if design.protocol.trials * design.protocol.duration / step > MAX_SAMPLES:
         raise ArmidError(
             f"the arm and robot are so stiff that they need steps of {step:.2g} s, too many to simulate. "

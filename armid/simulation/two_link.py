@@ -117,6 +117,11 @@ def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, 
     )
 
 
+def quickest_mode(design: Design) -> float:
+    """Of what this subject has beyond two links with K and B, in 1/s."""
+    return 0.0
+
+
 @cached
 def integrate(
     start: Array, constants: Array, inputs: Array, which: Array, noise: Array, step: float, out: Array

@@ -17,7 +17,7 @@ from armid.recordings.formats.workbook import read_workbook
 from armid.recordings.sheet import Sheet, frame_sheet
 
 _TEXTS = ("file", "subject", "condition", "posture", "group", "setup", "side")
-_NUMBERS = ("upper_arm", "forearm", "shoulder_x", "shoulder_y")
+_NUMBERS = ("upper_arm", "forearm", "shoulder_x", "shoulder_y", "body_mass")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,9 @@ def read_manifest(manifest: PathLike | pd.DataFrame) -> list[Entry]:
             )
     texts = {name: sheet.texts(columns[name]) for name in _TEXTS if name in columns}
     numbers = {
-        name: sheet.numbers(columns[name]) * _factor(sheet, columns[name]) for name in _NUMBERS if name in columns
+        name: sheet.numbers(columns[name]) * (1 if name == "body_mass" else _factor(sheet, columns[name]))
+        for name in _NUMBERS
+        if name in columns
     }
     entries = []
     for row in range(len(texts["file"])):

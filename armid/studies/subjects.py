@@ -100,7 +100,11 @@ def _joined(recordings: Sequence[Recording]) -> Recording:
 
 def _fit_what_can_be(parts: list[tuple[Entry, Recording]], method: str, outcome: Outcome) -> Fit | None:
     """All files together; failing that, those that pass the checks alone, and then those that can be fitted alone."""
-    for screen in (lambda own: prepare(own, own.setup.model, own.setup.fit), lambda own: fit(own, method=method), None):
+    for screen in (
+        lambda own: prepare(own, own.setup.model.for_arm(own.trials[0].arm), own.setup.fit),
+        lambda own: fit(own, method=method),
+        None,
+    ):
         try:
             return fit(_joined([recording for _, recording in parts]), method=method).detached() if parts else None
         except ArmidError as error:

@@ -42,7 +42,11 @@ def test_a_sensor_on_the_robots_link_and_away_from_the_grip():
     on_link = turned(table, angle + 0.1)
     sensor = {"rotation_deg": np.degrees(0.1)}
     assert (
-        worst_error(fit_table(on_link, {"sensor": sensor | {"robot_base": [0.1, 1.1], "robot_lengths": [0.4, 0.45]}}))
+        worst_error(
+            fit_table(
+                on_link, {"sensor": sensor | {"on_link": True}, "robot": {"base": [0.1, 1.1], "lengths": [0.4, 0.45]}}
+            )
+        )
         < 0.005
     )
     wrench = on_link.assign(sensor_angle=angle, moment=0.05 * on_link["fy"] - 0.02 * on_link["fx"])

@@ -11,6 +11,7 @@ from armid.estimation.solution import Solution
 CHECKS = (
     rig.force_sign,
     rig.implausible_size,
+    rig.body_mismatch,
     estimates.not_physical,
     misfit.poor_fit,
     misfit.outlier_trials,

@@ -134,7 +134,8 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
         own, shared = np.median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
         varied = len({trial.labels.get("perturbation", trial.name) for trial in group.trials}) >= 3
         moved = own > _OWN_TRAVEL_DEG or (varied and shared > _SHARED_TRAVEL_DEG)
-        if moved and np.median(held / np.maximum(peak, 1e-12)) < _HOLDING_TORQUE:
+        too_far = own > 2 * _OWN_TRAVEL_DEG or (varied and shared > _OWN_TRAVEL_DEG)
+        if too_far or (moved and np.median(held / np.maximum(peak, 1e-12)) < _HOLDING_TORQUE):
             yield Notice(
                 "large_movement",
                 f"Trials{group.where} end about {own:.0f} degrees from where they start, so the subject's own plan moves "

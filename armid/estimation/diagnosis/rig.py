@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from armid.arrays import Array
-from armid.errors import Notice
+from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.problem import Group
 from armid.mechanics.kinematics import jacobian
 
+_BODY_FACTOR = 2.0
 _SIZES = {"joint": ("about the shoulder", "0.2 to 0.8", 0.015, 5.0), "hand": ("at the hand", "1 to 5", 0.15, 50.0)}
 
 
@@ -57,4 +58,21 @@ def implausible_size(evidence: Evidence) -> Iterator[Notice]:
             "implausible_size",
             f"The inertia {place} is {size:.2g} {fit.model.chosen['inertia'].unit}, where an adult's is {usual}. Check "
             "[units]: degrees read as radians make it 57 times too small. A force that is not in N needs [sensor] scale.",
+        )
+
+
+def body_mismatch(evidence: Evidence) -> Iterator[Notice]:
+    fit = evidence.fit
+    table = fit.table() if fit.predicted else None
+    apart = [
+        f"{name} is {row['estimate']:.3g} against {value:.3g}"
+        for name, value in fit.predicted.items()
+        if table is not None
+        and ((row := table.loc[name])["low"] > _BODY_FACTOR * value or row["high"] < value / _BODY_FACTOR)
+    ]
+    if apart:
+        yield Notice(
+            "body_mismatch",
+            f"The fit is over {_BODY_FACTOR:g} times off what body size predicts: {listing(apart)}. Check [arm] and "
+            "[sensor] handle_mass, and whether a splint, a sling or the robot is counted as arm.",
         )

@@ -1,0 +1,25 @@
+from argparse import Namespace
+
+from armid.cli.console import print_json
+from armid.estimation.storage import FORMAT
+from armid.mechanics.anthropometry import body
+from armid.mechanics.terms import TERM_OF, TERMS
+from armid.tables import aligned
+
+
+def run(options: Namespace) -> None:
+    keys = ("mass", "upper_arm", "forearm", "hand", "table", "girths", "splint", "load")
+    predicted = body(**{key: getattr(options, key) for key in keys})
+    units, source = (
+        {name: TERMS[TERM_OF[name]].unit for name in predicted},
+        "girths" if options.girths else options.table,
+    )
+    if options.json:
+        parameters = {name: {"estimate": value, "unit": units[name]} for name, value in predicted.items()}
+        print_json({"format": FORMAT, "source": source, "parameters": parameters})
+    else:
+        print(
+            aligned(
+                [["", f"by {source}", ""], *([name, f"{value:.4f}", units[name]] for name, value in predicted.items())]
+            )
+        )
