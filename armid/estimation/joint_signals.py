@@ -215,8 +215,8 @@ def in_joint_space(pieces: Sequence[Trial]) -> tuple[Array, Array]:
             torque = torque + first.arm.mirror * moment
     if torque is None:
         raise ArmidError(
-            f"{first.place}: there are no columns fx, fy or tau1, tau2, and a fit needs the force or torque on the arm. "
-            'Name them in the setup, as in [columns] fx = "ForceX".'
+            f"{first.place}: there are no columns fx, fy or tau1, tau2, or they are blank here, and a fit needs them. "
+            'Name them in the setup, as in [columns] fx = "ForceX", or drop the trial with [trials] exclude.'
         )
     return angle, torque
 

@@ -1,11 +1,12 @@
 """Applies `[trials]`: which trials are used, and how they are labelled."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from armid.errors import ArmidError, listing
+from armid.errors import ArmidError, Notice, listing
 from armid.recordings.columns import LABELS
 from armid.recordings.recording import Trial
 from armid.recordings.setup import Trials
@@ -17,6 +18,7 @@ class Chooser:
     def __init__(self) -> None:
         self._matched: dict[str, bool] = {}
         self._names: list[str] = []
+        self._files: dict[str, bool] = {}
 
     def judge(self, trial: Trial, rules: Trials) -> tuple[Trial, bool]:
         """The trial with its new labels, and whether it is to be used. Selectors see the file's own labels."""
@@ -40,11 +42,21 @@ class Chooser:
         among = listing(self._names, 12)
         return f"{place}: [trials] names {listing(idle)}, but there is no such trial among {among}." if idle else None
 
+    def absent_files(self) -> Iterator[Notice]:
+        """One setup may serve many folders, so a file that is not there is only warned of."""
+        if absent := [name for name, exists in self._files.items() if not exists]:
+            yield Notice(
+                "skipped",
+                f"[trials] names {listing(absent)}, which is not beside the recordings, and so has no effect.",
+            )
+
     def _any(self, trial: Trial, selectors: Iterable[str | int]) -> bool:
         hit, file = False, Path(trial.source)
         for selector in map(str, selectors):
             prefix, colon, rest = selector.partition(":")
             for_a_file = bool(colon and Path(prefix).suffix)
+            if for_a_file and not self._files.get(prefix):
+                self._files[prefix] = os.path.exists(file.parent / prefix)
             if for_a_file and prefix != file.name:
                 continue
             matches = selector == file.name or _matches(trial, rest if for_a_file else selector)

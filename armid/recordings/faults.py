@@ -9,9 +9,10 @@ from armid.errors import Notice, listing
 from armid.recordings.columns import SIGNALS
 from armid.recordings.recording import Trial
 from armid.signals.resampling import typical_step, unbroken_runs
-from armid.signals.smoothing import noise_level
 
-_PILE_UP = 3  # times as many samples at the extreme as at the next value
+_PILE_UP = 3  # times as many samples at the extreme as just below it
+_NEAR_THE_TOP = 0.05  # of the maximum
+_COARSE = 0.015  # of a typical trial's travel
 
 
 def gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
@@ -37,30 +38,51 @@ def gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
         )
 
 
+def coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
+    """Steps that noise does not blur are the same in every repeat, so no instrument removes their bias."""
+    signal = next((name for name in ("position", "angle") if trials and all(name in t.signals for t in trials)), None)
+    paths = [trial.signals[signal] for trial in trials if signal and len(trial.time) > 1]
+    if not paths:
+        return
+    changes = np.abs(np.concatenate([np.diff(path, axis=0) for path in paths]))
+    travel = np.median([np.ptp(path, axis=0).max() for path in paths])
+    if changes.any() and np.mean(changes == 0) > 0.5 and (step := changes[changes > 0].min()) > _COARSE * travel:
+        yield Notice(
+            "coarse_resolution",
+            f"{trials[0].source}: the {signal} moves in steps of {step:.2g} {'m' if signal == 'position' else 'rad'}, which "
+            "is coarse beside its travel and biases the fit. Export it again with more digits.",
+        )
+
+
 def saturation(trials: Sequence[Trial]) -> Iterator[Notice]:
     for signal in ("force", "torque"):
         having = [trial for trial in trials if signal in trial.signals]
         for axis, name in enumerate(SIGNALS[signal] if having else ()):
             values = np.concatenate([trial.signals[signal][:, axis] for trial in having])
-            if rails := [sign * rail for sign in (1, -1) if (rail := _rail(sign * values)) is not None]:
-                hit = [trial.name for trial in having if np.isin(trial.signals[signal][:, axis], rails).any()]
+            clipped = [mask for sign in (1, -1) if (mask := _clipped(sign * values)).any()]
+            if clipped:
+                owner = np.repeat([trial.name for trial in having], [len(trial.time) for trial in having])
                 yield Notice(
                     "saturation",
-                    f"{trials[0].source}: {name} is saturated at {listing(f'{rail:.4g}' for rail in rails)} for "
-                    f"{np.isin(values, rails).sum()} samples, in trials {listing(hit)}, so the arm looks lighter and "
+                    f"{trials[0].source}: {name} is saturated at {listing(f'{np.median(values[m]):.3g}' for m in clipped)} "
+                    f"in trials {listing(dict.fromkeys(owner[np.any(clipped, axis=0)]), 24)}, so the arm looks lighter and "
                     "softer than it is. Drop them with [trials] exclude, or widen the sensor's range.",
                 )
 
 
-def _rail(values: Array) -> float | None:
-    """The maximum, if samples pile up there. A commanded plateau is flat too, but then so is the rest."""
-    if len(values) < 20:
-        return None
-    at_top = values == values.max()
-    rest = values[~at_top]
-    if len(rest) < 10 or not (at_top[2:] & at_top[1:-1] & at_top[:-2]).any() or at_top.sum() < 5:
-        return None
-    piled = at_top.sum() > _PILE_UP * np.count_nonzero(rest == rest.max())
-    return (
-        float(values.max()) if piled and noise_level(rest) > 0 and values.max() > 0.1 * np.abs(values).max() else None
-    )
+def _clipped(values: Array) -> Array:
+    """The samples that pile up at the maximum and are quieter there. A commanded plateau is no quieter than the rest."""
+    none = np.zeros(len(values), dtype=bool)
+    if len(values) < 20 or values.max() <= 0.1 * np.abs(values).max():
+        return none
+    roughness, band = np.abs(np.diff(values, 3)), _NEAR_THE_TOP * values.max()
+    # First allowing for noise or a tare after the clipping, and then for exactly equal values alone.
+    for width, fewest in ((band, 30), (0.0, 1)):
+        top = values >= values.max() - width
+        within, rest = top[3:] & top[2:-1] & top[1:-2] & top[:-3], values[~top]
+        if within.sum() >= fewest and len(rest) >= 10:
+            piled = top.sum() > _PILE_UP * np.count_nonzero(rest >= rest.max() - width)
+            usual = np.median(roughness[~within])
+            if piled and usual > 1e-3 * width and np.median(roughness[within]) < 0.5 * usual:
+                return top
+    return none

@@ -85,11 +85,11 @@ def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
 
 def _factor(sheet: Sheet, column: int | None, quantity: str, units: Units) -> float:
     """To SI, by the unit that the file states or else the setup's."""
-    if column is None or quantity == "command":
+    if quantity == "command":
         return 1.0
     declared = getattr(units, quantity, None)
     factor = (to_si(declared, quantity) if declared else None) or 1.0
-    if not (stated := sheet.unit(column)):
+    if column is None or not (stated := sheet.unit(column)):
         return factor
     place = f"{sheet.source}, column '{sheet.names[column]}'"
     if (own := to_si(stated, quantity)) is None:

@@ -26,12 +26,25 @@ def setup_for(path: Path, named: Path, given: Setup | None, notices: list[Notice
 
     `named` is what the user gave: the file itself, or its folder, which may have a setup beside it too.
     """
-    own = own_setup_path(path)
+    own, shared = own_setup_path(path), path.parent / "setup.toml"
+    marked = Setup.load(own) if own.is_file() else None
+    if marked and marked.recording.converted and path.suffix.lower() != ".csv":
+        marked = None  # it belongs to NAME.csv, which was converted from this file
     if given is None:
-        candidates = (own, path.parent / "setup.toml", own_setup_path(named), named.parent / "setup.toml")
-        found = [candidate for candidate in candidates if candidate.is_file()][:1]
-        return Setup.load(found[0]) if found else Setup(), found
-    if not own.is_file() or not (marked := Setup.load(own)).recording.converted:
+        found = [
+            file
+            for file in (shared, *[own_setup_path(named)] * (named != path), named.parent / "setup.toml")
+            if file.is_file()
+        ][:1]
+        if marked is None:
+            return Setup.load(found[0]) if found else Setup(), found
+        if marked.recording.converted and not marked.arm.has_lengths and found:
+            arm = replace(
+                marked.arm.completed_by(Setup.load(found[0]).arm), angle_offset_deg=marked.arm.angle_offset_deg
+            )
+            return replace(marked, arm=arm), [own, *found]
+        return marked, [own]
+    if not (marked and marked.recording.converted):
         return given, []
     reading = {section: getattr(marked, section) for section in _READING_SECTIONS}
     # Motor torques that were written as they were can still have the robot taken off, once.

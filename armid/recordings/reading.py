@@ -93,6 +93,7 @@ class Reading:
             if not all(own.recording.converted for own in setups):
                 raise ArmidError(f"{complaint} Correct or remove it.")
             self.notices.append(Notice("already_converted", f"{complaint} It may have been applied in converting."))
+        self.notices += self.chooser.absent_files()
         if not trials:
             raise ArmidError(f"{place}: [trials] leaves no trial. Widen include, or shorten exclude.")
         # Motor torques in any one file make the whole recording unfit until the setup says what to do with them.
@@ -116,7 +117,7 @@ class Reading:
                     used.append(complete_samples(trial, sheet, rows, self.notices))
                 else:
                     unused.append((trial, sheet, rows))
-        self.notices += faults.gaps(used)
+        self.notices += [*faults.gaps(used), *faults.coarse_positions(used)]
         if not setup.robot.motors:
             self.notices += faults.saturation(used)
         if self.raw:

@@ -43,6 +43,13 @@ class Trial:
     def unperturbed(self) -> bool:
         return self.labels.get("perturbation", "").casefold() == UNPERTURBED
 
+    @property
+    def fingerprint(self) -> bytes:
+        """The same for a copy of this trial, even after a trip through text."""
+        spaced = slice(None, None, len(self.time) // 16 + 1)
+        measured = [values[spaced] for name, values in sorted(self.signals.items()) if name != "command"]
+        return (np.hstack(measured).round(4) + 0.0).tobytes()
+
     def having(self, **signals: Array) -> "Trial":
         return replace(self, signals={**self.signals, **signals})
 

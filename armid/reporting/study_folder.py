@@ -34,3 +34,6 @@ def save_study(study: Study, folder: PathLike, *, figures: str = "svg") -> None:
         safe = re.sub(r"[^\w-]", "_", name)[:40]
         contents[root / "fits" / f"{number}-{safe}.json"] = functools.partial(as_json, fit, study.level)
     write_files(contents, study.inputs)
+    for old in (root / "fits").glob("*.json"):  # of an earlier run with other subjects
+        if old not in contents and re.fullmatch(r"\d+-[\w-]*", old.stem) and str(old) not in study.inputs:
+            old.unlink()

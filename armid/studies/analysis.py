@@ -1,5 +1,6 @@
 """`armid.study`: from a manifest to tidy tables and group statistics."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
@@ -75,6 +76,15 @@ def study(
     inputs |= {str(entry.path): "" for entry in entries if entry.path.is_file()}
     inputs |= {path: own for fit in fits.values() for path, own in fit.inputs.items()}
     notices = [row for outcome in outcomes for row in outcome.warnings] + _design_warnings(named, order, fits)
+    counts = Counter(mark for outcome in outcomes for mark in outcome.fingerprints)
+    if twins := [
+        name
+        for name, outcome in zip(subjects, outcomes, strict=True)
+        if any(counts[m] > 1 for m in outcome.fingerprints)
+    ]:
+        notices.append(
+            ("", "study_design", f"Subjects {listing(twins)} share recordings, but count as different people.")
+        )
     return Study(
         parameters=table,
         means=group_means(table),
@@ -95,7 +105,7 @@ def _design_warnings(
 ) -> list[tuple[str, str, str]]:
     messages = []
     for key, labels in named.items():
-        if (first := next(filter(None, labels), None)) and first not in order[key]:
+        if (first := next(filter(None, labels), None)) and first not in order[key] and any(order[key]):
             messages.append(
                 f"No file of the first {key}, '{first}', could be fitted, so '{order[key][0]}' is the reference."
             )

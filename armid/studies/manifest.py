@@ -62,6 +62,7 @@ def read_manifest(manifest: PathLike | pd.DataFrame) -> list[Entry]:
             given = {name: float(values[row]) for name, values in numbers.items() if not np.isnan(values[row])}
             entries.append(_entry({name: values[row] for name, values in texts.items() if values[row]}, given, folder))
     _check_groups(entries, sheet.source)
+    _check_geometry(entries, sheet.source)
     return entries
 
 
@@ -105,3 +106,16 @@ def _check_groups(entries: list[Entry], source: str) -> None:
         raise ArmidError(
             f"{source}: subjects {listing(odd)} have no group, or several. Give each subject one, in every row."
         )
+
+
+def _check_geometry(entries: list[Entry], source: str) -> None:
+    """A side that stands only in a subject's first row would leave the other rows a right arm."""
+    given: dict[str, set[str]] = {}
+    for entry in entries:
+        given.setdefault(entry.subject, set()).update(entry.arm.to_dict())
+    for entry in entries:
+        if not entry.setup and (blank := sorted(given[entry.subject] - entry.arm.to_dict().keys())):
+            raise ArmidError(
+                f"{source}: {listing(blank)} is blank for {entry.file}, but given in other rows of subject {entry.subject}. "
+                "Fill in every row."
+            )

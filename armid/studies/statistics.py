@@ -93,6 +93,8 @@ def _change(pair: pd.DataFrame, changed: Array, groups: Sequence[str]) -> list[E
     member = _indicators(differences.index.get_level_values("group"), groups)
     if len(differences) <= len(groups) or not member.any(axis=0).all():
         return []
+    if not np.ptp(differences.to_numpy()) > 1e-9 * pair["estimate"].abs().max():  # fixed, or shared by the cells
+        return []
     weights = np.vstack([np.full(len(groups), 1 / len(groups)), np.eye(len(groups))[1:] - np.eye(len(groups))[0]])
     paired = OLS(differences.to_numpy(), member).fit()
     values, covariance, count, model = paired.params, paired.cov_params(), len(differences), "paired"

@@ -12,7 +12,7 @@ from armid.estimation.problem import prepare
 from armid.estimation.result import Fit
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading
-from armid.recordings.recording import Recording, Trial, distinct_names
+from armid.recordings.recording import Recording, distinct_names
 from armid.studies.manifest import Entry
 
 
@@ -32,6 +32,7 @@ class Outcome:
     tables: list[pd.DataFrame] = field(default_factory=list)
     failures: list[tuple[str, str, str]] = field(default_factory=list)
     warnings: list[tuple[str, str, str]] = field(default_factory=list)
+    fingerprints: set[bytes] = field(default_factory=set)
 
 
 def fit_subject(task: tuple[Sequence[Entry], Plan]) -> Outcome:
@@ -42,6 +43,7 @@ def fit_subject(task: tuple[Sequence[Entry], Plan]) -> Outcome:
             usable.append((entry, _read(entry, plan, usable)))
         except ArmidError as error:
             outcome.failures.append((entry.file, str(error), entry.subject))
+    outcome.fingerprints = {recording.trials[0].fingerprint for _, recording in usable}
     conditions = dict.fromkeys(t.labels.get("condition", "") for _, recording in usable for t in recording.trials)
     for condition in [None] * bool(usable) if plan.share_inertia else conditions:
         parts = [
@@ -74,15 +76,11 @@ def _read(entry: Entry, plan: Plan, earlier: Sequence[tuple[Entry, Recording]]) 
             raise ArmidError(
                 f"{entry.path}: its [model] or [fit] differs from that of {other.file}. Give them one setup."
             )
-        if _fingerprint(recording.trials[0]) in map(_fingerprint, known.trials):
+        if recording.trials[0].fingerprint in {trial.fingerprint for trial in known.trials}:
             raise ArmidError(f"{entry.path}: this holds the same data as {other.file}. List each recording once.")
     return replace(
         recording, trials=tuple(replace(trial, labels={**trial.labels, **given}) for trial in recording.trials)
     )
-
-
-def _fingerprint(trial: Trial) -> tuple[bytes, ...]:
-    return tuple(values.tobytes() for values in trial.signals.values())
 
 
 def _joined(recordings: Sequence[Recording]) -> Recording:

@@ -30,6 +30,13 @@ WARNED = {
     "blank cells": (lambda t: t.assign(x=t["x"].mask(t.index == 900)), "gap", "blank cells"),
     "long gap": (lambda t: t.drop(index=range(950, 1000)), "gap", "splits trial 3"),
     "saturated": (lambda t: t.assign(fy=t["fy"].clip(-4.5, 4.5)), "saturation", "fy is saturated at 4.5, -4.5"),
+    "saturated before noise": (
+        lambda t: t.assign(fy=t["fy"].clip(-3, 3) + 0.02 * np.sin(t.index**2)),
+        "saturation",
+        "at 3, -3",
+    ),
+    "too few digits": (lambda t: t.round({"x": 3, "y": 3}), "coarse_resolution", "steps of 0.001 m"),
+    "copies": (lambda t: pd.concat([t, t.assign(trial=t["trial"] + 24)]), "duplicate_trials", "trial 25 is"),
     "odd trial": (lambda t: t.assign(fy=t["fy"] * np.where(t["trial"] == 11, 1.8, 1)), "outlier_trial", "trial 11 "),
     "noise": (lambda t: t.assign(fx=t["fx"] + 3 * np.sin(t.index / 17)), "poor_fit", "held-out"),
     "not rigid": (wobble, "cutoff_sensitive", "[fit] cutoff"),
@@ -93,3 +100,9 @@ def test_the_error_budget_matches_fits_of_a_rig_that_is_really_off():
 def test_the_budget_is_in_the_json(run):
     result = json.loads(run("fit", ROOT / "data" / "example.csv", "--sensitivity", "--json")[1])
     assert result["sensitivity"]["a3"]["shoulder"] > result["sensitivity"]["a3"]["sampling"] > 0
+
+
+def test_a_wrong_side_and_a_free_wrist_give_no_human_proportions():
+    left = armid.simulate(design({"arm.side": "left", "measurement.rate": 200}, postures_deg=[[40, 90]])).to_frame()
+    assert "[arm] side" in message(fit_table(left), "implausible_size")
+    assert "wrist" in message(armid.fit(armid.simulate(design({"subject.wrist_stiffness": 3}))), "implausible_size")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,3 +121,22 @@ def test_bad_setups_are_refused(tmp_path, text, cause):
     (tmp_path / "rig.toml").write_text(text)
     with pytest.raises(armid.ArmidError, match=f"rig.toml.*{cause}"):
         armid.Setup.load(tmp_path / "rig.toml")
+
+
+def test_converting_leaves_the_raw_file_and_its_setups_as_they_were(run, table):
+    table.to_csv("s.txt", index=False)
+    Path("setup.toml").write_text('[sensor]\nforce_on = "handle"')
+    before = armid.read("s.txt").to_frame()
+    assert run("convert", "s.txt", "-o", "s.csv")[0] == 0
+    Path("setup.toml").write_text(GEOMETRY_TOML + '[sensor]\nforce_on = "handle"')
+    for name in ("s.txt", "s.csv"):
+        pd.testing.assert_frame_equal(armid.read(name).to_frame(), before)
+        assert armid.read(name).setup.arm.forearm == 0.34
+    Path("s.setup.toml").write_text("# mine")
+    assert "will not replace" in run("convert", "s.txt", "--setup", "setup.toml", "-o", "s.csv")[2]
+    assert codes(armid.read("s.txt", {"trials": {"exclude": ["typo.txt:3"]}})) == {"skipped"}
+
+
+def test_events_take_the_unit_of_time_even_without_a_clock(table):
+    setup = {"recording": {"rate": 500}, "units": {"time": "ms"}, "columns": {"event:GO": "go"}}
+    assert armid.read(table.drop(columns="time").assign(go=150), setup).trials[0].events == {"GO": 0.15}

@@ -103,6 +103,7 @@ def test_inertia_can_be_fitted_for_each_condition(rows):
         (lambda t: t.drop(columns="subject"), "no column 'subject'"),
         (lambda t: t.rename(columns={"condition": "conditon"}), "looks like 'condition'"),
         (lambda t: t.assign(forearm=34), "row 0: forearm is 34"),
+        (lambda t: t.assign(side=t["side"].where(t["condition"] == "rest")), "side is blank"),
         (lambda t: t.assign(group=t["condition"]), "no group, or several"),
     ],
 )
@@ -144,3 +145,11 @@ def test_studies_without_an_effect_seldom_find_one():
         for seed in range(12)
     ]
     assert sum(alarms) <= 2
+
+
+def test_postures_are_compared_without_shared_inertia_and_twins_are_warned_of(rows):
+    table = rows[:12].rename(columns={"condition": "posture"}).drop(index=[1, 5])
+    found = armid.study(pd.concat([table, table[:2].assign(subject="again")]))
+    assert set(found.contrasts["kind"]) == {"posture"}
+    assert "a2" not in set(found.contrasts["parameter"])
+    assert "001, again share recordings" in " ".join(found.warnings["message"])

@@ -9,8 +9,10 @@ from armid.estimation.result import Fit
 from armid.estimation.solution import Solution
 
 CHECKS = (
+    experiment.duplicate_trials,
     rig.force_sign,
     rig.implausible_size,
+    rig.implausible_proportions,
     rig.body_mismatch,
     estimates.not_physical,
     misfit.poor_fit,

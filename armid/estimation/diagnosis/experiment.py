@@ -9,9 +9,11 @@ from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.instruments import repeat_sets
 from armid.estimation.linear import RECORD_AN_INSTRUMENT, uninstrumented
 from armid.estimation.problem import Group
+from armid.recordings.recording import Trial
 from armid.signals.onsets import find_onset
 
 _FEW_UNITS = 6
+_NOISE_FREE_VAF = 0.998
 _LEAST_RESEMBLANCE = 0.5  # of the whitened torque's variance
 _LEAST_MOTION_RESEMBLANCE = 0.05
 _STAGGERED_RESEMBLANCE = 0.9  # below it, the onsets of repeats are compared
@@ -142,3 +144,17 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
                 "the arm, and stiffness about one posture does not describe it. Label unperturbed trials of "
                 "the same movement as perturbation 'none', or set [fit] subtract_movement = true.",
             )
+
+
+def duplicate_trials(evidence: Evidence) -> Iterator[Notice]:
+    """Only noise-free repeats are rightly identical."""
+    seen, copies = dict[bytes, Trial](), []
+    for trial in evidence.problem.recording.trials:
+        if (first := seen.setdefault(trial.fingerprint, trial)) is not trial:
+            copies.append(f"{trial.place} is {first.place}")
+    if copies and evidence.fit.vaf < _NOISE_FREE_VAF:
+        yield Notice(
+            "duplicate_trials",
+            f"Some trials are copies of others: {listing(copies, 2)}. A copy passes for a perfect repeat, which biases "
+            "the fit and narrows its intervals. Give each trial once.",
+        )

@@ -11,6 +11,7 @@ from armid.estimation.problem import Group
 from armid.mechanics.kinematics import jacobian
 
 _BODY_FACTOR = 2.0
+_MOST_TIMES_FOREARM = 6.0
 _SIZES = {"joint": ("about the shoulder", "0.2 to 0.8", 0.015, 5.0), "hand": ("at the hand", "1 to 5", 0.15, 50.0)}
 
 
@@ -58,6 +59,20 @@ def implausible_size(evidence: Evidence) -> Iterator[Notice]:
             "implausible_size",
             f"The inertia {place} is {size:.2g} {fit.model.chosen['inertia'].unit}, where an adult's is {usual}. Check "
             "[units]: degrees read as radians make it 57 times too small. A force that is not in N needs [sensor] scale.",
+        )
+
+
+def implausible_proportions(evidence: Evidence) -> Iterator[Notice]:
+    """Only for a force at the hand, since joint torques may be a machine's."""
+    fit = evidence.fit
+    if "a2" not in fit.names or not fit.cells[0].force:
+        return
+    whole, fore = (fit.table().loc[name] for name in ("a1+a4", "a2"))
+    if whole["estimate"] > 0 and (whole["high"] < fore["low"] or whole["low"] > _MOST_TIMES_FOREARM * fore["high"]):
+        yield Notice(
+            "implausible_size",
+            f"a1+a4 is {whole['estimate']:.3g} and a2 is {fore['estimate']:.3g}, where a human arm's a1+a4 is 2 to 4 times "
+            "its a2. Check [arm] side and shoulder, and that the wrist is braced.",
         )
 
 

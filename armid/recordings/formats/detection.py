@@ -30,6 +30,8 @@ def files_in(path: Path, notices: list[Notice]) -> list[Path]:
         for file in entries
         if file.suffix.lower() in _DATA_SUFFIXES and file.stem.lower() not in ("readme", "vcodes")
     ]
+    texts = [file for file in files if file.suffix.lower() in (".txt", ".log")]
+    files = [file for file in files if file not in texts] if 2 * len(texts) <= len(files) else files  # notes, then
     if others := sorted(file.name for file in set(entries) - set(files)):
         notices.append(Notice("skipped", f"{path}: {listing(others)} do not look like recordings and were left out."))
     files = [file for file in files if file.name != _COMMON]

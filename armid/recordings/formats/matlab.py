@@ -186,7 +186,8 @@ def _sheet(record: Tree, source: str, number: str, pose: list[str], setup: Setup
     if count < _SHORTEST_CHANNEL:
         return None
     channels, constants = {}, {}
-    for name, value in record.items():
+    # Matrices come first, so that [columns] can count their columns from 0.
+    for name, value in sorted(record.items(), key=lambda item: item[0] not in arrays or item[1].ndim == 1):
         if name in arrays and count in value.shape:
             columns = [value] if value.ndim == 1 else list(value if value.shape[1] == count else value.T)
             check_count(len(columns), MAX_COLUMNS, "columns", source)
