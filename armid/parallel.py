@@ -1,11 +1,12 @@
 """Work spread over processes with joblib, in order, with a progress bar, stopping cleanly on Ctrl-C."""
 
 import functools
+import os
 import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import joblib
@@ -28,7 +29,7 @@ def in_parallel(
     if jobs == 0:
         raise ArmidError("jobs is 0. Give a number of worker processes, or -1 for one per core.")
     workers = jobs if jobs is None else min(joblib.effective_n_jobs(jobs), max(count, 1))
-    calls = (joblib.delayed(_on_one_thread)(work, task) for task in tasks)
+    calls = (joblib.delayed(_on_one_thread)(work, task, os.getcwd()) for task in tasks)
     with _interrupts_ignored():  # workers inherit this, and are then stopped by the parent without a traceback each
         results = joblib.Parallel(n_jobs=workers, return_as="generator")(calls)
     try:
@@ -43,8 +44,10 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _on_one_thread(work: Callable[[Task], Result], task: Task) -> Result:
+def _on_one_thread(work: Callable[[Task], Result], task: Task, folder: str) -> Result:
     """Sums then run in one order, so results are the same to the bit for any number of workers."""
+    with suppress(OSError):  # workers outlive a call, and the caller may have moved; a cluster may lack the folder
+        os.chdir(folder)
     with _thread_pools().limit(limits=1):
         return work(task)
 

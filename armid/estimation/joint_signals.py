@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, located, suggestion
 from armid.mechanics.kinematics import inverse_kinematics, joint_torque, out_of_reach
 from armid.recordings.columns import SIGNALS
@@ -85,6 +85,12 @@ class JointSignals:
     torque: Array
     force: Array | None
     command: Array | None
+
+    @property
+    def ends(self) -> tuple[Array, Array]:
+        """Each trial's first and last sample."""
+        bounds = np.append(self.runs.start, len(self.runs.owner))[run_bounds(self.runs.trial)]
+        return bounds[:-1], bounds[1:] - 1
 
 
 def common_step(trials: Sequence[Trial]) -> float:

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,8 @@ GROUPING = ("condition", "posture", "movement")
 SHORTEST_BLOCK = 1.0  # s; well above the time over which residuals are correlated
 _WANTED_BLOCKS = 24
 _FEWEST_UNITS = 4
+
+Timing = Callable[[Array], Array]  # the slope of the subject's own torque (2, times) at times from the alignment
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,7 @@ class Problem:
     options: FitOptions
     layout: ParameterLayout
     groups: tuple[Group, ...]
+    timing: Sequence[Timing] = ()
 
     def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
         return ArmidError(
@@ -65,8 +68,8 @@ class Problem:
         )
 
 
-def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
-    """Group the trials, and build each group's rows."""
+def prepare(recording: Recording, model: Model, options: FitOptions, timing: Sequence[Timing] = ()) -> Problem:
+    """Group the trials, and build each group's rows. With a `timing` for each group, trials may be slightly late."""
     trials = recording.trials
     check_motors(recording)
     _check_labels(trials)
@@ -75,10 +78,12 @@ def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
         by_labels.setdefault(tuple(trial.labels.get(key, "") for key in GROUPING), []).append(trial)
     varying = [key for key in GROUPING if key in model.per and len({t.labels.get(key) for t in trials}) > 1]
     step = common_step(trials)
-    groups = []
+    groups: list[Group] = []
     for members in by_labels.values():
         signals = joint_signals(members, step, alignment_times(members, options.align), model.space)
         rows = build_rows(signals, model.chosen, options, is_compared(members, options))
+        if timing:
+            rows = _without_timing(rows, timing[len(groups)])
         cell = "/".join(members[0].labels[key] for key in varying)
         groups.append(Group(cell, rows, *_units(rows)))
         _check_input_varies(groups[-1], options)
@@ -89,7 +94,14 @@ def prepare(recording: Recording, model: Model, options: FitOptions) -> Problem:
     if model.space == "hand" and options.profile:
         raise ArmidError("the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry.")
     layout = lay_out(model, cells, spans=list(itertools.pairwise(options.profile)), all_per_cell=mass_varies)
-    return Problem(recording, model, options, layout, tuple(groups))
+    return Problem(recording, model, options, layout, tuple(groups), timing)
+
+
+def _without_timing(rows: Rows, timing: Timing) -> Rows:
+    """The rows with the effect of a small delay projected out of each run, as its offsets are."""
+    effect = rows.runs.centred(timing(rows.time), axis=1)[..., None]
+    shared, own = (rows.runs.means((effect * values).sum(axis=0), axis=0) for values in (rows.data, effect))
+    return replace(rows, data=rows.data - effect * (shared / np.maximum(own, 1e-300))[rows.runs.owner])
 
 
 def check_motors(recording: Recording) -> None:

@@ -14,7 +14,8 @@ from armid.estimation.rows import Rows
 from armid.estimation.solution import Response, Solution
 
 SHORTEST_TRIAL = 3.0  # s
-_SEGMENT, _NOISE_SEGMENT = 4.0, 1.0  # s
+_SEGMENTS = (4.0, 2.0, 1.0)  # s; a multisine's two axes need one short enough to hold a line of each
+_NOISE_SEGMENT = 1.0  # s
 _FEWEST_SEGMENTS = 5
 _EXCITED = 0.01  # of the command's peak power
 
@@ -70,12 +71,16 @@ def _response(problem: Problem, groups: list[Group]) -> Response:
         for g in groups
         if g.rows.command is not None
     ]
-    frequency, spectra = _cross_spectra(signals, _SEGMENT)
-    size = np.sqrt(np.einsum("fii->i", spectra[:, 4:, 4:]).real) + 1e-300
-    weakest = np.linalg.eigvalsh(spectra[:, 4:, 4:] / np.outer(size, size))[:, 0]
     low, high = problem.options.band or (0.0, 1.5 * problem.options.cutoff)
-    kept = (weakest > max(_EXCITED * weakest.max(), 1e-9)) & (frequency >= max(low, 1e-9)) & (frequency <= high)
-    if kept.sum() < 4:
+    for seconds in _SEGMENTS:
+        frequency, spectra = _cross_spectra(signals, seconds)
+        size = np.sqrt(np.einsum("fii->i", spectra[:, 4:, 4:]).real) + 1e-100
+        weakest, strongest = np.linalg.eigvalsh(spectra[:, 4:, 4:] / np.outer(size, size)).T
+        excited = (strongest > _EXCITED * strongest.max()) & (frequency >= max(low, 1e-9)) & (frequency <= high)
+        kept = excited & (weakest > _EXCITED * strongest.max())
+        if kept.sum() >= max(excited.sum() / 2, 4):
+            break
+    else:
         cause = f"needs two independent commands with power between {low:g} and {high:g} Hz, and finds too little"
         raise problem.refusal("spectral", cause, "another [fit] band, or method iv")
     spectra = spectra[kept]

@@ -7,16 +7,14 @@ import numpy as np
 from armid.arrays import Array, rms, run_bounds
 from armid.errors import Notice
 from armid.estimation.held_out import Trace
-from armid.estimation.layout import lay_out
+from armid.estimation.layout import lay_out, scales
 from armid.estimation.linear import least_squares
-from armid.estimation.moments import jackknife, joined, unit_moments
+from armid.estimation.moments import Moments, jackknife, joined, solve, unit_moments
 from armid.estimation.problem import Group, Problem
 from armid.estimation.solution import Solution
 
-SHORTEST_PLATEAU = 0.1  # s
-_HELD = 0.8  # of the largest displacement
-_STILL = 0.1  # of the peak speed
-_LEFT_OVER = 0.05  # of the torque: more of it from inertia and damping means that the arm has not settled
+_NEVER_SETTLED = 0.3  # of the torque on the plateau, from inertia and damping
+_TOLERATED = 0.01  # of K, as a bias from them, or else half a standard error
 
 
 def static(problem: Problem) -> Solution:
@@ -32,16 +30,21 @@ def static(problem: Problem) -> Solution:
         fixed={k: v for k, v in problem.model.fixed.items() if k.partition("[")[0] in stiffness.names},
     )
     layout, dynamic = lay_out(model, list(problem.layout.columns)), least_squares(problem).estimate.values
-    parts, found, left_over = [], [], []
+    parts, cleaned, found = list[Moments](), list[Moments](), []
     for group in problem.groups:
         columns = problem.layout.columns[group.cell]
         elastic = np.array([problem.layout.parameters[at].term == "stiffness" for at in columns])
         changes, spans = _changes(problem, group)
-        left_over.append(rms(changes[..., :-1][..., ~elastic] @ dynamic[columns][~elastic]) / rms(changes[..., -1]))
         matrix, torque = changes[..., :-1][..., elastic], changes[..., -1:]
-        parts.append(
-            unit_moments(layout, group.cell, matrix.swapaxes(1, 2) @ np.concatenate([matrix, torque, matrix], axis=2))
-        )
+        left_over = changes[..., :-1][..., ~elastic] @ dynamic[columns][~elastic, None]
+        if rms(left_over) > _NEVER_SETTLED * rms(torque):
+            raise problem.refusal("static", "needs a plateau on which the arm is at rest, and it never is", "method iv")
+        for moments, target in ((parts, torque), (cleaned, torque - left_over)):
+            moments.append(
+                unit_moments(
+                    layout, group.cell, matrix.swapaxes(1, 2) @ np.concatenate([matrix, target, matrix], axis=2)
+                )
+            )
         found += [
             (group.cell, *each)
             for each in zip([t for t in group.trials if not t.unperturbed], spans, matrix, torque, strict=True)
@@ -58,14 +61,14 @@ def static(problem: Problem) -> Solution:
         )
         for (cell, trial, span, matrix, torque), without in zip(found, estimate.without, strict=True)
     )
+    bias, scale = np.abs(estimate.values - solve(joined(cleaned), layout)), scales(layout.parameters, estimate.values)
     unsettled = Notice(
         "not_settled",
-        f"The arm still moves on the plateau: inertia and damping give {max(left_over):.0%} of the torque there, and bias K. "
+        f"The arm still moves on the plateau, so inertia and damping bias K by about {(bias / scale).max():.0%} of scale. "
         "Hold for longer, give a later [fit] plateau, or use method iv.",
     )
-    return Solution(
-        estimate, notices=(unsettled,) * (max(left_over) > _LEFT_OVER), traces=traces, model=model, layout=layout
-    )
+    matters = bool((bias > np.maximum(_TOLERATED * scale, np.sqrt(np.diag(estimate.covariance)) / 2)).any())
+    return Solution(estimate, notices=(unsettled,) * matters, traces=traces, model=model, layout=layout)
 
 
 def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
@@ -75,23 +78,13 @@ def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
         if trial.unperturbed:
             continue
         time, angle = rows.time[start:stop], rows.angle[:, start:stop]
-        shift, speed = (
-            np.linalg.norm(angle - angle[:, :1], axis=0),
-            np.linalg.norm(np.gradient(angle, time, axis=1), axis=0),
-        )
-        halfway = int(np.argmax(shift > shift.max() / 2))
-        leaving = np.flatnonzero(speed[:halfway] < speed[halfway] / 2).max(initial=0)
-        before = np.arange(leaving - (halfway - leaving) - 2)
-        held = np.flatnonzero((shift > _HELD * shift.max()) & (speed < _STILL * speed.max()))
+        before, held = _baseline_and_plateau(angle)
         if problem.options.plateau:
             held = np.flatnonzero(
                 np.abs(time - np.mean(problem.options.plateau)) <= np.ptp(problem.options.plateau) / 2
             )
-        elif held.size:
-            held = np.arange(held[0] + np.ptp(held) // 4, held[-1] + 1)
-        too_brief = not held.size or (not problem.options.plateau and np.ptp(time[held]) < SHORTEST_PLATEAU)
-        if too_brief or not before.size or len(np.unique(rows.runs.owner[start : start + held[-1]])) > 1:
-            cause = f"needs a quiet start and then a plateau of {SHORTEST_PLATEAU:g} s, which trial {trial.name} lacks"
+        if len(held) < 3 or not before.size or len(np.unique(rows.runs.owner[start : start + held[-1]])) > 1:
+            cause = f"needs a quiet start and then an unbroken plateau, which trial {trial.name} lacks"
             raise problem.refusal("static", cause, "method iv, or give [fit] plateau")
         late, early = (
             np.average(rows.data[:, start + at], axis=1, weights=np.hanning(len(at) + 2)[1:-1]) for at in (held, before)
@@ -99,3 +92,13 @@ def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
         changes.append(late - early)
         spans.append(time[held[[0, -1]]])
     return np.array(changes), np.array(spans)
+
+
+def _baseline_and_plateau(angle: Array) -> tuple[Array, Array]:
+    """Rows clear of the first ramp; and the later two thirds of the hold, clear of any ramp back."""
+    shift, speed = np.linalg.norm(angle - angle[:, :1], axis=0), np.linalg.norm(np.gradient(angle, axis=1), axis=0)
+    away = np.flatnonzero(shift >= np.median(shift[shift >= shift.max() / 3]) / 2)
+    ramp = away[0] - np.flatnonzero(speed[: away[0]] < speed[away[0]] / 2).max(initial=0)
+    margin = 2 * ramp + 3
+    end = len(shift) if away[-1] == len(shift) - 1 else away[-1] - margin
+    return np.arange(away[0] - margin), np.arange(away[0] + max((end - away[0]) // 3, margin), end)

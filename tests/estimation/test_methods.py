@@ -105,7 +105,33 @@ def test_static_stiffness_comes_from_the_plateau():
     assert (worst_error(fit) < 0.005, fit.warnings) == (True, ())
     assert 0.75 < fit.window[0] < fit.window[1] < 1.8
     assert armid.validate(HOLD, runs=25, method="static").table()["coverage"].mean() >= 0.88
-    assert "not_settled" in codes(armid.fit(armid.simulate(HOLD.quiet), method="static", plateau=[0.68, 0.8]))
+    assert "not_settled" in codes(armid.fit(armid.simulate(HOLD.quiet), method="static", plateau=[0.8, 1.1]))
+
+
+def test_static_copes_with_ringing_or_says_that_it_does_not():
+    brief = HOLD.quiet.changed({"protocol.rise": 0.12, "protocol.width": 0.6, "protocol.onset": 0.3})
+    fit = armid.fit(armid.simulate(brief), method="static")
+    assert "not_settled" in codes(fit)
+    light = design(
+        QUIET,
+        SLOW,
+        {"subject.damping": [[0.6, 0.2], [0.2, 0.7]]},
+        kind="step",
+        amplitude=1,
+        onset=1,
+        duration=8,
+        repeats=1,
+    )
+    assert worst_error(armid.fit(armid.simulate(light), method="static")) < 0.02
+
+
+def test_spectral_takes_a_short_multisine_and_a_low_rate_is_warned_of():
+    fit = armid.fit(
+        armid.simulate(design({"measurement.rate": 80}, kind="multisine", duration=5, repeats=4, amplitude=2)),
+        method="spectral",
+    )
+    assert worst_error(fit) < 0.15
+    assert "low_rate" in codes(fit)
 
 
 def test_physical_estimates_name_their_active_constraint(pulses):

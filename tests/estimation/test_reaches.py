@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import armid
-from tests.support import DESIGNS, codes, fit_table, message, worst_error
+from tests.support import DESIGNS, TRUTH, codes, fit_table, message, worst_error
 
 REACH = armid.Design.load(DESIGNS / "reach.toml").changed({"measurement.rate": 250})
 CURL = {"robot.field": [[0, -13], [13, 0]]}
@@ -96,3 +96,21 @@ def test_a_stiffness_that_doubles_shows_in_the_profile():
     assert fit.contrasts().set_index("parameter").loc["k22", "ratio"] == pytest.approx(2, rel=0.2)
     assert fit.cells[1].angle[0] > fit.cells[0].angle[0] + 0.2
     assert len(armid.reporting.plot_profile(fit, Figure().add_subplot()).patches) == 4
+
+
+def test_cropped_trials_keep_their_coverage():
+    hits = []
+    for seed in range(12):
+        crops, table = np.random.default_rng(seed).integers(0, 15, 41), armid.simulate(REACH, seed).to_frame()
+        fit = fit_table(table[table["time"] * 250 >= crops[table["trial"].astype(int)]])
+        assert "aligned" in codes(fit)
+        hits.append((fit.conf_int()[0] < pd.Series(TRUTH)) & (pd.Series(TRUTH) < fit.conf_int()[1]))
+    assert np.mean(hits) > 0.88
+
+
+def test_slow_reaches_and_a_dropout_are_not_taken_for_staggered_ones():
+    slow = REACH.changed(
+        {"protocol.duration": 1.5, "protocol.onset": 0.6, "protocol.postures_deg": [[40, 70], [52, 62]]}
+    )
+    assert not any("aligned" in codes(armid.fit(armid.simulate(slow, seed))) for seed in range(4))
+    assert codes(fit_table(armid.simulate(REACH).to_frame().drop(index=range(4850, 4856)))) == {"gap"}

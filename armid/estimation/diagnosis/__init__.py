@@ -22,6 +22,7 @@ CHECKS = (
     experiment.several_postures,
     experiment.no_instrument,
     experiment.weak_instrument,
+    experiment.low_rate,
     experiment.few_trials,
     estimates.weak_parameters,
 )

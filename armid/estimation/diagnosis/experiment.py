@@ -13,6 +13,7 @@ from armid.recordings.recording import Trial
 from armid.signals.onsets import find_onset
 
 _FEW_UNITS = 6
+_LOWEST_RATE = 95  # Hz
 _NOISE_FREE_VAF = 0.998
 _LEAST_RESEMBLANCE = 0.5  # of the whitened torque's variance
 _LEAST_MOTION_RESEMBLANCE = 0.05
@@ -102,8 +103,7 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
         return
     for group in evidence.problem.groups:
         signals = group.rows.signals
-        _, first_runs = np.unique(signals.runs.trial, return_index=True)
-        spread = evidence.degrees(np.ptp(signals.angle[:, signals.runs.start[first_runs]], axis=1))
+        spread = evidence.degrees(np.ptp(signals.angle[:, signals.ends[0]], axis=1))
         if spread.max() > _POSTURE_SPREAD_DEG:
             yield Notice(
                 "several_postures",
@@ -118,10 +118,10 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
         return
     for group in evidence.problem.groups:
         signals = group.rows.signals
-        first, last = signals.runs.start, signals.runs.start + signals.runs.length - 1
+        first, last = signals.ends
         travel = evidence.degrees(signals.angle[:, last] - signals.angle[:, first])
         if group.rows.compared:
-            planned = np.array([trial.unperturbed for trial in group.trials])[signals.runs.trial]
+            planned = np.array([trial.unperturbed for trial in group.trials])
             if planned.any() and np.ptp(travel[:, planned], axis=1).max() > _OWN_TRAVEL_DEG:
                 yield Notice(
                     "large_movement",
@@ -131,7 +131,8 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
             continue
         held = np.abs(signals.torque[:, last] - signals.torque[:, first]).max(axis=0)
         peak = np.maximum.reduceat(
-            np.abs(signals.torque - signals.torque[:, first][:, signals.runs.owner]).max(axis=0), first
+            np.abs(signals.torque - signals.torque[:, first][:, signals.runs.trial[signals.runs.owner]]).max(axis=0),
+            first,
         )
         own, shared = np.median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
         varied = len({trial.labels.get("perturbation", trial.name) for trial in group.trials}) >= 3
@@ -157,4 +158,13 @@ def duplicate_trials(evidence: Evidence) -> Iterator[Notice]:
             "duplicate_trials",
             f"Some trials are copies of others: {listing(copies, 2)}. A copy passes for a perfect repeat, which biases "
             "the fit and narrows its intervals. Give each trial once.",
+        )
+
+
+def low_rate(evidence: Evidence) -> Iterator[Notice]:
+    if evidence.fit.rate < _LOWEST_RATE:
+        yield Notice(
+            "low_rate",
+            f"At {evidence.fit.rate:.3g} Hz, the edges of a perturbation fall between samples, which can bias K by several "
+            "percent. Record at 100 Hz or more.",
         )

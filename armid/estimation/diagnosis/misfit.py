@@ -60,7 +60,7 @@ def cutoff_sensitive(evidence: Evidence) -> Iterator[Notice]:
         return
     try:
         lower = replace(problem.options, cutoff=problem.options.cutoff / 2)
-        other = evidence.solver(prepare(problem.recording, problem.model, lower)).estimate
+        other = evidence.solver(prepare(problem.recording, problem.model, lower, problem.timing)).estimate
     except ArmidError:  # the trials are too short for the longer smoother
         return
     noise = half_interval(
