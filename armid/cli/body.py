@@ -1,7 +1,7 @@
 from argparse import Namespace
 
+from armid._version import OUTPUT_FORMAT
 from armid.cli.console import print_json
-from armid.estimation.storage import FORMAT
 from armid.mechanics.anthropometry import body
 from armid.mechanics.terms import TERM_OF, TERMS
 from armid.tables import aligned
@@ -16,7 +16,7 @@ def run(options: Namespace) -> None:
     )
     if options.json:
         parameters = {name: {"estimate": value, "unit": units[name]} for name, value in predicted.items()}
-        print_json({"format": FORMAT, "source": source, "parameters": parameters})
+        print_json({"format": OUTPUT_FORMAT, "source": source, "parameters": parameters})
     else:
         print(
             aligned(

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import CubicSpline
 
+from armid._version import OUTPUT_FORMAT
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice
 from armid.estimation.intervals import interval_table
 from armid.estimation.joint_signals import common_step
-from armid.estimation.storage import FORMAT
 from armid.recordings.corrections import hand_path, sensor_angle
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading, Source
@@ -45,7 +45,7 @@ class Calibration:
         """What `armid calibrate --json` prints."""
         parameters, warnings = self.table(level).to_dict(orient="index"), [asdict(notice) for notice in self.warnings]
         return {
-            "format": FORMAT,
+            "format": OUTPUT_FORMAT,
             "level": level,
             "force_on": self.force_on,
             "parameters": parameters,

@@ -1,6 +1,5 @@
 """Trials as evenly sampled joint angles and torques, laid end to end."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,67 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array, run_bounds
-from armid.errors import ArmidError, located, suggestion
+from armid.errors import ArmidError, located
+from armid.estimation.runs import Runs
 from armid.mechanics.kinematics import inverse_kinematics, joint_torque, out_of_reach
 from armid.recordings.columns import SIGNALS
 from armid.recordings.recording import Trial
-from armid.signals.onsets import find_onset
 from armid.signals.resampling import typical_step
 
 _FASTEST_STEP = 1e-5  # s
 _LARGEST_ANGLE = 4 * np.pi
-
-
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """Unbroken stretches of samples laid end to end.
-
-    Run r belongs to trial `trial[r]` and holds the consecutive steps `first[r]`, ... counted from its alignment.
-    """
-
-    trial: Array
-    first: Array
-    length: Array
-
-    @functools.cached_property
-    def start(self) -> Array:
-        """Where each run begins."""
-        return np.cumsum(self.length) - self.length
-
-    @functools.cached_property
-    def owner(self) -> Array:
-        """Each sample's run."""
-        return np.repeat(np.arange(len(self.length)), self.length)
-
-    @functools.cached_property
-    def steps(self) -> Array:
-        """Each sample's step from its trial's alignment."""
-        return np.arange(len(self.owner)) + (self.first - self.start)[self.owner]
-
-    def thinned(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Runs", Array]:
-        """Every `stride`-th step at least `margin` from its run's ends and within `bounds`, and where they are here."""
-        first, last = -(-(self.first + margin) // stride), (self.first + self.length - 1 - margin) // stride
-        if bounds:
-            first, last = np.maximum(first, bounds[0]), np.minimum(last, bounds[1])
-        kept = Runs(self.trial, first, np.maximum(last - first + 1, 0))
-        return kept, kept.steps * stride + (self.start - self.first)[kept.owner]
-
-    def means(self, values: Array, axis: int) -> Array:
-        """The mean over each run along `axis`. No run may be empty."""
-        shape = [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
-        return np.add.reduceat(values, self.start, axis=axis) / self.length.reshape(shape)
-
-    def less_mean_trial(self, values: Array, axis: int) -> Array:
-        """`values` less, at each step, their mean over the runs that have that step."""
-        step, ahead = self.steps - self.first.min(), np.moveaxis(values, axis, 0)
-        sums = np.zeros((step.max() + 1, *ahead.shape[1:]))
-        for start, length in zip(self.start, self.length, strict=True):
-            sums[step[start] : step[start] + length] += ahead[start : start + length]
-        return values - np.moveaxis((sums.T / np.maximum(np.bincount(step), 1)).T[step], 0, axis)
-
-    def centred(self, values: Array, axis: int) -> Array:
-        """`values` less each run's mean."""
-        return values - np.repeat(self.means(values, axis), self.length, axis=axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,36 +61,6 @@ def too_short(trial: Trial, cause: str) -> ArmidError:
     return ArmidError(
         f"{trial.place}: the trial, {len(trial.time)} samples in {seconds:.3g} s, {cause}. "
         "Drop it with [trials] exclude, record for longer, or raise [fit] cutoff."
-    )
-
-
-def alignment_times(trials: Sequence[Trial], align: str | None) -> Array:
-    """The instant in each trial from which its window counts."""
-    starts = np.array([trial.time[0] for trial in trials])
-    if align is None:
-        return starts
-    times = np.array([_alignment(trial, align) for trial in trials])
-    if np.isnan(times).all():
-        raise ArmidError(f"{trials[0].place}: no perturbed trial is there to align to. Remove [fit] align.")
-    return np.where(np.isnan(times), starts + np.nanmedian(times - starts), times)
-
-
-def _alignment(trial: Trial, align: str) -> float:
-    """NaN for an unperturbed trial that lacks the instant."""
-    if align in trial.events:
-        return trial.events[align]
-    if trial.unperturbed:
-        return np.nan
-    if align != "onset":
-        raise ArmidError(
-            f"{trial.place}: there is no event '{align}' for [fit] align. {suggestion(align, [*trial.events, 'onset'])}"
-        )
-    for signal in ("command", "force", "torque"):
-        if signal in trial.signals and (onset := find_onset(trial.time, trial.signals[signal])) is not None:
-            return onset
-    raise ArmidError(
-        f"{trial.place}: no onset is found, since the input does not rise from a quiet start. "
-        "Label the trial's perturbation 'none' if it had none, or remove [fit] align."
     )
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, listing
-from armid.estimation.joint_signals import alignment_times, common_step, joint_signals
+from armid.estimation.alignment import alignment_times
+from armid.estimation.joint_signals import common_step, joint_signals
 from armid.estimation.layout import ParameterLayout, lay_out
 from armid.estimation.rows import Rows, build_rows
 from armid.recordings.recording import Recording, Trial

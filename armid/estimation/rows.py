@@ -12,7 +12,8 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.estimation.joint_signals import JointSignals, Runs, too_short
+from armid.estimation.joint_signals import JointSignals, too_short
+from armid.estimation.runs import Runs
 from armid.mechanics.terms import Term, columns_of
 from armid.recordings.setup import FitOptions
 from armid.signals.smoothing import derivative_stencils, filter_at, smoothing_kernel, thinning_kernel

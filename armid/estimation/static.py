@@ -20,7 +20,11 @@ _TOLERATED = 0.01  # of K, as a bias from them, or else half a standard error
 def static(problem: Problem) -> Solution:
     """Least squares over trials. Baseline and plateau are Hann-weighted means, which cancel most ringing."""
     stiffness = problem.model.chosen.get("stiffness")
-    if not stiffness or problem.options.profile or any(len(group.trials) < 3 for group in problem.groups):
+    if (
+        not stiffness
+        or problem.options.profile
+        or any(sum(not t.unperturbed for t in group.trials) < 3 for group in problem.groups)
+    ):
         raise problem.refusal(
             "static", "needs the stiffness term, no profile, and 3 or more ramp-and-hold trials", "method iv"
         )

@@ -39,6 +39,7 @@ def as_dict(fit: Fit, level: float) -> dict[str, Any]:
         "intervals": fit.intervals,
         "excluded": list(fit.excluded),
         "units": fit.units,
+        "names": fit.names,
         "covariance": fit.covariance.tolist(),
         "cells": [vars(cell) | {"arm": cell.arm.to_dict()} for cell in fit.cells],
         "rate": fit.rate,
@@ -76,7 +77,7 @@ def load(path: PathLike) -> Fit:
 
 
 def _from_dict(saved: dict[str, Any]) -> Fit:
-    setup, rows = Setup.from_dict(saved["setup"]), saved["parameters"]
+    setup, rows = Setup.from_dict(saved["setup"]), {name: saved["parameters"][name] for name in saved["names"]}
     term_of = {base: name for name, term in setup.model.reported.items() for base in term.names}
     split = [(*name.partition("[")[::2], row["unit"]) for name, row in rows.items()]
     values, dof = np.array([(row["estimate"], row["dof"]) for row in rows.values()], dtype=float).T

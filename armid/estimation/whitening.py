@@ -3,7 +3,7 @@
 import numpy as np
 
 from armid.arrays import Array
-from armid.estimation.joint_signals import Runs
+from armid.estimation.runs import Runs
 
 ORDER = 4
 _ROWS_PER_LAG = 40

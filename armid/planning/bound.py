@@ -13,9 +13,9 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, listing
-from armid.estimation.joint_signals import Runs
 from armid.estimation.layout import Parameter, lay_out, scales, span_name
 from armid.estimation.rows import by_span
+from armid.estimation.runs import Runs
 from armid.estimation.whitening import filter_from_covariance, whiten
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian

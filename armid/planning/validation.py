@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from armid._version import OUTPUT_FORMAT
 from armid.errors import ArmidError, located
 from armid.estimation.fitting import fit
-from armid.estimation.storage import FORMAT
 from armid.planning.bound import Bound, check_identifiable, cramer_rao
 from armid.planning.forecast import Forecast
 from armid.planning.monte_carlo import tally
@@ -34,7 +34,7 @@ class Validation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `armid validate --json` prints."""
-        return {"format": FORMAT, "designs": [forecast.to_dict() for forecast in self.designs]}
+        return {"format": OUTPUT_FORMAT, "designs": [forecast.to_dict() for forecast in self.designs]}
 
     def summary(self) -> str:
         """Each forecast and, where there are several, all side by side."""

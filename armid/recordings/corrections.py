@@ -57,6 +57,8 @@ def corrected(trial: Trial, setup: Setup) -> Trial:
 
 def hand_path(trial: Trial) -> Array:
     with located(trial.place):
+        if not {"position", "angle"} & trial.signals.keys():
+            raise ArmidError("the position is blank throughout. Drop the trial with [trials] exclude.")
         return (
             trial.signals["position"]
             if "position" in trial.signals

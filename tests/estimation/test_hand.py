@@ -96,6 +96,8 @@ def test_a_saved_fit_loads_whole(two_conditions, tmp_path):
     loaded = armid.Fit.load(tmp_path / "fit.json")
     assert (loaded.to_dict(), loaded.summary()) == (two_conditions.to_dict(), two_conditions.summary())
     assert np.array_equal(loaded.traces[7].predicted, two_conditions.traces[7].predicted)
+    (tmp_path / "fit.json").write_text(json.dumps(two_conditions.to_dict(), sort_keys=True))
+    assert armid.Fit.load(tmp_path / "fit.json").bse.equals(two_conditions.bse)
     for text, cause in (('{"format": 99}', "newer armid"), ("[1]", "not a saved fit")):
         (tmp_path / "fit.json").write_text(text)
         with pytest.raises(armid.ArmidError, match=cause):

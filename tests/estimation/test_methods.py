@@ -163,6 +163,7 @@ def test_a_weak_a3_is_held_to_a_possible_inertia():
         (design(SLOW), {"method": "spectral"}, "continuous perturbation.*Use method iv"),
         (NOISE["force"].changed({"measurement.command": False}), {"method": "spectral"}, "command1.*Use method ols"),
         (design(SLOW), {"method": "static"}, "plateau.*Use method iv"),
+        (HOLD.changed({"protocol.directions": 2, "protocol.repeats": 1}), {"method": "static"}, "3 or more"),
         (design(SLOW, kind="reach"), {"method": "output-error"}, "movement.*Use method iv"),
         (design(SLOW), {"method": "output-error", "terms": ["inertia", "gravity"]}, "no other terms"),
         (design(SLOW), {"method": "iv", "reflex": ["stiffness"]}, "Use method output-error"),

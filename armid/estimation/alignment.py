@@ -1,0 +1,40 @@
+"""The instant in each trial from which its time counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.errors import ArmidError, suggestion
+from armid.recordings.recording import Trial
+from armid.signals.onsets import find_onset
+
+
+def alignment_times(trials: Sequence[Trial], align: str | None) -> Array:
+    """The instant in each trial from which its window counts."""
+    starts = np.array([trial.time[0] for trial in trials])
+    if align is None:
+        return starts
+    times = np.array([_alignment(trial, align) for trial in trials])
+    if np.isnan(times).all():
+        raise ArmidError(f"{trials[0].place}: no perturbed trial is there to align to. Remove [fit] align.")
+    return np.where(np.isnan(times), starts + np.nanmedian(times - starts), times)
+
+
+def _alignment(trial: Trial, align: str) -> float:
+    """NaN for an unperturbed trial that lacks the instant."""
+    if align in trial.events:
+        return trial.events[align]
+    if trial.unperturbed:
+        return np.nan
+    if align != "onset":
+        raise ArmidError(
+            f"{trial.place}: there is no event '{align}' for [fit] align. {suggestion(align, [*trial.events, 'onset'])}"
+        )
+    for signal in ("command", "force", "torque"):
+        if signal in trial.signals and (onset := find_onset(trial.time, trial.signals[signal])) is not None:
+            return onset
+    raise ArmidError(
+        f"{trial.place}: no onset is found, since the input does not rise from a quiet start. "
+        "Label the trial's perturbation 'none' if it had none, or remove [fit] align."
+    )

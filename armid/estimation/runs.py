@@ -1,0 +1,60 @@
+"""The bookkeeping for stretches of samples that are laid end to end in one array."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Unbroken stretches of samples laid end to end.
+
+    Run r belongs to trial `trial[r]` and holds the consecutive steps `first[r]`, ... counted from its alignment.
+    """
+
+    trial: Array
+    first: Array
+    length: Array
+
+    @functools.cached_property
+    def start(self) -> Array:
+        """Where each run begins."""
+        return np.cumsum(self.length) - self.length
+
+    @functools.cached_property
+    def owner(self) -> Array:
+        """Each sample's run."""
+        return np.repeat(np.arange(len(self.length)), self.length)
+
+    @functools.cached_property
+    def steps(self) -> Array:
+        """Each sample's step from its trial's alignment."""
+        return np.arange(len(self.owner)) + (self.first - self.start)[self.owner]
+
+    def thinned(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Runs", Array]:
+        """Every `stride`-th step at least `margin` from its run's ends and within `bounds`, and where they are here."""
+        first, last = -(-(self.first + margin) // stride), (self.first + self.length - 1 - margin) // stride
+        if bounds:
+            first, last = np.maximum(first, bounds[0]), np.minimum(last, bounds[1])
+        kept = Runs(self.trial, first, np.maximum(last - first + 1, 0))
+        return kept, kept.steps * stride + (self.start - self.first)[kept.owner]
+
+    def means(self, values: Array, axis: int) -> Array:
+        """The mean over each run along `axis`. No run may be empty."""
+        shape = [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
+        return np.add.reduceat(values, self.start, axis=axis) / self.length.reshape(shape)
+
+    def less_mean_trial(self, values: Array, axis: int) -> Array:
+        """`values` less, at each step, their mean over the runs that have that step."""
+        step, ahead = self.steps - self.first.min(), np.moveaxis(values, axis, 0)
+        sums = np.zeros((step.max() + 1, *ahead.shape[1:]))
+        for start, length in zip(self.start, self.length, strict=True):
+            sums[step[start] : step[start] + length] += ahead[start : start + length]
+        return values - np.moveaxis((sums.T / np.maximum(np.bincount(step), 1)).T[step], 0, axis)
+
+    def centred(self, values: Array, axis: int) -> Array:
+        """`values` less each run's mean."""
+        return values - np.repeat(self.means(values, axis), self.length, axis=axis)
