@@ -47,7 +47,7 @@ def finish(ax: Axes, largest: float, term: str) -> Axes:
     left, bottom = ax.dataLim.x0, ax.dataLim.y0 - 0.05
     ax.plot([left, left + LONGEST_AXIS * bar / largest], [bottom] * 2, color="black", linewidth=2)
     ax.annotate(
-        f"{bar:g} {HAND_TERMS[term].unit}",
+        f"{term}, {bar:g} {HAND_TERMS[term].unit}",
         (left, bottom),
         (0, -4),
         textcoords="offset points",

@@ -48,8 +48,12 @@ class Section:
 def _panels(draws: Sequence[Callable[[Axes], Axes]], columns: int, height: float) -> Figure:
     rows = -(-len(draws) // columns)
     figure = new_figure(10 if columns == 1 else max(10 / 3 * min(len(draws), columns), 6), height * rows)
-    for index, draw in enumerate(draws, 1):
-        draw(figure.add_subplot(rows, min(columns, len(draws)), index))
+    axes = [draw(figure.add_subplot(rows, min(columns, len(draws)), index)) for index, draw in enumerate(draws, 1)]
+    handles, labels = axes[0].get_legend_handles_labels()
+    if labels and all(ax.get_legend_handles_labels()[1] == labels for ax in axes):
+        for ax in axes:
+            ax.legend().remove()
+        figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 3), frameon=False)
     return figure
 
 
@@ -186,7 +190,7 @@ def study_report(study: Study) -> str:
     )
     sections = [
         Section("Results", [outline], figures=_inline(figures_of_study(study))),
-        *([Section("Comparisons that hold", table=found)] if len(found) else []),
+        *([Section("Comparisons that hold", table=found.drop(columns=["p", "subjects"]))] if len(found) else []),
         *(
             [Section("Stiffness against background torque", table=study.torque_slopes)]
             if len(study.torque_slopes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -98,21 +99,24 @@ def plot_against_torque(study: Study, ax: Axes | None = None, *, joint: int = 1)
 
 
 def plot_group_ellipses(study: Study, ax: Axes | None = None, *, term: str = "stiffness") -> Axes:
-    """Each cell's mean ellipse over its subjects' own, on the mean right arm."""
+    """The mean ellipse of each group and cell, over its subjects' own, on the mean right arm."""
     ax, names = tidy(ax), HAND_TERMS[term].names
     rows = pd.concat([_rows(study, name) for name in names])
     lengths = [cell.arm.lengths for fit in study.fits.values() for cell in fit.cells if cell.arm.has_lengths]
-    wide = rows.pivot_table("estimate", ["condition", "posture", "subject"], "parameter")[list(names)]
+    wide = rows.pivot_table("estimate", ["group", "condition", "posture", "subject"], "parameter")[list(names)]
     largest = np.linalg.norm(outline(wide.to_numpy().reshape(-1, 2, 2)), axis=1).max() or 1.0
-    for index, (cell, name) in enumerate(_cells(study).items()):
-        if cell not in wide.index:
+    for (rank, group), (index, (cell, name)) in itertools.product(
+        enumerate(study.order["group"]), enumerate(_cells(study).items())
+    ):
+        if (key := (group, *cell)) not in wide.index:
             continue
         angle, hand = rows[rows["posture"] == cell[1]][["q1", "q2"]].mean().to_numpy(), np.zeros(2)
         if lengths and not np.isnan(angle).any():
             hand = draw_arm(
                 ax, angle, Arm.from_dict(dict(zip(("upper_arm", "forearm"), np.mean(lengths, axis=0), strict=True)))
             )
-        points = hand[:, None] + LONGEST_AXIS / largest * outline(wide.loc[cell].to_numpy().reshape(-1, 2, 2))
+        points = hand[:, None] + LONGEST_AXIS / largest * outline(wide.loc[key].to_numpy().reshape(-1, 2, 2))
         ax.plot(points[:40, 0].T, points[:40, 1].T, color=colour(index), linewidth=0.5, alpha=0.25)
-        ax.plot(*points.mean(axis=0), color=colour(index), linewidth=2, label=literal(name, 20), zorder=3)
+        label, dashes = literal(", ".join(filter(None, [name, group])), 28), ("-", "--", ":", "-.")[rank % 4]
+        ax.plot(*points.mean(axis=0), dashes, color=colour(index), linewidth=1.6, label=label, zorder=3)
     return finish(ax, largest, term)
