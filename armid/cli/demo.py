@@ -15,5 +15,8 @@ def run(options: Namespace) -> None:
     path = options.output / "fit.png"
     style.save_figure(fit_figure(result, truth=truth), path)
     print(summary_text(result, 0.95, truth))
+    table = result.table()
+    held = sum(table.loc[name, "low"] <= value <= table.loc[name, "high"] for name, value in truth.items())
+    print(f"\n{held} of the {len(truth)} intervals hold the truth. In the long run, one in twenty misses.")
     warn(result.warnings)
     say(f"Wrote {path}.")

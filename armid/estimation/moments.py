@@ -1,7 +1,7 @@
 """Cross-products per unit, their solution, and the jackknife over units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Moments:
     zw: Array
     zz: Array
     zt: Array
+    shrinkage: float = 1.0  # of the residuals' variance, by the subtraction of a mean trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ def unit_moments(layout: ParameterLayout, cell: str, products: Array) -> Moments
 
 
 def joined(parts: Sequence[Moments]) -> Moments:
-    return Moments(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("zw", "zz", "zt")))
+    zw, zz, zt = (np.concatenate([getattr(part, name) for part in parts]) for name in ("zw", "zz", "zt"))
+    return Moments(zw, zz, zt)
 
 
 def cross_products(problem: Problem, instruments: Sequence[Array], data: Sequence[Array]) -> Moments:
@@ -54,7 +56,10 @@ def cross_products(problem: Problem, instruments: Sequence[Array], data: Sequenc
         blocks = (both[unit].reshape(-1, 2 * count + 1) for unit in group.units)
         products = np.array([block[:, count + 1 :].T @ block for block in blocks])
         parts.append(unit_moments(problem.layout, group.cell, products))
-    return joined(parts)
+    compared = [len(group.trials) for group in problem.groups if group.rows.compared]
+    return replace(
+        joined(parts), shrinkage=1 - float(np.mean(np.reciprocal(compared, dtype=float))) if compared else 1.0
+    )
 
 
 def _scaled(moments: Moments, layout: ParameterLayout) -> tuple[Moments, Array]:
@@ -91,7 +96,7 @@ def jackknife(moments: Moments, layout: ParameterLayout) -> Estimate:
     free = inverse @ target
     shifts = -np.einsum("uij,uj->ui", inverse_without, scaled.zt - scaled.zw @ free)
     inflation, dof = _small_sample_factors(inverse, inverse_without, scaled.zz)
-    spread = (shifts * scale / np.sqrt(inflation)) @ layout.expand.T
+    spread = (shifts * scale / np.sqrt(inflation * moments.shrinkage)) @ layout.expand.T
     own_dof = np.where(layout.expand.any(axis=1), layout.expand @ dof, dof.max())
     return Estimate(layout.values(scale * free), spread.T @ spread, own_dof, layout.values(scale * (free + shifts)))
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, Notice
+from armid.estimation.instruments import repeat_sets
 from armid.estimation.linear import instrumental_variables, least_squares, uninstrumented
 from armid.estimation.problem import Group, Problem, Timing, prepare
 from armid.estimation.whitening import innovation_filter, whiten
@@ -25,6 +26,7 @@ from armid.signals.smoothing import smoothed
 _TRAVEL = np.radians(8)  # of the mean trial; less is a posture, with nothing to align
 _TOGETHER = 0.012  # s by which the last round of lining up may still move trials
 _STAGGERED = 7.0  # standard deviations of the mean χ²
+_FAR_APART = 0.5  # of the torque's variance left over; whitening would hide shifts that large
 _SLOPE_CUTOFF = 0.06  # cycles per row; a plan is slow, and its slope noisy
 _EXACT = 10  # raises the floor of the whitening to 0.3% of the torque, so that rounding is not taken for lateness
 _TYPICAL = np.array([0.35, 0.11, 0.11, 15, 6, 6, 16, 1.5, 0.5, 0.5, 1.5])  # an adult, to start from
@@ -103,11 +105,16 @@ class _Shifted:
         values, scores = self.fitted(), []
         for group, own, timing in zip(self.whole(compared=True).groups, values, self.timing(values), strict=True):
             rows, residual = group.rows, group.rows.residual(own)
+            if residual.var() > _FAR_APART * rows.data[..., -1].var():
+                return True
             both = np.stack([residual, timing(rows.time)], axis=2)
             white = whiten(both, innovation_filter(residual, _EXACT * rows.data[..., -1], rows.runs), rows.runs)
             shared, size = np.add.reduceat((white * white[..., 1:]).sum(axis=0), rows.runs.start).T
-            scores += list(shared**2 / np.maximum(size, 1e-300))
-        return bool(np.mean(scores) > 1 + _STAGGERED * np.sqrt(2 / len(scores)))
+            lateness, sets = shared / np.sqrt(np.maximum(size, 1e-300)), repeat_sets(group)[rows.runs.trial]
+            # What repeats have in common is a misfit of the model, not a difference in timing.
+            for own_set in (lateness[sets == number] for number in np.unique(sets)):
+                scores += [own_set.var(ddof=1)] * (len(own_set) - 1) if len(own_set) > 1 else []
+        return bool(scores) and bool(np.mean(scores) > 1 + _STAGGERED * np.sqrt(2 / len(scores)))
 
     def lags(self, values: Sequence[Array]) -> Array:
         problem = self.whole(compared=False)

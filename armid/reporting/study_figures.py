@@ -62,7 +62,7 @@ def plot_paired(study: Study, ax: Axes | None = None, *, parameter: str = "k11")
                 marker="o",
                 linewidth=2,
                 capsize=3,
-                label=literal(group, 16),
+                label=literal(group, 28),
             )
     slanted = sum(map(len, cells.values())) > 26
     ax.set_xticks(
@@ -89,7 +89,7 @@ def plot_against_torque(study: Study, ax: Axes | None = None, *, joint: int = 1)
             color=colour(index),
             markersize=4,
             alpha=0.7,
-            label=literal(name, 16),
+            label=literal(name, 24),
         )
     for _, line in study.torque_slopes[study.torque_slopes["parameter"] == f"k{joint}{joint}"].iterrows():
         ax.plot([0, torque.max()], [line["intercept"], line["intercept"] + line["slope"] * torque.max()], color="black")
@@ -117,6 +117,6 @@ def plot_group_ellipses(study: Study, ax: Axes | None = None, *, term: str = "st
             )
         points = hand[:, None] + LONGEST_AXIS / largest * outline(wide.loc[key].to_numpy().reshape(-1, 2, 2))
         ax.plot(points[:40, 0].T, points[:40, 1].T, color=colour(index), linewidth=0.5, alpha=0.25)
-        label, dashes = literal(", ".join(filter(None, [name, group])), 28), ("-", "--", ":", "-.")[rank % 4]
+        label, dashes = literal(", ".join(filter(None, [name, group])), 40), ("-", "--", ":", "-.")[rank % 4]
         ax.plot(*points.mean(axis=0), dashes, color=colour(index), linewidth=1.6, label=label, zorder=3)
     return finish(ax, largest, term)

@@ -92,6 +92,7 @@ def test_a_stiffness_that_doubles_shows_in_the_profile():
     assert worst_error(armid.fit(armid.simulate(REACH.quiet), profile=[0, 0.4, 0.8])) < 0.005
     fit = armid.fit(armid.simulate(REACH.changed({"subject.stiffness_change": [0.4, 2]})), profile=[0, 0.4, 0.8])
     assert len(fit.params) == 19
+    assert "aligned" not in codes(fit)
     assert np.allclose(fit.params[["k22[0..0.4s]", "k22[0.4..0.8s]", "k11[0.4..0.8s]"]], [16, 32, 30], rtol=0.15)
     assert fit.contrasts().set_index("parameter").loc["k22", "ratio"] == pytest.approx(2, rel=0.2)
     assert fit.cells[1].angle[0] > fit.cells[0].angle[0] + 0.2
