@@ -18,7 +18,7 @@ import armid
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BRIEFLY = {"validate": ["--runs", 3, "--jobs", 1], "optimize": ["--jobs", 1]}
+BRIEFLY = {"validate": ["--runs", 3, "--jobs", 1], "optimize": ["--jobs", 1, "--keep", "postures", "--keep", "kind"]}
 OWN_TESTS = ("python scripts/demo.py", "python scripts/check.py", "pip install")
 
 

@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
             progress=True,
         )
     save_study(found, options.output, figures=options.figures)
-    held = found.contrasts[found.contrasts["p_adjusted"] < 1 - options.level]
+    held = found.significant
     count = found.parameters["subject"].nunique()
     print(f"Fitted {count} subjects. {len(held)} of {len(found.contrasts)} comparisons hold after correction.")
     if len(held):

@@ -19,7 +19,7 @@ from armid.recordings.corrections import hand_path, sensor_angle
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading, Source
 from armid.recordings.recording import Recording
-from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel
+from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel
 from armid.tables import figures
 
 LONGEST_DELAY = 0.05  # s
@@ -127,7 +127,7 @@ class _Run:
     def __init__(self, recording: Recording) -> None:
         sensor, step = recording.setup.sensor, common_step(recording.trials)
         self.place = recording.trials[0].source
-        kernel = smoothing_kernel(min(recording.setup.fit.cutoff, 0.25 / step), step)
+        kernel = smoothing_kernel(min(recording.setup.fit.cutoff, highest_cutoff(step)), step)
         margin, stride = round(1.5 * LONGEST_DELAY / step), max(len(kernel) // 6, 1)
         self._pieces, forces = [], []
         for piece in (piece for trial in recording.trials for piece in trial.even_pieces(step)):

@@ -66,3 +66,13 @@ def instrumental_variables(problem: Problem) -> Solution:
         instruments.append(best_instrument(group, data[-1]))
     moments = cross_products(problem, [instrument.predicted for instrument in instruments], data)
     return Solution(jackknife(moments, layout), tuple(instruments))
+
+
+def best_linear(problem: Problem) -> Solution:
+    """Instrumental variables where every group allows them, and otherwise least squares."""
+    return (least_squares if uninstrumented(problem) else instrumental_variables)(problem)
+
+
+def linear_remedy(problem: Problem) -> str:
+    """What a method that refuses can recommend."""
+    return "method ols" if uninstrumented(problem) else "method iv"

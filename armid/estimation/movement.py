@@ -15,7 +15,7 @@ import numpy as np
 from armid.arrays import Array, run_bounds
 from armid.errors import ArmidError, Notice
 from armid.estimation.instruments import repeat_sets
-from armid.estimation.linear import instrumental_variables, least_squares, uninstrumented
+from armid.estimation.linear import best_linear
 from armid.estimation.problem import Group, Problem, Timing, prepare
 from armid.estimation.whitening import innovation_filter, whiten
 from armid.recordings.recording import Recording
@@ -85,7 +85,7 @@ class _Shifted:
     def fitted(self, timing: Sequence[Timing] = ()) -> list[Array]:
         """Each group's inertia, K and B."""
         problem = self.whole(True, timing)
-        solution = (least_squares if uninstrumented(problem) else instrumental_variables)(problem)
+        solution = best_linear(problem)
         return [solution.estimate.values[problem.layout.columns[group.cell]] for group in problem.groups]
 
     def timing(self, values: Sequence[Array], later: float = 0.0) -> list[Timing]:

@@ -14,7 +14,7 @@ from armid.errors import Notice
 from armid.estimation.held_out import held_out_traces
 from armid.estimation.instruments import Instrument, best_instrument
 from armid.estimation.layout import scales
-from armid.estimation.linear import instrumental_variables, least_squares, uninstrumented
+from armid.estimation.linear import best_linear, linear_remedy, uninstrumented
 from armid.estimation.moments import Estimate, cross_products, jackknife
 from armid.estimation.movement import moves
 from armid.estimation.problem import Group, Problem, prepare
@@ -103,7 +103,7 @@ class _Simulation:
 
 def output_error(problem: Problem) -> Solution:
     model, layout = problem.model, problem.layout
-    instead = "method ols" if uninstrumented(problem) else "method iv"
+    instead = linear_remedy(problem)
     if tuple(model.chosen) != DEFAULT_TERMS or model.space == "hand":
         raise problem.refusal(
             "output-error", "simulates joints with inertia, stiffness and damping, and no other terms", instead
@@ -111,7 +111,7 @@ def output_error(problem: Problem) -> Solution:
     if problem.options.profile or any(group.rows.compared and moves(group) for group in problem.groups):
         raise problem.refusal("output-error", "does not know the subject's plan, so it cannot fit a movement", instead)
     linear = prepare(problem.recording, model.without_reflex, problem.options) if model.reflex else problem
-    first = (least_squares if uninstrumented(problem) else instrumental_variables)(linear)
+    first = best_linear(linear)
     values = layout.fixed.copy()
     values[: len(first.estimate.values)] = first.estimate.values
     if model.reflex and layout.expand[-1].any():

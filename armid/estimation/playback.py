@@ -10,7 +10,7 @@ from armid.mechanics.dynamics import forward_dynamics, inverse_dynamics
 from armid.mechanics.terms import TERM_OF
 from armid.recordings.recording import Recording, Trial
 from armid.signals.resampling import even_times, typical_step
-from armid.signals.smoothing import FLAT_RATIO, derivatives
+from armid.signals.smoothing import FLAT_RATIO, derivatives, highest_cutoff
 
 
 def predicted_angles(fit: Fit, recording: Recording, trial: Trial, time: Array) -> Array:
@@ -42,7 +42,7 @@ def predicted_angles(fit: Fit, recording: Recording, trial: Trial, time: Array) 
     def explained(one: Trial) -> tuple[Array, Array, Array]:
         angle, torque = (values.T for values in in_joint_space([one.at(np.minimum(one.time[0] + clock, one.time[-1]))]))
         q, velocity, acceleration = derivatives(
-            angle, step, min(fit.options.cutoff, 0.25 / step) / FLAT_RATIO, (0, 1, 2)
+            angle, step, min(fit.options.cutoff, highest_cutoff(step)) / FLAT_RATIO, (0, 1, 2)
         )
         return np.append(q[0], velocity[0]), torque, inverse_dynamics(q, velocity, acceleration, parameters) - torque
 

@@ -16,11 +16,11 @@ from armid.estimation.joint_signals import JointSignals, too_short
 from armid.estimation.runs import Runs
 from armid.mechanics.terms import Term, columns_of
 from armid.recordings.setup import FitOptions
-from armid.signals.smoothing import derivative_stencils, filter_at, smoothing_kernel, thinning_kernel
+from armid.signals.smoothing import derivative_stencils, filter_at, highest_cutoff, smoothing_kernel, thinning_kernel
 
 _SAMPLES_PER_PERIOD = 19  # of the cutoff, in the signals that columns are built from
 _SLOWEST_THINNED_RATE = 200  # Hz
-_ROWS_PER_PERIOD = 4.6  # closer rows repeat each other
+ROWS_PER_PERIOD = 4.6  # closer rows repeat each other
 _FEWEST_ROWS = 3  # in a run; its offset takes one
 
 
@@ -79,7 +79,7 @@ class Rows:
 
 def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOptions, compared: bool) -> Rows:
     """Smooth first and cut the window after."""
-    if options.cutoff > 0.25 / signals.step:
+    if options.cutoff > highest_cutoff(signals.step):
         raise ArmidError(
             f"[fit] cutoff is {options.cutoff:g} Hz, too high for samples at {1 / signals.step:.4g} Hz. "
             "Set it to at most a quarter of the rate."
@@ -91,7 +91,7 @@ def build_rows(signals: JointSignals, terms: Mapping[str, Term], options: FitOpt
     stencils, kernel = derivative_stencils(step, 1.1 * options.cutoff), smoothing_kernel(options.cutoff, step)
     inner, inner_centres = thin.thinned(1, stencils.shape[1] // 2)
 
-    stride = max(round(1 / (_ROWS_PER_PERIOD * options.cutoff * step)), 1)
+    stride = max(round(1 / (ROWS_PER_PERIOD * options.cutoff * step)), 1)
     reach = (factor - 1) * signals.step + (stencils.shape[1] // 2 + len(kernel) // 2) * step
     runs, row_centres, kept = _windowed(signals, inner, stride, len(kernel) // 2, options, stride * step, reach)
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from armid.arrays import Array
 from armid.estimation.instruments import from_command, has_command, scored
-from armid.estimation.linear import uninstrumented
+from armid.estimation.linear import linear_remedy
 from armid.estimation.moments import cross_products, jackknife, solve
 from armid.estimation.problem import Group, Problem
 from armid.estimation.rows import Rows
@@ -22,7 +22,7 @@ _EXCITED = 0.01  # of the command's peak power
 
 def spectral(problem: Problem) -> Solution:
     """Solves Σ_f Zᴴ S⁻¹ (τ − W θ) = 0 over the band, where S is the residual's spectrum and Z comes from the command."""
-    instead = "method ols" if uninstrumented(problem) else "method iv"
+    instead = linear_remedy(problem)
     for group in problem.groups:
         if not has_command(group):
             raise problem.refusal(

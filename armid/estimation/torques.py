@@ -16,7 +16,7 @@ from armid.mechanics.anthropometry import predicted_parameters
 from armid.mechanics.dynamics import gravity_torque, inertia_matrix, inverse_dynamics
 from armid.mechanics.terms import TERMS
 from armid.recordings.recording import Recording, Trial, distinct_names
-from armid.signals.smoothing import FLAT_RATIO, derivatives, half_width
+from armid.signals.smoothing import FLAT_RATIO, derivatives, half_width, highest_cutoff
 
 PARTS = ("net", "inertial", "interaction", "coupling", "coriolis", "centripetal", "gravity", "external", "muscle")
 _RIGID = {name for term in ("inertia", "gravity", "rotor", "offaxis") for name in TERMS[term].names}
@@ -38,7 +38,7 @@ def torques(
     if not 0.01 <= speed <= 100:
         raise ArmidError(f"speed is {speed:g}, but must be a factor from 0.01 to 100.")
     known, step, tables = None if fit is None else _fitted(fit), common_step(recording.trials), []
-    cutoff = min(recording.setup.fit.cutoff, 0.25 / step)
+    cutoff = min(recording.setup.fit.cutoff, highest_cutoff(step))
     edge = math.ceil(_EDGE * half_width(cutoff) / step)
     for trial, name in zip(recording.trials, distinct_names(recording.trials), strict=True):
         parameters = known or _from_setup(recording, trial)

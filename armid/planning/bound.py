@@ -14,13 +14,13 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, listing
 from armid.estimation.layout import Parameter, lay_out, scales, span_name
-from armid.estimation.rows import by_span
+from armid.estimation.rows import ROWS_PER_PERIOD, by_span
 from armid.estimation.runs import Runs
 from armid.estimation.whitening import filter_from_covariance, whiten
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
 from armid.mechanics.terms import columns_of
-from armid.signals.smoothing import derivatives, filter_at, smoothing_kernel, thinning_kernel
+from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel, thinning_kernel
 from armid.simulation.design import Design
 from armid.simulation.intentions import stiffness_gain
 from armid.simulation.motion import NOISE_CORNER, Motion, true_motion
@@ -153,8 +153,8 @@ def _demands(design: Design, motion: Motion) -> Demands:
 def _information(design: Design, angle: Array, as_fitted: bool) -> Array:
     """Wᵀ Σ⁻¹ W over all repeats of the trials (trials, samples, 2) of one place, with Σ⁻¹ as a long autoregression."""
     step, (trials, samples, _) = 1 / design.measurement.rate, angle.shape
-    cutoff = min(design.fit.cutoff if as_fitted else BANDWIDTH, 0.25 / step)
-    kernel, stride = smoothing_kernel(cutoff, step), max(int(1 / (4.6 * cutoff * step)), 1)
+    cutoff = min(design.fit.cutoff if as_fitted else BANDWIDTH, highest_cutoff(step))
+    kernel, stride = smoothing_kernel(cutoff, step), max(int(1 / (ROWS_PER_PERIOD * cutoff * step)), 1)
     if not as_fitted:  # position noise grows as ω², and what folds down from the rows' rate would drown a quiet arm
         kernel = np.convolve(kernel, thinning_kernel(stride))
     centres = np.arange(len(kernel) // 2 + 4, samples - len(kernel) // 2 - 4, stride)

@@ -176,7 +176,7 @@ def study_report(study: Study) -> str:
     warnings = [(f"{row.file} was not used", row.reason) for row in study.failures.itertuples()]
     warnings += [(f"{row.subject}, {row.code}".removeprefix(", "), row.message) for row in study.warnings.itertuples()]
     contrasts, fits = study.contrasts.drop(columns="kind"), study.fits
-    found = contrasts[contrasts["p_adjusted"] < 1 - study.level]
+    found = study.significant.drop(columns="kind")
     outline = (
         f"{study.parameters['subject'].nunique()} subjects. {len(found)} of {len(contrasts)} comparisons hold at "
         f"p < {1 - study.level:.2g} after Holm's correction. Intervals are {100 * study.level:.4g}% and not corrected."

@@ -16,6 +16,11 @@ def half_width(cutoff: float) -> float:
     return _WIDTH_TIMES_CUTOFF / cutoff
 
 
+def highest_cutoff(step: float) -> float:
+    """In Hz, for samples `step` s apart: above it the smoother is hardly more than one sample."""
+    return 0.25 / step
+
+
 @functools.lru_cache(maxsize=64)
 def smoothing_kernel(cutoff: float, step: float) -> Array:
     """(1 − s²)⁴ sampled every `step` s, with unit sum and odd length."""

@@ -32,6 +32,11 @@ class Study:
     share_inertia: bool
     inputs: dict[str, str]
 
+    @property
+    def significant(self) -> pd.DataFrame:
+        """The contrasts that hold after correction."""
+        return self.contrasts[self.contrasts["p_adjusted"] < 1 - self.level]
+
     def __repr__(self) -> str:
         return f"<Study: {self.parameters['subject'].nunique()} subjects fitted, {len(self.failures)} files failed>"
 
