@@ -62,6 +62,12 @@ def aligned_on_movement(problem: Problem) -> Problem:
     return prepare(lined_up, problem.model, replace(options, align=event), timing)
 
 
+def _values_by_group(problem: Problem) -> list[Array]:
+    """Each group's inertia, K and B."""
+    values = best_linear(problem).estimate.values
+    return [values[problem.layout.columns[group.cell]] for group in problem.groups]
+
+
 def _slope_at(time: Array, slope: Array, wanted: Array) -> Array:
     return np.array([np.interp(wanted, time, joint) for joint in slope])
 
@@ -83,10 +89,7 @@ class _Shifted:
         return prepare(self.marked(_EVENT), Model(), options, timing)
 
     def fitted(self, timing: Sequence[Timing] = ()) -> list[Array]:
-        """Each group's inertia, K and B."""
-        problem = self.whole(True, timing)
-        solution = best_linear(problem)
-        return [solution.estimate.values[problem.layout.columns[group.cell]] for group in problem.groups]
+        return _values_by_group(self.whole(True, timing))
 
     def timing(self, values: Sequence[Array], later: float = 0.0) -> list[Timing]:
         """For each group, the mean slope of the subject's own torque."""
@@ -102,8 +105,9 @@ class _Shifted:
 
     def are_staggered(self) -> bool:
         """Whether small shifts would explain far more of the whitened residual than noise lets them."""
-        values, scores = self.fitted(), []
-        for group, own, timing in zip(self.whole(compared=True).groups, values, self.timing(values), strict=True):
+        problem = self.whole(compared=True)
+        values, scores = _values_by_group(problem), []
+        for group, own, timing in zip(problem.groups, values, self.timing(values), strict=True):
             rows, residual = group.rows, group.rows.residual(own)
             if residual.var() > _FAR_APART * rows.data[..., -1].var():
                 return True

@@ -55,7 +55,7 @@ class _Simulation:
         self.measured = CubicSpline(np.arange(len(motion)), motion)
         self.torque = CubicSpline(np.arange(len(motion)), thin.torque.T)(self.instants)
         self.nuisances = np.hstack([motion[first, :2] + self.rest, motion[first, 2:4], -self.torque[:, 0]])
-        self.white = self.filter = np.empty(0)
+        self.filter = self.by_nuisance = np.empty(0)
 
     def reflex_columns(self, values: Array) -> Array:
         """(columns, 2, runs, instants): the measured motion one delay ago, and last the torque's slope by the delay."""
@@ -84,8 +84,8 @@ class _Simulation:
         if reweigh:
             residual = self._projected(data)[0][..., -1]
             self.filter = innovation_filter(residual, 1e-2 * self.rows.angle, runs, _FLOOR)
-        self.white, self.by_nuisance = self._projected(whiten(data, self.filter, runs, offsets=False))
-        return self.white
+        white, self.by_nuisance = self._projected(whiten(data, self.filter, runs, offsets=False))
+        return white
 
     def _projected(self, data: Array) -> tuple[Array, Array]:
         """What the six leading columns leave of the others in each run, and their coefficients."""
@@ -108,7 +108,7 @@ def output_error(problem: Problem) -> Solution:
         raise problem.refusal(
             "output-error", "simulates joints with inertia, stiffness and damping, and no other terms", instead
         )
-    if problem.options.profile or any(group.rows.compared and moves(group) for group in problem.groups):
+    if problem.options.profile or any(map(moves, problem.groups)):
         raise problem.refusal("output-error", "does not know the subject's plan, so it cannot fit a movement", instead)
     linear = prepare(problem.recording, model.without_reflex, problem.options) if model.reflex else problem
     first = best_linear(linear)

@@ -33,18 +33,15 @@ def spectral(problem: Problem) -> Solution:
                 "spectral", f"needs continuous perturbation of one posture for over {SHORTEST_TRIAL:g} s", instead
             )
     layout, plain = problem.layout, [group.rows.data for group in problem.groups]
-    start = solve(
-        cross_products(problem, [from_command(group, group.rows.data) for group in problem.groups], plain), layout
-    )
+    predictions = [from_command(group, group.rows.data) for group in problem.groups]
+    start = solve(cross_products(problem, predictions, plain), layout)
     responses = [_response(problem, [g for g in problem.groups if g.cell == cell]) for cell in layout.columns]
     data, instruments = [], []
-    for group in problem.groups:
+    for group, prediction in zip(problem.groups, predictions, strict=True):
         measured = next(response.frequency for response in responses if response.cell == group.cell)
         residual = group.rows.residual(start[layout.columns[group.cell]])
         band = problem.options.band or (0.0, measured[-1] + 0.5)
-        weighted = _weighted(
-            np.concatenate([group.rows.data, from_command(group, group.rows.data)], axis=2), group.rows, residual, band
-        )
+        weighted = _weighted(np.concatenate([group.rows.data, prediction], axis=2), group.rows, residual, band)
         own, predicted = np.split(weighted, 2, axis=2)
         data.append(own)
         instruments.append(scored("command", predicted, own))

@@ -67,7 +67,8 @@ def implausible_proportions(evidence: Evidence) -> Iterator[Notice]:
     fit = evidence.fit
     if "a2" not in fit.names or not fit.cells[0].force:
         return
-    whole, fore = (fit.table().loc[name] for name in ("a1+a4", "a2"))
+    table = fit.table()
+    whole, fore = table.loc["a1+a4"], table.loc["a2"]
     if whole["estimate"] > 0 and (whole["high"] < fore["low"] or whole["low"] > _MOST_TIMES_FOREARM * fore["high"]):
         yield Notice(
             "implausible_size",
@@ -77,13 +78,13 @@ def implausible_proportions(evidence: Evidence) -> Iterator[Notice]:
 
 
 def body_mismatch(evidence: Evidence) -> Iterator[Notice]:
-    fit = evidence.fit
-    table = fit.table() if fit.predicted else None
+    if not (predicted := evidence.fit.predicted):
+        return
+    table = evidence.fit.table()
     apart = [
-        f"{name} is {row['estimate']:.3g} against {value:.3g}"
-        for name, value in fit.predicted.items()
-        if table is not None
-        and ((row := table.loc[name])["low"] > _BODY_FACTOR * value or row["high"] < value / _BODY_FACTOR)
+        f"{name} is {table.loc[name, 'estimate']:.3g} against {value:.3g}"
+        for name, value in predicted.items()
+        if table.loc[name, "low"] > _BODY_FACTOR * value or table.loc[name, "high"] < value / _BODY_FACTOR
     ]
     if apart:
         yield Notice(
