@@ -4,7 +4,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.diagnosis.evidence import Evidence
-from armid.estimation.solving.moments import cross_products
+from armid.estimation.solving.moments import Moments, cluster_moments
 from armid.estimation.survey.choice import columns_of
 from armid.estimation.survey.departures import DRIFT
 from armid.results.intervals import half_interval, two_sided_p
@@ -24,11 +24,12 @@ def steady_errors(evidence: Evidence, among: Array) -> Array:
     """
     assert evidence.survey
     point, fit = evidence.survey.outcome.point, evidence.fit
-    layout, count = point.problem.layout, len(point.problem.layout.columns[point.problem.groups[0].cell])
-    data = [np.concatenate([block.data[..., :count], block.residual[..., None]], axis=2) for block in point.blocks]
-    zw, zz, _ = cross_products(point.problem, [block.instrument for block in point.blocks], data).totals(
-        layout.expand.shape[1]
-    )
+    layout = point.problem.layout
+    parts = [
+        cluster_moments(layout, group.cell, block.model_products())
+        for group, block in zip(point.problem.groups, point.blocks, strict=True)
+    ]
+    zw, zz, _ = Moments(parts).totals(layout.expand.shape[1])
     scale = 1 / np.sqrt(np.diag(zz))
     weights = layout.expand[among] * scale @ np.linalg.inv(zw * np.outer(scale, scale)) * scale
     white, own = (

@@ -41,17 +41,50 @@ def whiten(data: Array, innovation: Array, runs: Runs, *, offsets: bool = True) 
     Where the runs are short and alike, one matrix does that to them all.
     """
     (axes, count, width), size = data.shape, len(data) * runs.length[0]
-    if not (runs.are_alike and size <= _LARGEST_MATRIX and size < width * len(runs.length)):
+    if not _suits_a_matrix(runs, axes, width):
         return _row_by_row(data, innovation, runs, offsets)
-    each, matrix = data.swapaxes(0, 1).reshape(-1, size, width), _as_matrix(innovation, runs.length[0])
-    white, memory = np.empty(each.shape), axes * (len(innovation) - 1)
-    for first in range(0, size, block := axes * _ROWS_AT_ONCE):  # the matrix is a narrow band
-        rows, reach = slice(first, first + block), slice(max(first - memory, 0), first + block)
+    each = data.swapaxes(0, 1).reshape(-1, size, width)
+    white, matrix = np.empty(each.shape), _as_matrix(innovation, runs.length[0])
+    for rows, reach in _band(innovation, size):
         np.matmul(matrix[rows, reach], each[:, reach], out=white[:, rows])
     if offsets:
-        steady = matrix @ np.eye(axes).take(np.arange(size) % axes, axis=0)
-        white -= steady @ (np.linalg.solve(steady.T @ steady, steady.T) @ white)
+        steady, fitted = _offsets(matrix, axes)
+        white -= steady @ (fitted @ white)
     return white.reshape(count, axes, width).swapaxes(0, 1)
+
+
+def whiten_columns(columns: Array, innovation: Array, runs: Runs, out: Array) -> None:
+    """The same from `columns` (columns, axes, rows) into a contiguous `out` (columns, rows, axes): quicker for many."""
+    width, axes, _ = columns.shape
+    if not _suits_a_matrix(runs, axes, width):
+        out[:] = _row_by_row(runs.centred(columns, axis=2).transpose(1, 2, 0), innovation, runs, True).T
+        return
+    each, matrix = np.empty(out.shape), _as_matrix(innovation, runs.length[0])
+    for axis in range(axes):
+        each[..., axis] = columns[:, axis]
+    each, white = each.reshape(-1, len(matrix)), out.reshape(-1, len(matrix))
+    for rows, reach in _band(innovation, len(matrix)):
+        np.matmul(each[:, reach], matrix[rows, reach].T, out=white[:, rows])
+    steady, fitted = _offsets(matrix, axes)
+    white -= np.matmul(white @ fitted.T, steady.T, out=each)
+
+
+def _suits_a_matrix(runs: Runs, axes: int, columns: int) -> bool:
+    size = axes * runs.length[0]
+    return bool(runs.are_alike and size <= _LARGEST_MATRIX and size < columns * len(runs.length))
+
+
+def _band(innovation: Array, size: int) -> list[tuple[slice, slice]]:
+    """The matrix is a narrow band: its rows in blocks, each with the columns that it reaches."""
+    taps, axes = innovation.shape[:2]
+    block, memory = axes * _ROWS_AT_ONCE, axes * (taps - 1)
+    return [(slice(at, at + block), slice(max(at - memory, 0), at + block)) for at in range(0, size, block)]
+
+
+def _offsets(matrix: Array, axes: int) -> tuple[Array, Array]:
+    """What the `matrix` makes of an offset on each axis (size, axes), and the weights (axes, size) that fit those."""
+    steady = matrix @ np.eye(axes).take(np.arange(len(matrix)) % axes, axis=0)
+    return steady, np.linalg.inv(steady.T @ steady) @ steady.T
 
 
 def _as_matrix(innovation: Array, rows: int) -> Array:

@@ -58,6 +58,12 @@ class Smoother:
             data = data - effect * (shared / np.maximum(own, 1e-300))[self.runs.owner]
         return self.discount(data) if self.discount else data
 
+    def with_offsets(self, smooth: Array) -> Array:
+        """The same as (columns, axes, rows), where each run may keep an offset, since whitening takes that off anyway."""
+        if self.mean_subtracted or self.timing is not None or self.discount:
+            return self.columns(smooth).transpose(2, 0, 1)
+        return smooth
+
 
 Plan = Callable[[Smoother, Decimated], Discount]  # gives a smoother its discount
 

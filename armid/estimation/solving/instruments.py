@@ -121,7 +121,7 @@ def best_instrument(group: Group, data: Array) -> Instrument:
 
 def predicted_alike(instrument: Instrument, group: Group, data: Array) -> Array:
     """Further columns, as the means that gave this `instrument` predict them."""
-    if instrument.source == "motion":
+    if instrument.source == "motion" or not data.size:
         return data
     predicted = from_command(group, data) if instrument.weights is None else _mixed(group, data, instrument.weights)
     return _denoised(scored(instrument.source, predicted, data), group, data).predicted
@@ -151,11 +151,16 @@ def _denoised(instrument: Instrument, group: Group, data: Array) -> Instrument:
 
 
 def scored(source: str, predicted: Array, data: Array, weights: Array | None = None) -> Instrument:
-    shared, own, theirs = (
-        np.einsum("jrc,jrc->c", a, b) for a, b in ((predicted, data), (predicted, predicted), (data, data))
-    )
+    shared, own, theirs = (_dots(a, b) for a, b in ((predicted, data), (predicted, predicted), (data, data)))
     r2 = np.maximum(shared, 0) ** 2 / np.maximum(own * theirs, 1e-300)
     return Instrument(source, predicted, np.where(theirs > 0, r2, 1.0), weights)
+
+
+def _dots(first: Array, second: Array) -> Array:
+    """Of each column of the `first` (axes, rows, columns) with that of the `second`."""
+    if first.flags.f_contiguous and second.flags.f_contiguous:
+        return (first.T.reshape(first.shape[2], 1, -1) @ second.T.reshape(first.shape[2], -1, 1)).ravel()
+    return np.einsum("jrc,jrc->c", first, second)
 
 
 def from_repeats(group: Group, data: Array) -> Array:
@@ -210,7 +215,10 @@ def _without_own_noise(group: Group, weights: Array) -> Array:
 
 
 def _mixed(group: Group, data: Array, weights: Array) -> Array:
-    rows, grid = group.equations, by_trial(group, data)
+    rows = group.equations
+    if rows.runs.are_alike and data.flags.f_contiguous:  # column by column, as they lie in memory
+        return (weights @ data.T.reshape(data.shape[2], len(weights), -1)).reshape(data.T.shape).T
+    grid = by_trial(group, data)
     mixed = (weights @ grid.reshape(len(grid), -1)).reshape(grid.shape)
     if rows.runs.are_alike:
         return mixed.reshape(-1, *grid.shape[2:]).swapaxes(0, 1)

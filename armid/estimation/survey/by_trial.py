@@ -37,7 +37,7 @@ def _elastic_sums(point: Linearisation) -> Iterator[Array]:
     values = point.parameters(point.present)
     for group, block, (column, instrument) in zip(point.problem.groups, point.blocks, point.elastic, strict=False):
         step = (values - point.values)[point.problem.layout.columns[group.cell]]
-        parts = (block.residual - block.data[..., : len(step)] @ step, column, instrument)
+        parts = (block.left_by(step), column, instrument)
         yield np.array([np.add.reduceat((instrument * part).sum(axis=0), group.bounds[:-1]) for part in parts])
 
 

@@ -165,12 +165,12 @@ def _misfit(outcome: Outcome, chooser: Chooser, only_linear: bool = False) -> Ve
         all_steps = np.append(
             (point.parameters(allowing) - point.values)[columns], (allowing - point.present)[block.extra]
         )
-        left = [block.residual - block.data[..., : len(step)] @ step, rows.residual(values[columns])]
-        both = np.stack([*left, block.residual - block.data @ all_steps], axis=2)
-        foreseen = _foreseen(group, both, only_linear)
-        products.append(np.add.reduceat((both * foreseen).sum(axis=0), group.bounds[:-1]))
-        white += np.square(foreseen).sum(axis=(0, 1))
-        shared, whole = shared + (both * foreseen)[..., 1].sum(), whole + np.square(rows.target).sum()
+        left = np.array([block.left_by(step).T, rows.residual(values[columns]).T, block.left_by(all_steps).T])
+        foreseen = _foreseen(group, left.T, only_linear).T.reshape(3, -1)
+        by_row = left.reshape(3, -1) * foreseen
+        products.append(np.add.reduceat(by_row, left.shape[2] * group.bounds[:-1], axis=1).T)
+        white += np.square(foreseen).sum(axis=1)
+        shared, whole = shared + by_row[1].sum(), whole + np.square(rows.target).sum()
     each, size = np.concatenate(products), float(np.sqrt(max(shared, 0) / whole))
     # Every pair of trials is in the sum twice.
     statistic = each.sum(axis=0) / np.sqrt(2 * np.maximum(len(each) * each.var(axis=0, ddof=1), white + 1e-300))

@@ -11,12 +11,13 @@ from armid.estimation.methods.linear import has_instrument
 from armid.estimation.preparation.problem import Group, Problem
 from armid.estimation.solving.command_filter import from_command
 from armid.estimation.solving.instruments import best_instrument, plain_instrument, predicted_alike
-from armid.estimation.solving.weighting import weighted, weighted_by
+from armid.estimation.solving.weighting import Weighted, weighted, weighted_by
 from armid.estimation.survey import departures
+from armid.estimation.survey.block import Block, block_of
 from armid.estimation.survey.departures import Departure
 from armid.estimation.survey.flaws import Unknown, flaw_columns
-from armid.estimation.survey.regression import Block, Regression
-from armid.signals.whitening import FLOOR, FLOOR_WITHOUT_INSTRUMENT, innovation_filter, whiten
+from armid.estimation.survey.regression import Regression
+from armid.signals.whitening import FLOOR, FLOOR_WITHOUT_INSTRUMENT, innovation_filter, whiten_columns
 
 _ELASTIC = Departure("", "K itself")
 
@@ -38,13 +39,20 @@ class Linearisation:
     departures: Sequence[Departure]
     present: Array
     regression: Regression
-    blocks: Sequence[Block]
     elastic: Sequence[tuple[Array, Array]]
     energy: float
     reversal: Regression | None
     response: Array
     log_variance: float
     parts: Sequence["_Part"]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [part.blocks[0] for part in self.parts]
+
+    def without_extra_rows(self) -> "Linearisation":
+        """For when the model's checks are done."""
+        return replace(self, parts=[part._replace(blocks=[part.blocks[0].without_extra_rows()]) for part in self.parts])
 
     def parameters(self, coefficients: Array) -> Array:
         return self.values + self.regression.at_zero + self.regression.response @ coefficients
@@ -137,11 +145,9 @@ def _joined(
     problem: Problem, values: Array, unknowns: Sequence[Unknown], parts: Sequence["_Part"], at_present: Array
 ) -> Linearisation:
     kinds, energy = parts[0].departures, sum(part.energy for part in parts)
-    hidden = [at for at, unknown in enumerate(unknowns) if not unknown.flaw]
     regression, *reversal = (
-        Regression(problem, own, at_present, hidden) for own in zip(*(p.blocks for p in parts), strict=False)
+        Regression(problem, own, len(at_present)) for own in zip(*(part.blocks for part in parts), strict=False)
     )
-    blocks, elastic = [part.blocks[0] for part in parts], [part.elastic for part in parts if part.elastic]
     return Linearisation(
         problem,
         values,
@@ -149,8 +155,7 @@ def _joined(
         kinds,
         at_present,
         regression,
-        blocks,
-        elastic,
+        [part.elastic for part in parts if part.elastic],
         energy,
         (*reversal, None)[0],
         regression.response,
@@ -189,47 +194,63 @@ def _whitened(
     flaws = flaw_columns(problem, index, [unknowns[at] for at in reached], values)
     linear, curved, foreseen = _departure_columns(problem, group, effective)
     smooth = np.array([*flaws, *linear.values(), *curved.values(), *foreseen]).reshape(-1, *rows.load.shape)
-    extra, kinds = rows.smoother.columns(smooth), [*linear, *curved]
+    extra, kinds = rows.smoother.with_offsets(smooth), [*linear, *curved]
     known = np.array([0.0] * len(flaws) + [allowed.get(kind, 0.0) for kind in kinds])
     if known.any():
-        model = weighted_by(group, rows.residual(own) - extra[..., : len(known)] @ known, floor)
+        explained = rows.runs.centred(np.tensordot(known, extra[: len(known)], 1), axis=1)
+        model = weighted_by(group, rows.residual(own) - explained, floor)
     else:
         model = weighted(group, own, floor)
-    white, count = whiten(extra, model.innovation, rows.runs), len(flaws) + len(linear)
-    regressor, target = model.data[..., :-1], model.data[..., -1]
-    straight, bent, guessed = white[..., :count], white[..., count : len(known)], white[..., len(known) :]
-    sides = [(regressor, straight, bent), (regressor, straight, guessed)]
-    if has_instrument(problem):
-        sides[1] = (model.instrument.predicted[..., :-1], predicted_alike(model.instrument, group, straight), guessed)
-    elif not rows.swings_freely:
-        by_load = from_signal(group, rows.load, np.concatenate([regressor, straight], axis=2))
-        sides.append((by_load[..., : len(own)], by_load[..., len(own) :], bent))
-    elastic, pieces = None, [list(side) for side in sides]
-    if linear:
-        # K's own column makes way for its products with functions of time. It was instrumented first, and then multiplied.
-        elastic, changes = (straight[..., -1].copy(), sides[1][1][..., -1].copy()), departures.changes_in_time(group)
-        factors = np.array(list(changes.values()))[:, None]
-        pieces = [
-            [first, second[..., :-1], rest, (second[..., -1] * factors).transpose(1, 2, 0)]
-            for first, second, rest in sides
-        ]
-        kinds = [*(kind for kind in kinds if kind != _ELASTIC), *changes]
-    data, *instruments = map(_side_by_side, pieces)
+    # K's own column makes way for its products with functions of time. It is instrumented first, and then multiplied.
+    changes = departures.changes_in_time(group) if linear else {}
+    kinds = [*(kind for kind in kinds if kind != _ELASTIC), *changes]
+    straight = slice(len(own), len(own) + len(flaws) + len(linear))
+    bent = slice(straight.stop, straight.stop + len(curved))
+    data = np.empty((bent.stop + max(len(foreseen), len(changes), 1), *rows.load.T.shape))
+    data[: len(own)] = model.data[..., :-1].T
+    whiten_columns(extra, model.innovation, rows.runs, out=data[len(own) : len(own) + len(extra)])
+    size = len(own) + len(flaws) + len(kinds)
+    sides = [data, *_instruments(problem, model, data, straight, bent, max(size, bent.stop))]
+    elastic = (data[straight.stop - 1].T.copy(), sides[1][straight.stop - 1].T.copy()) if linear else None
+    for side in sides if linear else ():
+        _multiply_out(side, straight.stop - 1, len(curved), list(changes.values()))
     columns = np.array([*reached, *range(len(unknowns), len(unknowns) + len(kinds))], dtype=int)
-    left = target - regressor @ own
+    present = np.append(_present(problem, [unknowns[at] for at in reached]), np.zeros(len(kinds)))
+    solved = np.array([bool(unknowns[at].flaw) for at in reached] + [True] * len(kinds), dtype=bool)
+    left = model.data @ np.append(-own, 1.0)
     return _Part(
-        [Block(data, side, left, columns) for side in instruments],
+        [block_of(data[: size + 1], side[:size], left, columns, present, solved, group.bounds) for side in sides[1:]],
         kinds,
         elastic,
-        float(np.square(target).sum()),
+        float(np.square(model.data[..., -1]).sum()),
         _log_variance(model.innovation),
     )
 
 
-def _side_by_side(pieces: Sequence[Array]) -> Array:
-    """(axes, rows, columns), with each row's axes and columns together in memory."""
-    (axes, rows, _), width = pieces[0].shape, sum(piece.shape[2] for piece in pieces)
-    return np.concatenate(pieces, axis=2, out=np.empty((rows, axes, width)).swapaxes(0, 1))
+def _instruments(
+    problem: Problem, model: Weighted, data: Array, straight: slice, bent: slice, size: int
+) -> list[Array]:
+    """Each (size, rows, axes), for `data` that hold the model's columns, the `straight`, the `bent`, and those as foreseen."""
+    group, first = model.group, np.empty((size, *data.shape[1:]))
+    first[bent] = data[bent.stop : 2 * bent.stop - bent.start]
+    if has_instrument(problem):
+        first[: straight.start] = model.instrument.predicted[..., :-1].T
+        first[straight] = predicted_alike(model.instrument, group, data[straight].T).T
+        return [first]
+    first[: straight.stop] = data[: straight.stop]
+    if group.equations.swings_freely:
+        return [first]
+    by_load = np.empty(first.shape)
+    by_load[: straight.stop] = from_signal(group, group.equations.load, data[: straight.stop].T).T
+    by_load[bent] = data[bent]
+    return [first, by_load]
+
+
+def _multiply_out(columns: Array, at: int, following: int, factors: Sequence[Array]) -> None:
+    """Take out column `at`, move the `following` ones up, and put its product with each of the `factors` (rows,) next."""
+    products = np.array(factors).repeat(columns.shape[2], axis=1).reshape(-1, *columns.shape[1:]) * columns[at]
+    columns[at : at + following] = columns[at + 1 : at + 1 + following]
+    columns[at + following : at + following + len(products)] = products
 
 
 def _departure_columns(

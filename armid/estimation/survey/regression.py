@@ -13,19 +13,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.preparation.problem import Problem
-from armid.estimation.solving.moments import cluster_products, cluster_squares
-
-_LEAST_LEFT = 1e-6  # of an instrument's squared length; with less, products have too few digits to take the rest off
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """One group's whitened `data` and `instrument` (axes, rows, columns): first the model's, then those in `extra`."""
-
-    data: Array
-    instrument: Array
-    residual: Array
-    extra: Array
+from armid.estimation.survey.block import Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,82 +41,48 @@ class Posterior:
 _OF_NOTHING = Posterior(np.zeros(0, dtype=int), np.zeros(0), np.zeros((0, 0)), np.zeros(0))
 
 
-def _flat(values: Array) -> Array:
-    """(rows × axes, columns), with the axes' rows interleaved."""
-    return values.swapaxes(0, 1).reshape(-1, values.shape[2])
+class _Mixed:
+    """One group's products, for the columns that the model's leave of the coefficients' own in all groups together.
 
-
-def _unexplained(block: Block, present: Array) -> Array:
-    """(rows × axes,): the residual if no coefficient acted."""
-    residual, acting = block.residual.T.ravel(), present[block.extra]
-    return residual + _flat(block.data)[:, -len(acting) :] @ acting if acting.any() else residual
-
-
-class _Products:
-    """One group's instruments times its columns and times the residual, by cluster, and `squares` of the instruments.
-
-    A coefficient's column is what the model's columns leave of its own, in all groups. So even one that acts only elsewhere
-    has a column here, through the parameters that the groups share. `left` and `right` mix the instruments and columns so.
+    So even a coefficient that acts only elsewhere has a column here, through the parameters that the groups share.
+    `left` and `right` mix the instruments and columns so.
     """
 
-    def __init__(self, data: Array, instrument: Array, residual: Array, bounds: Array, extra: Array) -> None:
-        self.extra, self.count = extra, data.shape[1] - len(extra)
-        model = instrument[:, : self.count]
-        self.products = cluster_products(instrument, data, bounds)
-        self.pulls = cluster_products(instrument, residual[:, None], bounds)[..., 0]
-        self.summed = np.column_stack([self.products.sum(axis=0), self.pulls.sum(axis=0)])
-        self.squares, self._by_cluster = instrument.T @ instrument, cluster_products(model, instrument, bounds)
-        self._lengths = cluster_squares(instrument, bounds)[:, self.count :]
-        self.left = self.right = np.empty(0)
-
-    def mix(self, slopes: Array, instrument_slopes: Array) -> None:
+    def __init__(self, block: Block, slopes: Array, instrument_slopes: Array) -> None:
         """Each (this group's parameters, coefficients) of the model's part; `slopes` ends with that of the residual."""
-        self.right, self.left = (
-            np.vstack([-own, np.eye(own.shape[1])[self.extra]]) for own in (slopes, instrument_slopes)
-        )
+        self.products, self.squares = block.products, block.squares
+        self.right = _mixture(block.taken, np.append(block.extra, slopes.shape[1] - 1), slopes)
+        self.left = _mixture(block.taken_from_instruments, block.extra, instrument_slopes)
 
-    def total(self) -> Array:
+    def total(self, block: Block) -> Array:
         """Each coefficient's instrument times each column and, last, the residual."""
-        total = self.summed[:, :-1] @ self.right
-        total[:, -1] += self.summed[:, -1]
-        return self.left.T @ total
+        return self.left.T @ ((self.products.sum(axis=0) if block.taken.any() else block.summed) @ self.right)
 
-    def shares(self) -> Array:
+    def shares(self, block: Block) -> Array:
         """(clusters, coefficients): the squared length of each instrument."""
-        model, across = self._by_cluster[..., : self.count], self._by_cluster[..., self.count :]
-        mixed = self.left[: self.count]
+        model, across = block.by_model[..., : block.count], block.by_model[..., block.count :]
+        mixed = self.left[: block.count]
         shares = np.einsum("uij,ij->uj", model @ mixed, mixed)
-        shares[:, self.extra] += self._lengths + 2 * np.einsum("uij,ij->uj", across, mixed[:, self.extra])
+        shares[:, block.extra] += block.lengths + 2 * np.einsum("uij,ij->uj", across, mixed[:, block.extra])
         return shares
 
     def scores(self, subset: Array, values: Array) -> Array:
         """(clusters, subset): each instrument times the residual that these coefficients leave."""
         mixture = self.right[:, -1] - self.right[:, subset] @ values
-        moved = (self.products.reshape(-1, len(mixture)) @ mixture).reshape(self.pulls.shape)
-        return (self.pulls + moved) @ self.left[:, subset]
+        pulls = self.products.reshape(-1, len(mixture)) @ mixture
+        return pulls.reshape(len(self.products), -1) @ self.left[:, subset]
 
 
-def _products(block: Block, bounds: Array, present: Array) -> _Products:
-    return _Products(
-        _flat(block.data), _flat(block.instrument), _unexplained(block, present), bounds * len(block.data), block.extra
-    )
+def _mixture(taken: Array, own: Array, slopes: Array) -> Array:
+    """(a group's columns, coefficients). Its `own` coefficients' columns lack what was already `taken` of the model's."""
+    mixture = np.zeros((len(slopes) + len(own), slopes.shape[1]))
+    mixture[: len(slopes), own] = taken
+    mixture[: len(slopes)] -= slopes
+    mixture[len(slopes) + np.arange(len(own)), own] = 1
+    return mixture
 
 
-def _from_the_rows(block: Block, bounds: Array, present: Array, slopes: Array, instrument_slopes: Array) -> _Products:
-    """With the model's part taken from the rows before they are multiplied, which loses half as many digits."""
-    count, data, instrument = len(slopes), _flat(block.data).copy(), _flat(block.instrument).copy()
-    residual = _unexplained(block, present) - data[:, :count] @ slopes[:, -1]
-    rest = slopes.copy(), instrument_slopes.copy()
-    for values, own in zip((data, instrument), rest, strict=True):
-        values[:, count:] -= values[:, :count] @ own[:, block.extra]
-        own[:, block.extra] = 0
-    rest[0][:, -1] = 0
-    products = _Products(data, instrument, residual, bounds * len(block.data), block.extra)
-    products.mix(*rest)
-    return products
-
-
-def _model_slopes(groups: Sequence[_Products], expands: Sequence[Array], coefficients: int) -> tuple[Array, Array]:
+def _model_slopes(groups: Sequence[Block], expands: Sequence[Array], coefficients: int) -> tuple[Array, Array]:
     """Those on the model's free parameters: of each coefficient's column and last the residual, and of each instrument."""
     free = expands[0].shape[1]
     own, across, back = np.zeros((free, free)), np.zeros((free, coefficients + 1)), np.zeros((coefficients, free))
@@ -145,30 +99,25 @@ def _model_slopes(groups: Sequence[_Products], expands: Sequence[Array], coeffic
 
 
 class Regression:
-    """`present` are the coefficients at which the residual was taken. Results are whole values, not steps from those.
+    """Of `count` coefficients. Results are whole values, not steps from those at which the residual was taken.
 
     response  (parameters, coefficients): how far the model's parameters move with each
     at_zero   (parameters,): their step from the present values, if every coefficient is 0
-
-    The `hidden` coefficients have only a response, and are never solved for.
     """
 
-    def __init__(self, problem: Problem, blocks: Sequence[Block], present: Array, hidden: Sequence[int]) -> None:
-        layout, self.count = problem.layout, len(present)
+    def __init__(self, problem: Problem, blocks: Sequence[Block], count: int) -> None:
+        layout, self.count = problem.layout, count
         expands = [layout.expand[layout.columns[group.cell]] for group in problem.groups]
+        slopes, instrument_slopes = _model_slopes(blocks, expands, count)
         self._groups = [
-            _products(block, group.bounds, present) for block, group in zip(blocks, problem.groups, strict=True)
+            _Mixed(block, expand @ slopes, expand @ instrument_slopes)
+            for block, expand in zip(blocks, expands, strict=True)
         ]
-        slopes, instrument_slopes = _model_slopes(self._groups, expands, self.count)
-        for group, expand in zip(self._groups, expands, strict=True):
-            group.mix(expand @ slopes, expand @ instrument_slopes)
-        if np.delete(self._add_up(), hidden).min(initial=1) < _LEAST_LEFT:
-            self._groups = [
-                _from_the_rows(block, group.bounds, present, expand @ slopes, expand @ instrument_slopes)
-                for block, group, expand in zip(blocks, problem.groups, expands, strict=True)
-            ]
-            self._add_up()
-        shares = np.concatenate([group.shares() for group in self._groups]) + 1e-150
+        pairs = list(zip(self._groups, blocks, strict=True))
+        self.total: Array = reduce(np.add, (group.total(block) for group, block in pairs))
+        self._ridged: Array = reduce(np.add, (own.left.T @ own.squares @ own.left for own in self._groups))
+        np.fill_diagonal(self._ridged, (1 + 1e-9) * self._ridged.diagonal() + 1e-12)
+        shares = np.concatenate([group.shares(block) for group, block in pairs]) + 1e-150
         self.clusters, self._dof = (
             len(shares),
             np.maximum(shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) - 2, 1),
@@ -177,15 +126,6 @@ class Regression:
         self.rows = sum(block.residual.size for block in blocks)
         self._explained: dict[tuple[int, ...], float] = {(): 0.0}
         self._solved: dict[tuple[int, ...], Posterior] = {(): _OF_NOTHING}
-
-    def _add_up(self) -> Array:
-        """Over the groups. Gives the share of each instrument's squared length that is left, once the model's part is off."""
-        self.total: Array = reduce(np.add, (group.total() for group in self._groups))
-        self._ridged: Array = reduce(np.add, (own.left.T @ own.squares @ own.left for own in self._groups))
-        terms = sum(np.square(np.sqrt(own.squares.diagonal()) @ np.abs(own.left)) for own in self._groups)
-        left = (self._ridged.diagonal() + 1e-300) / (terms + 1e-300)
-        np.fill_diagonal(self._ridged, (1 + 1e-9) * self._ridged.diagonal() + 1e-12)
-        return left
 
     def _weights(self, subset: Array, prior: Array | float) -> tuple[Array, Array]:
         """The information in the data, and the map from scores to their part of the normal equations.
