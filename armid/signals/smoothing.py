@@ -9,7 +9,7 @@ from armid.arrays import Array, median
 _WIDTH_TIMES_CUTOFF = 0.4336  # (1 − s²)⁴ over ±h is −3 dB at this over h
 FLAT_RATIO = 3.4
 _FEWEST_BY_MATRIX = 24  # channels times runs
-_CENTRES_AT_ONCE = 16
+_CENTRES_AT_ONCE = 8
 _TAPS_AT_ONCE = 11  # NumPy correlates up to this many several times faster
 
 
@@ -87,10 +87,15 @@ def _repeated(starts: range, length: int, runs: int) -> bytes:
 def _by_matrix(signals: Array, kernel: Array, starts: range) -> Array:
     """Of `signals` (signals, samples). The matrix is a narrow band, so one small block is applied all along that."""
     matrix, filtered = _band(kernel.tobytes(), starts.step), np.empty((len(signals), len(starts)))
-    for first in range(0, len(starts), _CENTRES_AT_ONCE):
-        own = starts[first : first + _CENTRES_AT_ONCE]
-        reach, out = signals[:, own[0] : own[-1] + len(kernel)], filtered[:, first : first + len(own)]
-        np.matmul(reach, matrix[: reach.shape[1], : len(own)], out=out)
+    signals, (blocks, rest) = np.ascontiguousarray(signals, float), divmod(len(starts), _CENTRES_AT_ONCE)
+    if blocks:
+        (apart, item), whole = signals.strides, filtered[:, : len(starts) - rest]
+        shape, strides = (blocks, len(signals), len(matrix)), (item * starts.step * _CENTRES_AT_ONCE, apart, item)
+        reaches = np.ndarray(shape, float, signals, item * starts[0], strides)  # overlapping, and checked for bounds
+        np.matmul(reaches, matrix, out=whole.reshape(len(signals), blocks, -1).swapaxes(0, 1))
+    if rest:
+        reach = signals[:, starts[-rest] : starts[-1] + len(kernel)]
+        np.matmul(reach, matrix[: reach.shape[1], :rest], out=filtered[:, -rest:])
     return filtered
 
 

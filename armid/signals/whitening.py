@@ -59,10 +59,10 @@ def whiten_columns(columns: Array, innovation: Array, runs: Runs, out: Array) ->
     if not _suits_a_matrix(runs, axes, width):
         out[:] = _row_by_row(runs.centred(columns, axis=2).transpose(1, 2, 0), innovation, runs, True).T
         return
-    each, matrix = np.empty(out.shape), _as_matrix(innovation, runs.length[0])
+    interleaved, matrix = np.empty_like(out), _as_matrix(innovation, runs.length[0])
     for axis in range(axes):
-        each[..., axis] = columns[:, axis]
-    each, white = each.reshape(-1, len(matrix)), out.reshape(-1, len(matrix))
+        interleaved[..., axis] = columns[:, axis]
+    each, white = interleaved.reshape(-1, len(matrix)), out.reshape(-1, len(matrix))
     for rows, reach in _band(innovation, len(matrix)):
         np.matmul(each[:, reach], matrix[rows, reach].T, out=white[:, rows])
     steady, fitted = _offsets(matrix, axes)

@@ -71,22 +71,30 @@ def _costs(problem: Problem, group: Group, linear: Sequence[Unknown], grip: Unkn
     slopes = [slope(gripped.shifted("relaxation", lag - Rig.relaxation)) for lag in (_RELAXATIONS if grip else ())]
     data = np.concatenate([*slopes, *extra, rows.data], axis=2)
     flat, foreseen = (own.reshape(-1, data.shape[2]) for own in (data, predicted(problem, group, data)))
-    crossed, squared, size = foreseen.T @ flat, flat.T @ flat, len(extra) + width
-    costs = np.zeros((max(len(slopes), 1), len(_COMPLIANCES) if grip else 1, 2))
-    for row, column in np.ndindex(*costs.shape[:2]):
-        mix = np.eye(data.shape[2], size, size - data.shape[2])
-        mix[row * width : (row + 1) * width, len(extra) :] += _COMPLIANCES[column] * np.eye(width)
-        products, squares = mix.T @ crossed @ mix, mix.T @ squared @ mix
-        norm = np.sqrt(np.diag(squares)[:-1]) + 1e-150
-        values = (
-            np.linalg.lstsq(products[:-1, :-1] / np.outer(norm, norm), products[:-1, -1] / norm, rcond=1e-7)[0] / norm
-        )
-        # Against the load of the recorded motion, since a soft grip could shrink the residual by cancelling the force.
-        own = values[len(extra) :]
-        costs[row, column, 1] = -sum(
-            v * own.width for v, own in zip(values, linear, strict=False) if own.key == "delay"
-        )
-        costs[row, column, 0] = (
-            np.append(-values, 1) @ squares @ np.append(-values, 1) / (own @ squared[-width:-1, -width:-1] @ own)
-        )
-    return costs
+    crossed, squared = foreseen.T @ flat, flat.T @ flat
+    products, squares = (_at_each_point(own, len(slopes), width) for own in (crossed, squared))
+    norm = np.sqrt(np.diagonal(squares, axis1=2, axis2=3)[..., :-1, None]) + 1e-150
+    inverse = np.linalg.pinv(products[..., :-1, :-1] / (norm * norm.swapaxes(2, 3)), 1e-7)
+    values = (inverse @ (products[..., :-1, -1:] / norm) / norm)[..., 0]
+    delay = -values[..., : len(linear)] @ np.array([own.width * (own.key == "delay") for own in linear])
+    own, missed = values[..., len(linear) :], np.dstack([-values, np.ones(values.shape[:2])])
+    # Against the load of the recorded motion, since a soft grip could shrink the residual by cancelling the force.
+    load = np.einsum("rci,ij,rcj->rc", own, squared[-width:-1, -width:-1], own)
+    return np.dstack([np.einsum("rci,rcij,rcj->rc", missed, squares, missed) / load, delay])
+
+
+def _at_each_point(products: Array, relaxations: int, width: int) -> Array:
+    """(relaxations, compliances, columns, columns), from the products of each relaxation's `width` slopes and the columns.
+
+    The slopes are those of the last `width` columns by the compliance.
+    """
+    first = relaxations * width
+    if not relaxations:
+        return products[None, None]
+    found = np.tile(products[first:, first:], (relaxations, len(_COMPLIANCES), 1, 1))
+    compliance = _COMPLIANCES[:, None, None]
+    for row, own in enumerate(slice(at, at + width) for at in range(0, first, width)):
+        found[row, :, -width:] += compliance * products[own, first:]
+        found[row, :, :, -width:] += compliance * products[first:, own]
+        found[row, :, -width:, -width:] += compliance**2 * products[own, own]
+    return found

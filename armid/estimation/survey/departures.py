@@ -118,7 +118,8 @@ def rate_of(group: Group, shift: Array) -> Array:
 
 def changes_in_time(group: Group) -> dict[Departure, Array]:
     """Factors (rows,) on K: from −0.5 in the first trial or block to 0.5 in the last, and cosines over each trial."""
-    middles, time = (group.bounds[1:] + group.bounds[:-1]) / 2 / group.bounds[-1] - 0.5, group.equations.time
-    phase = np.pi * (time - time.min()) / np.ptp(time)
-    waves = {departure: np.cos(count * phase) for count, departure in enumerate(WITHIN_TRIALS, 1)}
+    middles = (group.bounds[1:] + group.bounds[:-1]) / 2 / group.bounds[-1] - 0.5
+    steps = group.equations.runs.steps - group.equations.runs.first.min()
+    phases = np.pi / steps.max() * np.outer(1 + np.arange(len(WITHIN_TRIALS)), np.arange(steps.max() + 1))
+    waves = dict(zip(WITHIN_TRIALS, np.cos(phases).take(steps, axis=1), strict=True))
     return {DRIFT: np.repeat(middles, np.diff(group.bounds))} | waves
