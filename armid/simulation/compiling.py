@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
+from armid.arrays import Array
 from armid.errors import ArmidWarning
 from armid.mechanics import equations, muscles
 
@@ -67,6 +70,24 @@ def helper(function: Callable[..., Any]) -> Any:
 def template(function: Callable[..., Any]) -> Any:
     """A function that takes a compiled function. It is pasted into its caller, which can then be cached."""
     return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def stack_room(count: int) -> Any:
+    """A compiled function that gives a pointer to so many floats on its caller's stack, where no other array can be."""
+
+    @intrinsic
+    def on_the_stack(_: Any) -> Any:
+        def allocate(context: Any, builder: Any, *_: Any) -> Any:
+            return cgutils.alloca_once(builder, context.get_value_type(numba.float64), count)
+
+        return numba.types.CPointer(numba.float64)(), allocate
+
+    return on_the_stack
+
+
+@helper
+def four_rows(work: Array, first: int, lane: int) -> tuple[float, float, float, float]:
+    return work[first, lane], work[first + 1, lane], work[first + 2, lane], work[first + 3, lane]
 
 
 coupling_terms = helper(equations.coupling_terms)

@@ -8,31 +8,22 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from armid.arrays import Array
-from armid.simulation.compiling import cached, helper
+from armid.simulation.compiling import cached, four_rows, helper, stack_room
 from armid.simulation.two_link import OBSERVED, link_slopes
 
 LANES = 8
 # The first row in the work array of: the state; each trial's own constants; command and noise, at the start, middle and end
 # of the step; and what is observed.
 _STATE, _OWN, _INPUTS, _SEEN, _ROWS = 0, 8, 18, 30, 36
+_on_the_stack = stack_room(_ROWS * LANES)
 _FEATURES = ("softening", "reflex_steps", "correction", "noise_per_torque")
 
 
 def is_plain(constants: Array, inputs: Array) -> bool:
     """Whether the subject is nothing but two links with K, B and steady noise."""
     return inputs.shape[2] == 2 and not any(constants[name].any() for name in _FEATURES)
-
-
-@intrinsic
-def _on_the_stack(_: Any) -> Any:
-    def allocate(context: Any, builder: Any, *_: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_value_type(numba.float64), _ROWS * LANES)
-
-    return numba.types.CPointer(numba.float64)(), allocate
 
 
 @helper
@@ -42,15 +33,10 @@ def _ahead(x: Any, by: float, s: Any) -> tuple[float, ...]:
 
 
 @helper
-def _four(work: Array, row: int, lane: int) -> tuple[float, float, float, float]:
-    return work[row, lane], work[row + 1, lane], work[row + 2, lane], work[row + 3, lane]
-
-
-@helper
 def _slopes(state: Any, c: Any, work: Array, lane: int, halves: int, linear_robot: bool) -> tuple[Any, Any]:
-    k11, k12, k21, k22 = _four(work, _OWN, lane)
-    rest1, rest2, hold1, hold2 = _four(work, _OWN + 4, lane)
-    command1, command2, noise1, noise2 = _four(work, _INPUTS + 4 * halves, lane)
+    k11, k12, k21, k22 = four_rows(work, _OWN, lane)
+    rest1, rest2, hold1, hold2 = four_rows(work, _OWN + 4, lane)
+    command1, command2, noise1, noise2 = four_rows(work, _INPUTS + 4 * halves, lane)
     d1, d2, v1, v2 = state[0] - rest1, state[1] - rest2, state[2], state[3]
     own1 = hold1 - (k11 * d1 + k12 * d2 + c.b11 * v1 + c.b12 * v2) + c.noise * noise1
     own2 = hold2 - (k21 * d1 + k22 * d2 + c.b21 * v1 + c.b22 * v2) + c.noise * noise2
@@ -61,7 +47,7 @@ def _slopes(state: Any, c: Any, work: Array, lane: int, halves: int, linear_robo
 @helper
 def _step(work: Array, c: Any, step: float, linear_robot: bool) -> None:
     for lane in range(LANES):
-        state = _four(work, _STATE, lane) + _four(work, _STATE + 4, lane)
+        state = four_rows(work, _STATE, lane) + four_rows(work, _STATE + 4, lane)
         first, seen = _slopes(state, c, work, lane, 0, linear_robot)
         second = _slopes(_ahead(state, step / 2, first), c, work, lane, 1, linear_robot)[0]
         third = _slopes(_ahead(state, step / 2, second), c, work, lane, 1, linear_robot)[0]
