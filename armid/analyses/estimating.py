@@ -62,7 +62,7 @@ def _solved(
     plain = problem if is_plain else problem.posed_anew(model=model.only(model.plain))
     surveyed = survey(plain, setup, is_sound) if setup else None
     if is_plain:
-        problem = problem.under(surveyed.rigs) if surveyed else problem
+        problem = surveyed.corrected(problem) if surveyed else problem
         return problem, surveyed, solver(problem)
     starts = [surveyed.rigs if surveyed else problem.rigs]
     if model.reflex and model.settings.rig == "auto" and any(np.any(rig.compliance) for rig in starts[0]):

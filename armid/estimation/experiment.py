@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from armid.arrays import Array, rms, run_bounds
+from armid.arrays import Array, median, rms, run_bounds
 from armid.estimation.movement import moves
 from armid.estimation.preparation.problem import Group, Problem
 from armid.estimation.solving.instruments import has_command, has_repeats
@@ -112,12 +112,12 @@ def _profile(pushes: Array, group: Group) -> tuple[Array, Array]:
 def _flatness(pushes: Array, group: Group) -> float:
     """Near 1 for what the robot controls, since that has a plateau."""
     profile = _profile(pushes, group)[1]
-    return float(np.median(profile[profile >= profile.max() / 4]) / max(profile.max(), 1e-300))
+    return float(median(profile[profile >= profile.max() / 4]) / max(profile.max(), 1e-300))
 
 
 def _pulse(pushes: Array, group: Group, start: float) -> dict[str, Any]:
     time, profile = _profile(pushes, group)
-    amplitude = float(np.median(profile[profile >= 0.75 * profile.max()]))
+    amplitude = float(median(profile[profile >= 0.75 * profile.max()]))
 
     def passing(share: float, order: int = 1) -> float:
         """The first time, or with `order` −1 the last, at which the profile passes this share of its amplitude."""

@@ -144,5 +144,9 @@ def _axis_by_axis(lag: Any, values: Array, runs: Runs, samples: Array) -> Array:
 
 def _acceleration(position: Array, runs: Runs, step: float) -> Array:
     """At a run's two ends it is that of the nearest sample that has one."""
-    inside = np.clip(runs.place, 2, runs.length[runs.owner] - 3) + runs.start[runs.owner]
-    return filtered(position, runs, _SECOND_DIFFERENCE / step**2, -2).take(inside, axis=1, mode="clip")
+    return filtered(position, runs, _SECOND_DIFFERENCE / step**2, -2).take(_two_inside(runs), axis=1, mode="clip")
+
+
+@functools.lru_cache(maxsize=4)
+def _two_inside(runs: Runs) -> Array:
+    return np.clip(runs.place, 2, runs.length[runs.owner] - 3) + runs.start[runs.owner]

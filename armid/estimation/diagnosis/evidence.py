@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, median
 from armid.estimation.methods import Solver
 from armid.estimation.methods.solution import Solution
 from armid.estimation.preparation.problem import Group, Problem
@@ -95,7 +95,7 @@ class Evidence:
     @functools.cached_property
     def is_undetermined(self) -> bool:
         """No misfit is believed of a fit that determines next to nothing: its own error would pass for one."""
-        return bool(np.median(self.fit.errors / self.scales) > 0.5)
+        return bool(median(self.fit.errors / self.scales) > 0.5)
 
     @functools.cached_property
     def failed_checks(self) -> dict[str, Verdict]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from armid.arrays import Array, rms, run_bounds
+from armid.arrays import Array, median, rms, run_bounds
 from armid.errors import ArmidError, listing
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
@@ -140,7 +140,7 @@ def common_step(trials: Sequence[Trial]) -> float:
             '100 kHz. If time is in milliseconds, set [units] time = "ms"; if it counts samples, leave it out and '
             "give [recording] rate."
         )
-    return float(np.median(steps[steps < 1.05 * steps.min()]))
+    return float(median(steps[steps < 1.05 * steps.min()]))
 
 
 def too_short(trial: Trial, cause: str) -> ArmidError:

@@ -37,7 +37,8 @@ def delayed_columns(group: Group, stiffness: Array, damping: Array) -> dict[Depa
     """
     rows, thin = group.equations, group.equations.decimated
     both = np.concatenate([thin.motion.position, thin.motion.velocity])
-    position, velocity = np.split(filtered(both, thin.inner, thin.kernel, -(len(thin.kernel) // 2)), 2)
+    smooth = filtered(both, thin.inner, thin.kernel, -(len(thin.kernel) // 2))
+    position, velocity = smooth.reshape(2, len(stiffness), -1)
     earliest = thin.inner.start[thin.inner.owner[rows.smoother.centres]]
     then = np.maximum(rows.smoother.centres - np.round(LAGS / thin.step).astype(int)[:, None], earliest)
     loads = {

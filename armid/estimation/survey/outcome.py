@@ -53,6 +53,13 @@ class Survey:
     def rigs(self) -> list[Rig]:
         return self.outcome.point.problem.rigs
 
+    def corrected(self, problem: Problem) -> Problem:
+        """The `problem` that was surveyed, under the rigs found. It takes the survey's groups where those have all its rows."""
+        groups = self.outcome.point.problem.groups
+        if groups[0].equations.smoother is problem.groups[0].equations.smoother:
+            return problem if groups == problem.groups else replace(problem, groups=groups)
+        return problem.under(self.rigs)
+
     @property
     def doubts(self) -> int:
         """How much is still amiss, with 0 for a model and a rig that explain everything."""
