@@ -67,8 +67,8 @@ def _offaxis(motion: Motion) -> Sequence[Column]:
 
 def matrix_columns(values: Array) -> Sequence[Column]:
     """For each entry, row by row, of a matrix that multiplies `values` (axes, ...)."""
-    axes = range(len(values))
-    return [[own if axis == row else None for axis in axes] for row in axes for own in values]
+    axes, each = range(len(values)), list(values)
+    return [[own if axis == row else None for axis in axes] for row in axes for own in each]
 
 
 def _gravity(motion: Motion) -> Sequence[Column]:
@@ -144,6 +144,16 @@ def stacked(columns: Sequence[Column], motion: Motion) -> Array:
         for axis, values in enumerate(column):
             matrix[index, axis] = 0.0 if values is None else values
     return matrix
+
+
+def stacked_through(linear: Callable[[Array], Array], columns: Iterable[Column | Array], motion: Motion) -> Array:
+    """`linear` of what `stacked` gives. It sees each array once, however many columns have it, and zeros once."""
+    held = [list(column) for column in columns]  # so that no array is freed, and its id taken by another
+    distinct = {id(values): values for column in held for values in column}
+    arrays, place = np.empty((len(distinct), *motion.position.shape[1:])), {key: at for at, key in enumerate(distinct)}
+    for at, values in enumerate(distinct.values()):
+        arrays[at] = 0.0 if values is None else values
+    return linear(arrays).take([[place[id(values)] for values in column] for column in held], axis=0)
 
 
 def _default_columns(q: Array, velocity: Array, acceleration: Array, rest: Array) -> Array:

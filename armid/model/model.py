@@ -10,7 +10,7 @@ import numpy as np
 
 from armid.arrays import Array, Pair
 from armid.errors import ArmidError, suggestion
-from armid.mechanics.regressor import Motion, stacked
+from armid.mechanics.regressor import Column, Motion, stacked
 from armid.model.limb import Limb
 from armid.model.parameters import Parameter, ParameterLayout, scales, span_name
 from armid.model.reflex import MEMORY, STRETCH_MEMORY, reflex_columns, reflex_load
@@ -95,6 +95,15 @@ class Model:
 
         A reflex's are its derivatives `about` one cell's values, and 0 without those.
         """
+        whole = stacked(self.plain_columns(motion), motion)
+        if self.reflex and about is not None:
+            values = self._named(about)
+            for base, column in reflex_columns(self.limb, self.terms, motion, values, self.variation.sides).items():
+                whole[list(values).index(base)] += column
+        return whole
+
+    def plain_columns(self, motion: Motion) -> list[Column]:
+        """The same with a reflex's 0, and not yet in one array."""
         span, columns = np.digitize(motion.time, self.edges[1:-1]) if self.edges else 0, list[Any]()
         for term in self.intrinsic:
             if self._spans_of(term) > 1:
@@ -102,13 +111,7 @@ class Model:
                 columns += [column for at in range(len(self.spans)) for column in block * (span == at)]
             else:
                 columns += term.columns(motion)
-        columns += [[None] * len(motion.position) for term in self.reflex for _ in term.names]
-        whole = stacked(columns, motion)
-        if self.reflex and about is not None:
-            values = self._named(about)
-            for base, column in reflex_columns(self.limb, self.terms, motion, values, self.variation.sides).items():
-                whole[list(values).index(base)] += column
-        return whole
+        return columns + [[None] * len(motion.position) for term in self.reflex for _ in term.names]
 
     def load(self, motion: Motion, values: Array) -> Array:
         """What one cell's `values` make of this motion, (axes, ...), without building every column."""

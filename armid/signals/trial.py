@@ -65,6 +65,12 @@ class Trial:
     def having(self, **signals: Array) -> "Trial":
         return replace(self, signals={**self.signals, **signals})
 
+    def on_the_same_clock(self, name: str, signals: Mapping[str, Array], labels: Mapping[str, str]) -> "Trial":
+        """Another trial with these times and this arm, which need not check again that they are even."""
+        other = Trial(name, self.time, signals, self.arm, labels)
+        vars(other).update(_even_step=self._even_step, step=self.step)
+        return other
+
     def part(self, samples: slice | Array) -> "Trial":
         return replace(self, time=self.time[samples], signals={k: v[samples] for k, v in self.signals.items()})
 

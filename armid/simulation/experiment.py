@@ -70,15 +70,12 @@ def measure(motion: Motion, design: Design, random: np.random.Generator) -> tupl
     }
     if sensors.command:
         signals["command"] = motion.command[:, every].swapaxes(1, 2)[motion.schedule.waveform].swapaxes(1, 2)
-    time = np.arange(design.samples) / sensors.rate
-    arm = faults.arm(design.arm)
+    clock = Trial("", np.arange(design.samples) / sensors.rate, {}, faults.arm(design.arm))
     return tuple(
-        Trial(
-            name=str(index + 1),
-            time=time,
-            signals={signal: values[index] for signal, values in signals.items()},
-            arm=arm,
-            labels={key: text for key, text in labels.items() if sensors.labels or key != "perturbation"},
+        clock.on_the_same_clock(
+            str(index + 1),
+            {signal: values[index] for signal, values in signals.items()},
+            {key: text for key, text in labels.items() if sensors.labels or key != "perturbation"},
         )
         for index, labels in enumerate(motion.schedule.labels)
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from armid.arrays import median
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.methods.linear import how_to_instrument, uninstrumented
@@ -65,7 +66,7 @@ def not_cut(evidence: Evidence) -> Iterator[Notice]:
 
 def weak_instrument(evidence: Evidence) -> Iterator[Notice]:
     for group, instrument in zip(evidence.problem.groups, evidence.solution.instruments, strict=False):
-        torque, motion = instrument.first_stage_r2[-1], np.median(instrument.first_stage_r2[:-1])
+        torque, motion = instrument.first_stage_r2[-1], float(median(instrument.first_stage_r2[:-1]))
         by_repeats = instrument.source == "repeats" and not group.equations.smoother.discount
         staggered = by_repeats and torque < _STAGGERED_R2 and _staggered(group)
         if staggered or torque < _LEAST_R2 or motion < _LEAST_MOTION_R2:
@@ -204,7 +205,7 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
                     "it. Tell the targets apart in a movement column.",
                 )
             continue
-        own, shared = np.median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
+        own, shared = median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
         varied = len({trial.labels.get("perturbation", trial.name) for trial in group.trials}) >= 3
         moved = own > _OWN_TRAVEL_DEG or (varied and shared > _SHARED_TRAVEL_DEG)
         too_far = own > 2 * _OWN_TRAVEL_DEG or (varied and shared > _OWN_TRAVEL_DEG)

@@ -16,7 +16,7 @@ from armid.errors import ArmidError
 from armid.estimation.preparation.decimation import Decimated, decimate
 from armid.estimation.preparation.discount import Discount
 from armid.estimation.preparation.selection import Signals, too_short
-from armid.mechanics.regressor import Motion, stacked
+from armid.mechanics.regressor import Motion, stacked, stacked_through
 from armid.model.model import Model
 from armid.model.rig import Corrector, Rig
 from armid.setup import FitOptions
@@ -238,12 +238,9 @@ def build_equations(
 
 def _rows(thin: Decimated, smoother: Smoother, model: Model, about: Array | None = None) -> tuple[Array, Array, Array]:
     """The data, the position and the load."""
-    parts = (
-        model.columns(thin.motion, about),
-        thin.inner_load[None],
-        thin.motion.position[None],
-    )
-    smooth = np.concatenate([smoother.smoothed(part) for part in parts])
+    motion = thin.motion
+    columns = model.plain_columns(motion) if about is None else model.columns(motion, about)
+    smooth = stacked_through(smoother.smoothed, [*columns, thin.inner_load, motion.position], motion)
     return smoother.columns(smooth[:-1]), smooth[-1], smooth[-2]
 
 
