@@ -146,3 +146,25 @@ def test_inspect_takes_the_unit_that_puts_the_hand_within_reach(table):
     table[["x", "y"]] = 1000 * (table[["x", "y"]] - [0, 0.5])
     summary = armid.inspect(table, {"arm": {"upper_arm": 0.33, "forearm": 0.34, "shoulder": [0, -0.5]}}).summary()
     assert 'position = "mm"' in summary
+
+
+def test_a_pattern_may_take_in_the_setup_that_is_used_anyway(run, pulses):
+    pulses.save("s1.csv")
+    assert run("fit", "s1*", "--json") == run("fit", "s1.csv", "--json")
+    Path("s1.setup.toml").rename("s1-lab.toml")
+    assert run("fit", "s1*", "--setup", "s1-lab.toml")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("s1-old.toml", GEOMETRY_TOML.encode(), "a setup"),
+        ("s1.json", b'{"armid": "1", "parameters": {}}', "a saved fit"),
+        ("s1.PNG", b"\x89PNG\r\n\x1a\n" + bytes(64), "a figure"),
+    ],
+)
+def test_what_lies_beside_a_recording_is_named_for_what_it_is(run, pulses, name, content, kind):
+    pulses.save("s1.csv")
+    Path(name).write_bytes(content)
+    code, _, errors = run("fit", "s1*")
+    assert code and f"{name}: by its name this is {kind}" in errors

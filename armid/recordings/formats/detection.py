@@ -1,6 +1,7 @@
 """Chooses each file's reader by its content, and lists a folder's files."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from armid.recordings.formats.registry import COMMON_C3D, FORMATS, File, expecte
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 from armid.tables import natural_order
+
+_BESIDE_RECORDINGS = {
+    ".toml": "a setup or a design",
+    ".json": "a saved fit or other JSON",
+    **dict.fromkeys((".png", ".svg", ".pdf", ".gif", ".html", ".tex"), "a figure or a report"),
+}
+_ONLY = "Name only the recordings, as in NAME*.csv, and give a setup with --setup."
 
 
 def files_in(path: Path, notices: list[Notice]) -> list[Path]:
@@ -57,7 +65,7 @@ def open_files(
         yield first, "MATLAB, one file per channel", sheets
         return
     for path, setup in setups.items():
-        with located(str(path)):
+        with _as_no_recording(path), located(str(path)):
             variables = trees.pop(str(path), None)
             file = File(path, _content(path, inputs) if variables is None else b"", setup, inputs, notices, variables)
             kind = next(own for own in FORMATS if own.sniff(file))
@@ -66,6 +74,17 @@ def open_files(
                 replace(file, content=file.content[: file.content.rindex(b"\n") + 1]) if is_cut else file
             )
         yield path, kind.name, sheets
+
+
+@contextmanager
+def _as_no_recording(path: Path) -> Iterator[None]:
+    """Where a file that cannot be read is of a kind that lies beside recordings, that is the cause."""
+    try:
+        yield
+    except ArmidError:
+        if (kind := _BESIDE_RECORDINGS.get(path.suffix.lower())) is None:
+            raise
+        raise ArmidError(f"{path}: by its name this is {kind}, and it cannot be read as a recording. {_ONLY}") from None
 
 
 def _content(path: Path, inputs: dict[str, str]) -> bytes:
