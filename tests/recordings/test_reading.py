@@ -159,7 +159,7 @@ def test_a_pattern_may_take_in_the_setup_that_is_used_anyway(run, pulses):
     ("name", "content", "kind"),
     [
         ("s1-old.toml", GEOMETRY_TOML.encode(), "a setup"),
-        ("s1.json", b'{"armid": "1", "parameters": {}}', "a saved fit"),
+        ("s1.json", b'{"armid": "1", "parameters": {}}', "JSON, such as a saved fit"),
         ("s1.PNG", b"\x89PNG\r\n\x1a\n" + bytes(64), "a figure"),
     ],
 )
@@ -167,4 +167,4 @@ def test_what_lies_beside_a_recording_is_named_for_what_it_is(run, pulses, name,
     pulses.save("s1.csv")
     Path(name).write_bytes(content)
     code, _, errors = run("fit", "s1*")
-    assert code and f"{name}: by its name this is {kind}" in errors
+    assert code and f"{name}: this is {kind}" in errors

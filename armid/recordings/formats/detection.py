@@ -1,7 +1,7 @@
 """Chooses each file's reader by its content, and lists a folder's files."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 from armid.tables import natural_order
 
+# By suffix: what it is, and what its first bytes then hold.
 _BESIDE_RECORDINGS = {
-    ".toml": "a setup or a design",
-    ".json": "a saved fit or other JSON",
-    **dict.fromkeys((".png", ".svg", ".pdf", ".gif", ".html", ".tex"), "a figure or a report"),
+    ".toml": ("a setup or a design", rb"(?m)^\W{0,3}\[[\w.]+\]|^[\w.]+ *=|\A\s*\Z"),
+    ".json": ("JSON, such as a saved fit", rb"\A\W{0,3}\s*[{\[]"),
+    **dict.fromkeys((".png", ".pdf", ".gif", ".svg"), ("a figure", rb"\A(\x89PNG|%PDF|GIF8|\s*<)")),
+    **dict.fromkeys((".html", ".tex"), ("a report", rb"\A\s*[<%\\]")),
 }
-_ONLY = "Name only the recordings, as in NAME*.csv, and give a setup with --setup."
 
 
 def files_in(path: Path, notices: list[Notice]) -> list[Path]:
@@ -57,6 +58,8 @@ def open_files(
     A text table that `is_growing` is read up to the end of its last whole line.
     """
     files = [path for path in setups if not ros.is_bag_folder(path)]
+    for path in files:
+        _check_is_a_recording(path)
     mats = {str(path): _content(path, inputs) for path in files if matlab.is_matlab(read_bytes(path, 128))}
     trees = matlab.load_variables(mats)
     first = next(iter(setups))
@@ -65,7 +68,7 @@ def open_files(
         yield first, "MATLAB, one file per channel", sheets
         return
     for path, setup in setups.items():
-        with _as_no_recording(path), located(str(path)):
+        with located(str(path)):
             variables = trees.pop(str(path), None)
             file = File(path, _content(path, inputs) if variables is None else b"", setup, inputs, notices, variables)
             kind = next(own for own in FORMATS if own.sniff(file))
@@ -76,15 +79,12 @@ def open_files(
         yield path, kind.name, sheets
 
 
-@contextmanager
-def _as_no_recording(path: Path) -> Iterator[None]:
-    """Where a file that cannot be read is of a kind that lies beside recordings, that is the cause."""
-    try:
-        yield
-    except ArmidError:
-        if (kind := _BESIDE_RECORDINGS.get(path.suffix.lower())) is None:
-            raise
-        raise ArmidError(f"{path}: by its name this is {kind}, and it cannot be read as a recording. {_ONLY}") from None
+def _check_is_a_recording(path: Path) -> None:
+    kind, mark = _BESIDE_RECORDINGS.get(path.suffix.lower(), ("", b""))
+    if kind and re.search(mark, read_bytes(path, 4096)):
+        raise ArmidError(
+            f"{path}: this is {kind}, and no recording. Name only the recordings, as in NAME*.csv. A setup goes with --setup."
+        )
 
 
 def _content(path: Path, inputs: dict[str, str]) -> bytes:
