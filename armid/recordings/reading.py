@@ -87,8 +87,8 @@ class Reading:
                 own, used = setup_for(path, named, given, self.notices)
                 setups[path] = replace(own, arm=self.arm.completed_by(own.arm))
                 self.inputs.update({str(file): digest(read_bytes(file)) for file in used})
-        used_setups = {Path(name).resolve() for name in self.inputs}  # a pattern such as NAME* takes them in too
-        setups = {path: own for path, own in setups.items() if path.resolve() not in used_setups} or setups
+        used_setups = set(map(os.path.abspath, self.inputs))  # a pattern such as NAME* takes them in too
+        setups = {path: own for path, own in setups.items() if os.path.abspath(path) not in used_setups} or setups
         if not setups:
             raise ArmidError("no files were given. Name at least one recording.")
         opened = open_files(setups, self.inputs, self.notices, self.is_growing)
