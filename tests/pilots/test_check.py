@@ -16,7 +16,7 @@ from lab_accuracy import KNOWN
 
 import armid
 from armid.estimation.precision import trials_for
-from tests.support import codes
+from tests.support import DESIGNS, codes
 
 SETUP = armid.Setup.from_dict(KNOWN).to_toml()
 
@@ -174,6 +174,14 @@ def test_pushes_along_one_line_ask_for_others_and_blame_no_sensor(direction):
     found = checked(arm.record(push, arm.Subject(), arm.Rig(), np.random.default_rng(0)))
     assert found.verdict == "more" and found.advice[0].startswith("Push in other directions")
     assert "force_sign" not in codes(found)
+
+
+@pytest.mark.parametrize("command", [True, False])
+@pytest.mark.parametrize("handle", [1.0, 3.0])
+def test_pushes_all_round_are_not_taken_for_one_line_where_the_handle_is_heavy_for_the_arm(command, handle):
+    light = armid.Design.load(DESIGNS / "left-arm.toml")
+    recording = armid.simulate(light.changed({"measurement.command": command, "robot.mass": handle}))
+    assert armid.check(recording, target=1).verdict == "good"
 
 
 @pytest.mark.parametrize(("sign", "cure"), [(1, "[columns]."), (-1, "reverse fx, fy ")])

@@ -5,9 +5,11 @@ import numpy as np
 from armid.arrays import Array
 from armid.estimation.preparation.problem import Group, Problem
 from armid.estimation.solving.instruments import has_command, has_repeats, repeat_sets
+from armid.estimation.survey.departures import is_continuous
+from armid.signals.runs import Runs
 
 _ON_ONE_LINE = 0.5  # of the widest spread of the load and of the motion, that neither reaches across it
-_NARROW = 0.2
+_NARROW, _PEAKS_APART = 0.2, 0.25
 _LOPSIDED = 0.25  # of a mass matrix
 
 
@@ -23,13 +25,25 @@ def is_pushed_along_one_line(problem: Problem) -> bool:
 
 
 def _is_on_one_line(problem: Problem, group: Group) -> bool:
-    """A force along one line can move the hand in a plane; and so can a narrow force come of displacements all round."""
-    rows, (motion, load) = group.equations, map(breadth, _at_the_sensor(problem, group))
+    """A force along one line can move the hand in a plane; and so can a narrow force come of displacements all round.
+
+    Under pushes all round both may be narrow, where the robot's own mass takes most of those along the limb's light axis.
+    """
+    rows, signals = group.equations, _at_the_sensor(problem, group)
+    motion, load = map(breadth, signals)
     if rows.command is not None and has_command(group):
-        are_few = breadth(rows.runs.centred(rows.command[:, rows.command_rows], axis=1)) < _NARROW
+        commanded = breadth(rows.runs.centred(rows.command[:, rows.command_rows], axis=1))
+        are_few, go_all_round = commanded < _NARROW, commanded > _ON_ONE_LINE
     else:
         are_few = has_repeats(group) and repeat_sets(group).max() < 2
-    return max(motion, load) < _ON_ONE_LINE or bool(are_few and load < _NARROW)
+        go_all_round = not is_continuous(group) and breadth(_peaks(signals[1], rows.runs)) > _PEAKS_APART
+    return max(motion, load) < (_NARROW if go_all_round else _ON_ONE_LINE) or bool(are_few and load < _NARROW)
+
+
+def _peaks(values: Array, runs: Runs) -> Array:
+    """(axes, runs): each run's greatest departure from its start."""
+    parts = np.split(runs.from_start(values), runs.start[1:], axis=1)
+    return np.column_stack([part[:, np.square(part).sum(axis=0).argmax()] for part in parts])
 
 
 def _at_the_sensor(problem: Problem, group: Group) -> Array:
