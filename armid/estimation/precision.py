@@ -4,7 +4,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.diagnosis.evidence import Evidence
-from armid.estimation.solving.moments import Moments, cluster_moments
+from armid.estimation.survey.block import white_variances
 from armid.estimation.survey.choice import columns_of
 from armid.estimation.survey.departures import DRIFT
 from armid.results.intervals import half_interval, two_sided_p
@@ -24,18 +24,8 @@ def steady_errors(evidence: Evidence, among: Array) -> Array:
     """
     assert evidence.survey
     point, fit = evidence.survey.outcome.point, evidence.fit
-    layout = point.problem.layout
-    parts = [
-        cluster_moments(layout, group.cell, block.model_products())
-        for group, block in zip(point.problem.groups, point.blocks, strict=True)
-    ]
-    zw, zz, _ = Moments(parts).totals(layout.expand.shape[1])
-    scale = 1 / np.sqrt(np.diag(zz))
-    weights = layout.expand[among] * scale @ np.linalg.inv(zw * np.outer(scale, scale)) * scale
-    white, own = (
-        (weights @ zz * weights).sum(axis=1) * _absorbed(evidence),
-        np.diag(evidence.solution.estimate.covariance)[among],
-    )
+    white = white_variances(point.problem, point.blocks)[among] * _absorbed(evidence)
+    own = np.diag(evidence.solution.estimate.covariance)[among]
     dof = min(fit.dof[among].sum(), 2.0 * (fit.clusters - 1))
     ratio = (dof * np.mean(own / white) + _TRUST_IN_WHITE * _USUAL_RATIO) / (dof + _TRUST_IN_WHITE)
     of_the_rig = np.maximum(fit.errors[among] ** 2 - own, 0)

@@ -12,6 +12,7 @@ from armid.results.derived import hand_quantities, spread
 from armid.results.estimates import Estimates
 from armid.results.intervals import half_interval, holm, total_half_interval, two_sided_p
 
+_WIDEST = 200.0  # of a ratio's logarithm: as good as unbounded, and still a number
 _COLUMNS = "parameter cell reference difference se low high p p_adjusted ratio ratio_low ratio_high unit"
 _COLUMNS += " total_se total_low total_high total_ratio_low total_ratio_high"
 
@@ -44,9 +45,8 @@ def contrasts(fit: Estimates, level: float, reference: str | None = None) -> pd.
                 total_half_interval(errors, dof, total, level),
             )
             change = float(axial_difference(new - old)) if entry.kind == "axial" else new - old
-            ratios = (
-                new / old * np.exp([0, -log_half, log_half, -log_whole, log_whole]) if has_ratio else np.full(5, np.nan)
-            )
+            spreads = np.clip([0, -log_half, log_half, -log_whole, log_whole], -_WIDEST, _WIDEST)
+            ratios = new / old * np.exp(spreads) if has_ratio else np.full(5, np.nan)
             p = two_sided_p(change / errors[0], dof[0])
             sampling, in_all = (
                 (change, errors[0], change - half, change + half),

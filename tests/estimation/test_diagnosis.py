@@ -109,3 +109,19 @@ def test_a_wrong_side_and_a_free_wrist_give_no_human_proportions():
     left = armid.simulate(design({"arm.side": "left", "measurement.rate": 200}, postures_deg=[[40, 90]])).to_frame()
     assert "[arm] side" in message(fit_table(left), "implausible_size")
     assert "wrist" in message(armid.fit(armid.simulate(design({"subject.wrist_stiffness": 3}))), "implausible_size")
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+def test_a_cell_is_not_blamed_for_what_only_several_postures_determine(seed):
+    postures = {"protocol.postures_deg": [[30, 50], [60, 90], [45, 120]], "measurement.rate": 250}
+    recording = armid.simulate(armid.Design().changed(postures), seed)
+    fit = armid.fit(recording, terms=["inertia", "stiffness", "damping", "friction", "rotor", "offaxis"])
+    assert "lack_of_fit" not in codes(fit)
+
+
+def test_a_ratio_that_one_condition_leaves_open_is_still_a_number():
+    quiet = armid.Design().changed(QUIET | {"measurement.rate": 250})
+    one_way = quiet.changed({"protocol.directions": 1, "protocol.repeats": 8})
+    whole, narrow = (armid.simulate(own).to_frame() for own in (quiet, one_way))
+    table = pd.concat([whole.assign(condition="all round"), narrow.assign(condition="one way")])
+    assert not np.isinf(armid.fit(armid.read(table, GEOMETRY)).contrasts().select_dtypes("number")).any(axis=None)

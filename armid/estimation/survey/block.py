@@ -1,11 +1,13 @@
 """One group's whitened columns and their cross-products, which every regression that the group is part of shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armid.arrays import Array
-from armid.estimation.solving.moments import cluster_products
+from armid.estimation.preparation.problem import Problem
+from armid.estimation.solving.moments import Moments, cluster_moments, cluster_products
 
 _LEAST_LEFT = 1e-6  # of an instrument's squared length; with less, products have too few digits to take the rest off
 
@@ -83,6 +85,17 @@ def block_of(
     return Block(
         data[:-1], residual, extra, summed, products, squares, by_model, lengths, taken, taken_from_instruments
     )
+
+
+def white_variances(problem: Problem, blocks: Sequence[Block]) -> Array:
+    """Those of the model's parameters, if the residuals are white with unit variance; huge where they are not separated."""
+    layout, pairs = problem.layout, zip(problem.groups, blocks, strict=True)
+    parts = [cluster_moments(layout, group.cell, block.model_products()) for group, block in pairs]
+    zw, zz, _ = Moments(parts).totals(layout.expand.shape[1])
+    scale, ridge = 1 / (np.sqrt(np.diag(zz)) + 1e-100), 1e-12 * np.eye(len(zz))
+    zw, zz = (own * np.outer(scale, scale) + ridge for own in (zw, zz))
+    weights = layout.expand * scale @ np.linalg.inv(zw)
+    return (weights @ zz * weights).sum(axis=1)
 
 
 def _slopes(products: Array) -> Array:

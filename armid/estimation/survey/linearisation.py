@@ -1,5 +1,6 @@
 """The problem about its present rig and values, with a column for every flaw and departure."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,13 +14,14 @@ from armid.estimation.solving.command_filter import from_command
 from armid.estimation.solving.instruments import best_instrument, plain_instrument, predicted_alike
 from armid.estimation.solving.weighting import Weighted, weighted, weighted_by
 from armid.estimation.survey import departures
-from armid.estimation.survey.block import Block, block_of
+from armid.estimation.survey.block import Block, block_of, white_variances
 from armid.estimation.survey.departures import Departure
 from armid.estimation.survey.flaws import Unknown, flaw_columns
 from armid.estimation.survey.regression import Regression
 from armid.signals.whitening import FLOOR, FLOOR_WITHOUT_INSTRUMENT, innovation_filter, whiten_columns
 
 _ELASTIC = Departure("", "K itself")
+_FAIR_SHARE = 16  # a cell that knows so many times less of a parameter than the mean cell does leaves it to the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Linearisation:
         return self.values + self.regression.at_zero + self.regression.response @ coefficients
 
     def of_cell(self, cell: str) -> "Linearisation":
-        """As that cell's trials alone have it."""
+        """As that cell's trials alone have it, but for any shared parameter that only the other cells determine."""
         groups, parts = zip(
             *((group, part) for group, part in zip(self.problem.groups, self.parts, strict=True) if group.cell == cell),
             strict=True,
@@ -66,7 +68,18 @@ class Linearisation:
         own, about = self.problem.layout.columns[cell], self.problem.values
         layout, about = self.problem.layout.of_cell(cell), None if about is None else about[own]
         problem = replace(self.problem, groups=groups, layout=layout, values=about)
+        is_shared = np.array([not parameter.cell for parameter in layout.parameters])
+        limit = _FAIR_SHARE * len(self.problem.layout.columns) * self._variances[own] + 1e-300
+        while (excess := is_shared * white_variances(problem, [part.blocks[0] for part in parts]) / limit).max() > 1:
+            if problem.layout.expand.shape[1] == 1:
+                break
+            held = problem.layout.expand @ problem.layout.expand[excess.argmax()] > 0  # with any that is tied to it
+            problem = replace(problem, layout=problem.layout.holding(held, self.values[own]))
         return _joined(problem, self.values[own], self.unknowns, parts, self.present)
+
+    @functools.cached_property
+    def _variances(self) -> Array:
+        return white_variances(self.problem, self.blocks)
 
     def split(self, unknowns: Sequence[Unknown]) -> "Linearisation":
         """With other `unknowns`, each one of the present ones for some of the groups. No column changes."""
