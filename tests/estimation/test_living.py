@@ -16,7 +16,7 @@ from scipy.interpolate import CubicSpline
 
 import armid
 from armid.planning.bound import cramer_rao
-from tests.support import DESIGNS, codes, design, fit_table, message
+from tests.support import DESIGNS, QUIET, codes, design, fit_table, message
 
 ELBOW = replace(linear.WRIST, mass=np.array([[0.06]]), damping=np.array([[0.35]]), stiffness=np.array([[12.0]]))
 
@@ -261,6 +261,24 @@ def test_a_grip_beside_a_reflex_on_one_axis_is_warned_of(grip, share, is_warned)
     fit = armid.fit(armid.read(table), cutoff=20, reflex=["damping"] if share else [])
     assert ("grip_stiffness" in fit.rig.index) == bool(grip)
     assert ("grip_or_reflex" in codes(fit)) == is_warned
+
+
+def gripped_wrist(changes):
+    rig = {"robot.servo": [200, 2], "robot.mass": 0.01, "measurement.force_delay": 0.003, "subject.grip": [150, 0.8]}
+    moved = {"protocol.drive": "position", "protocol.amplitude": 0.05, "measurement.rate": 500}
+    return armid.simulate(armid.Design.load(DESIGNS / "wrist.toml").changed(rig | moved | changes), 1)
+
+
+def test_a_grip_that_only_rivals_a_delay_beside_a_reflex_is_warned_of_too():
+    noise = {"kind": "stochastic", "duration": 20, "band": [0.5, 18], "waveforms": 1, "repeats": 2, "amplitude": 0.02}
+    recording = gripped_wrist({f"protocol.{key}": own for key, own in noise.items()} | {"subject.reflex_stiffness": 1})
+    fit = armid.fit(armid.read(recording.to_frame()), reflex=["stiffness"])
+    assert "grip_stiffness" not in fit.rig.index and {"rig_ambiguous", "grip_or_reflex"} <= set(codes(fit))
+
+
+def test_a_noise_free_decay_to_the_least_of_floats_is_read_and_fitted_without_an_overflow():
+    fit = armid.fit(armid.read(gripped_wrist(QUIET).to_frame()))
+    assert fit.rig["estimate"][["delay", "grip_stiffness"]].tolist() == pytest.approx([0.003, 150], rel=0.01)
 
 
 @pytest.fixture(scope="module")

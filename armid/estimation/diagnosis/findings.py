@@ -89,20 +89,29 @@ def rig_in_doubt(evidence: Evidence) -> Iterator[Notice]:
         )
     if survey.rivals:
         found, rivals = zip(*((own, rival.candidate) for own, rival in survey.rivals), strict=True)
+        allow = "allow only in part" if _grip_beside_reflex(evidence) else "allow"
         yield Notice(
             "rig_ambiguous",
             f"The data show {_phrase(own.family for own in found)}, but {_phrase(own.family for own in rivals)} would "
-            f"explain them about as well. The total intervals allow for both. {_how_to_separate(*found, *rivals)}",
+            f"explain them about as well. The total intervals {allow} for both. {_how_to_separate(*found, *rivals)}",
         )
+
+
+def _grip_beside_reflex(evidence: Evidence) -> str | None:
+    """On one axis with a reflex: "gives" if a grip is fitted, and "may give" if one would explain the data as well."""
+    if not (evidence.survey and evidence.model.reflex and len(evidence.model.limb.axes) == 1):
+        return None
+    if any(own.family == "grip" for own in evidence.survey.outcome.fitted):
+        return "gives"
+    return "may give" if any(rival.candidate.family == "grip" for _, rival in evidence.survey.rivals) else None
 
 
 def grip_beside_reflex(evidence: Evidence) -> Iterator[Notice]:
     """They trade against each other and a delay along a curve, of which the intervals see only the tangent."""
-    has_grip = evidence.survey and any(own.family == "grip" for own in evidence.survey.outcome.fitted)
-    if has_grip and evidence.model.reflex and len(evidence.model.limb.axes) == 1:
+    if gives := _grip_beside_reflex(evidence):
         yield Notice(
             "grip_or_reflex",
-            "The limb gives in its attachment. On one axis, the data hardly tell that from the reflex and from a delay of the "
+            f"The limb {gives} in its attachment. On one axis, the data hardly tell that from the reflex and from a delay of the "
             "force, so even the total intervals may miss, above all those of the inertia, B and the reflex. Fasten the limb "
             "more stiffly; measure the delay with armid calibrate, and state under [uncertainty] how well it is then known.",
         )

@@ -86,7 +86,9 @@ def usual_range(values: Array) -> Array:
 def is_lattice(steps: Array) -> bool:
     """Whether all are whole multiples of the least."""
     sizes = np.abs(steps[np.isfinite(steps) & (steps != 0)])
-    return bool(np.mean(np.abs(sizes / sizes.min() - np.round(sizes / sizes.min())) < 0.05) > 0.9)
+    with np.errstate(over="ignore", invalid="ignore"):  # a noise-free decay ends in the least of floats
+        multiples = sizes / sizes.min()
+        return bool(np.mean(np.abs(multiples - np.round(multiples)) < 0.05) > 0.9)
 
 
 def is_noisy(values: Array) -> bool:
