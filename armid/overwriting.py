@@ -29,10 +29,15 @@ def headings(text: str) -> list[str]:
     return text.partition("\n")[0].split(",")
 
 
+def is_of_results(text: str) -> bool:
+    """Whether a table that starts so is one of armid's results."""
+    return any(marks <= set(headings(text)) for marks in _OF_RESULTS)
+
+
 def is_foreign_table(text: str) -> bool:
     """Whether there are rows of numbers that are not armid's results. A rig's headings and preamble can be anything."""
     names = set(headings(text))
-    if any(marks <= names for marks in _OF_RESULTS) or {"time", "command1"} <= names <= _OF_WAVEFORMS:
+    if is_of_results(text) or {"time", "command1"} <= names <= _OF_WAVEFORMS:
         return False
     rows = (re.split(r"""[\s,;|"']+""", line) for line in text.splitlines() if not re.match(r"#|\S+ = ", line))
     return sum(sum(bool(_NUMBER.fullmatch(cell)) for cell in row) >= 2 for row in rows) >= _FEWEST_ROWS

@@ -29,7 +29,9 @@ def read_so_far(source: Source, setup: SetupLike | None) -> Recording:
         files = recordings_in(paths)
         if len(files) < 2 or (newest := max(reversed(files), key=lambda own: state_of(own)[0])).name not in str(error):
             raise
-        left_out = Notice("skipped", f"The newest file is taken as unfinished, and left out. {error}")
+        left_out = Notice(
+            "skipped", f"The newest file cannot be read, and is left out in case it is unfinished. {error}"
+        )
         return Reading(is_growing=True, unfinished=newest, notices=[left_out]).recording(paths, setup)
 
 

@@ -159,8 +159,9 @@ def test_a_pattern_may_take_in_the_setup_that_is_used_anyway(run, pulses):
     ("name", "content", "kind"),
     [
         ("s1-old.toml", GEOMETRY_TOML.encode(), "a setup"),
-        ("s1.json", b'{"armid": "1", "parameters": {}}', "JSON, such as a saved fit"),
-        ("s1.PNG", b"\x89PNG\r\n\x1a\n" + bytes(64), "a figure"),
+        ("s1.json", b'{"armid": "1", "parameters": {}}', "a saved fit"),
+        ("s1.PNG", b"\x89PNG\r\n\x1a\n" + bytes(64), "a saved fit, a figure"),
+        ("s1-table.csv", b"parameter,estimate,low,high\r\nk11,15.1,14.2,16.0\r\n", "a table of armid's results"),
     ],
 )
 def test_what_lies_beside_a_recording_is_named_for_what_it_is(run, pulses, name, content, kind):

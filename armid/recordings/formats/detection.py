@@ -7,6 +7,7 @@ from pathlib import Path
 
 from armid.errors import ArmidError, Notice, listing, located
 from armid.files import digest, read_bytes
+from armid.overwriting import headings, is_document, is_of_results
 from armid.recordings.formats import matlab, ros
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.formats.registry import COMMON_C3D, FORMATS, File, expected_columns
@@ -14,13 +15,8 @@ from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 from armid.tables import natural_order
 
-# By suffix: what it is, and what its first bytes then hold.
-_BESIDE_RECORDINGS = {
-    ".toml": ("a setup or a design", rb"(?m)^\W{0,3}\[[\w.]+\]|^[\w.]+ *=|\A\s*\Z"),
-    ".json": ("JSON, such as a saved fit", rb"\A\W{0,3}\s*[{\[]"),
-    **dict.fromkeys((".png", ".pdf", ".gif", ".svg"), ("a figure", rb"\A(\x89PNG|%PDF|GIF8|\s*<)")),
-    **dict.fromkeys((".html", ".tex"), ("a report", rb"\A\s*[<%\\]")),
-}
+_DOCUMENTS = (".json", ".png", ".pdf", ".gif", ".svg", ".html", ".tex")
+_SETTINGS = re.compile(rb"(?m)^\W{0,3}\[[\w.]+\]|^[\w.]+ *=|\A\s*\Z")
 
 
 def files_in(path: Path, notices: list[Notice]) -> list[Path]:
@@ -59,7 +55,10 @@ def open_files(
     """
     files = [path for path in setups if not ros.is_bag_folder(path)]
     for path in files:
-        _check_is_a_recording(path)
+        if other := _other_kind(path):
+            raise ArmidError(
+                f"{path}: this is {other}, and no recording. Name only the recordings; a setup goes with --setup."
+            )
     mats = {str(path): _content(path, inputs) for path in files if matlab.is_matlab(read_bytes(path, 128))}
     trees = matlab.load_variables(mats)
     first = next(iter(setups))
@@ -79,12 +78,18 @@ def open_files(
         yield path, kind.name, sheets
 
 
-def _check_is_a_recording(path: Path) -> None:
-    kind, mark = _BESIDE_RECORDINGS.get(path.suffix.lower(), ("", b""))
-    if kind and re.search(mark, read_bytes(path, 4096)):
-        raise ArmidError(
-            f"{path}: this is {kind}, and no recording. Name only the recordings, as in NAME*.csv. A setup goes with --setup."
-        )
+def _other_kind(path: Path) -> str | None:
+    """What a file is, if it is of a kind that lies beside recordings and is none."""
+    suffix = path.suffix.lower()
+    if suffix not in (".toml", ".csv", *_DOCUMENTS):
+        return None
+    start = read_bytes(path, 4096)
+    if suffix == ".toml":
+        return "a setup or a design" if _SETTINGS.search(start) else None
+    if suffix == ".csv":
+        text = start.decode("utf-8-sig", "replace").replace("\r", "")
+        return "a table of armid's results" if "parameter" in headings(text) and is_of_results(text) else None
+    return "a saved fit, a figure or a report" if is_document(start) else None
 
 
 def _content(path: Path, inputs: dict[str, str]) -> bytes:
