@@ -50,6 +50,9 @@ def many_conditions(quick: bool) -> Iterator[str]:
             yield "armid fit, 30 conditions at {} Hz, {} rig: {:.1f} s, {:.0f} MiB".format(
                 rate, rig, *command("fit", path)
             )
+            options = [["--json"], ["--plot", path.with_suffix(".png")], ["--method", "output-error"]]
+            for option in options if rig == "flawed" else ():
+                yield "    with {}: {:.1f} s, {:.0f} MiB".format(option[0], *command("fit", path, *option))
 
 
 def cold_start(quick: bool) -> Iterator[str]:
