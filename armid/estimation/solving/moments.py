@@ -72,6 +72,14 @@ def cluster_products(left: Array, right: Array, bounds: Array) -> Array:
     return np.array([left[start:stop].T @ right[start:stop] for start, stop in itertools.pairwise(bounds.tolist())])
 
 
+def cluster_squares(values: Array, bounds: Array) -> Array:
+    """The diagonals of `cluster_products` of `values` with themselves."""
+    if _are_even(bounds):
+        shape = len(bounds) - 1, bounds[1], values.shape[1]
+        return np.einsum("urc,urc->uc", *[values.reshape(shape)] * 2)
+    return np.add.reduceat(np.square(values), bounds[:-1])
+
+
 def cluster_moments(layout: ParameterLayout, cell: str, products: Array) -> CellMoments:
     """From each cluster's Zᵀ [W τ Z] over one cell's columns: (clusters, columns, 2 columns + 1)."""
     expand, fixed = layout.expand[layout.columns[cell]], layout.fixed[layout.columns[cell]]

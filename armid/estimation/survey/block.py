@@ -7,7 +7,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.preparation.problem import Problem
-from armid.estimation.solving.moments import Moments, cluster_moments, cluster_products
+from armid.estimation.solving.moments import Moments, cluster_moments, cluster_products, cluster_squares
 
 _LEAST_LEFT = 1e-6  # of an instrument's squared length; with less, products have too few digits to take the rest off
 
@@ -56,7 +56,7 @@ class Block:
         return np.concatenate([self.products[:, own, own], nil, self.by_model[..., own]], axis=2)
 
     def without_extra_rows(self) -> "Block":
-        """They are a quarter of a fit's memory, and only the model's checks need them."""
+        """They are most of `data`, and only the model's checks need them."""
         return replace(self, data=self.data[: self.count].copy())
 
 
@@ -81,7 +81,7 @@ def block_of(
         columns, instruments = _rest(columns, taken), _rest(instruments, slopes)
         products, squares = cluster_products(instruments.T, columns.T, bounds), instruments @ instruments.T
     by_model = cluster_products(instruments[:count].T, instruments.T, bounds)
-    lengths = _cluster_squares(instruments[count:], bounds)
+    lengths = cluster_squares(instruments[count:].T, bounds)
     return Block(
         data[:-1], residual, extra, summed, products, squares, by_model, lengths, taken, taken_from_instruments
     )
@@ -116,10 +116,3 @@ def _rest(columns: Array, slopes: Array) -> Array:
     rest = columns.copy()
     rest[len(slopes) :] -= slopes.T @ columns[: len(slopes)]
     return rest
-
-
-def _cluster_squares(columns: Array, bounds: Array) -> Array:
-    """(clusters, columns)."""
-    if np.ptp(np.diff(bounds)):
-        return np.add.reduceat(np.square(columns), bounds[:-1], axis=1).T
-    return np.einsum("cur,cur->uc", *[columns.reshape(len(columns), len(bounds) - 1, bounds[1])] * 2)

@@ -73,8 +73,7 @@ def unknowns_of(problem: Problem, uncertainty: Uncertainty, values: Array) -> li
     if any(group.equations.swings_freely for group in problem.groups):
         return []
     limb, usual, found = problem.model.limb, Uncertainty(), []
-    kinds = {(id(trial.arm), *trial.signals): trial for group in problem.groups for trial in group.trials}
-    keys = set.intersection(*(set(limb.rig_keys(trial)) for trial in kinds.values()))
+    keys = set.intersection(*(set(limb.rig_keys(trial)) for group in problem.groups for trial in group.trials))
     postures = np.array([group.equations.posture for group in problem.groups])
     apart = limb.degrees(np.ptp(postures, axis=0)).max() > _POSTURES_APART
     yielding = _compliance_width(problem, values)

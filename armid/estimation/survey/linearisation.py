@@ -28,7 +28,6 @@ _FAIR_SHARE = 16  # a cell that knows so many times less of a parameter than the
 class Linearisation:
     """The regression's coefficients are the `unknowns`, in their widths, and then the `departures`.
 
-    elastic   for each group, the whitened column of K itself and its instrument
     energy    the sum of the whitened load's squares
     reversal  where there is no true instrument, the same regression with the load as one
     response  (parameters, coefficients): how far each moves the estimates that are reported
@@ -41,7 +40,6 @@ class Linearisation:
     departures: Sequence[Departure]
     present: Array
     regression: Regression
-    elastic: Sequence[tuple[Array, Array]]
     energy: float
     reversal: Regression | None
     response: Array
@@ -51,6 +49,11 @@ class Linearisation:
     @property
     def blocks(self) -> list[Block]:
         return [part.blocks[0] for part in self.parts]
+
+    @property
+    def elastic(self) -> list[tuple[Array, Array]]:
+        """For each group, the whitened column of K itself and its instrument."""
+        return [part.elastic for part in self.parts if part.elastic]
 
     def without_extra_rows(self) -> "Linearisation":
         """For when the model's checks are done."""
@@ -168,7 +171,6 @@ def _joined(
         kinds,
         at_present,
         regression,
-        [part.elastic for part in parts if part.elastic],
         energy,
         (*reversal, None)[0],
         regression.response,

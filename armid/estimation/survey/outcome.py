@@ -200,10 +200,9 @@ def _judged_outcome(outcome: Outcome, forced: Sequence[str]) -> Survey:
     if outcome.doubt and not any(own.is_flaw != rival.candidate.is_flaw for own, rival in rivals):
         own, rival = outcome.doubt
         rivals.append((own, replace(_judged(chooser, rival, outcome), shifts=np.ones(1))))
-    checked = verdicts(outcome)
     return Survey(
         replace(outcome, point=outcome.point.without_extra_rows()),
-        checked,
+        verdicts(outcome),
         [finding for finding in findings if finding.shift > MATTERS],
         [(own, rival) for own, rival in rivals if (own.is_flaw or rival.candidate.is_flaw) and rival.shift > MATTERS],
     )

@@ -45,7 +45,7 @@ class _Mixed:
     """One group's products, for the columns that the model's leave of the coefficients' own in all groups together.
 
     So even a coefficient that acts only elsewhere has a column here, through the parameters that the groups share.
-    `left` and `right` mix the instruments and columns so.
+    `left` and `right` mix the instruments and columns so. It does not hold the block, whose rows are let go sooner.
     """
 
     def __init__(self, block: Block, slopes: Array, instrument_slopes: Array) -> None:
