@@ -1,9 +1,8 @@
 """How results show themselves in a notebook."""
 
 import html
-import importlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,11 +20,3 @@ def html_table(caption: str, table: "pd.DataFrame", warnings: Iterable[object] =
     items = "".join(f"<li>{html.escape(str(warning))}</li>" for warning in warnings)
     after = f"<p>{html.escape(note)}</p>" * bool(note) + f"<p><b>Warnings</b></p><ul>{items}</ul>" * bool(items)
     return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(caption)}</b></p>{body}{after}</div>'
-
-
-def drawn(figure: str, result: object, **options: Any) -> Any:
-    """The figure of this name in `reporting.overviews`.
-
-    This is the one way from a result to the code that draws it, which needs the result's class and loads matplotlib.
-    """
-    return getattr(importlib.import_module("armid.reporting.overviews"), figure)(result, **options)

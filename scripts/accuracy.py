@@ -11,7 +11,7 @@ from armid.arrays import Array
 from armid.estimation.preparation.problem import Group
 from armid.estimation.solving import instruments, moments
 from armid.model.parameters import scales
-from armid.planning.bound import cramer_rao
+from armid.planning.cramer_rao import cramer_rao
 
 DESIGNS = Path(__file__).resolve().parent.parent / "data" / "designs"
 NAMES = ("pulses", "displacements", "stochastic", "no-repeats", "joint-torques", "left-arm")

@@ -18,11 +18,21 @@ def sources(root=ROOT):
     }
 
 
+def figure_imports(tree):
+    """The one import against the order of the folders, which docs/architecture.md declares: that of a `plot` method."""
+    methods = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == "plot"]
+    statements = [node for method in methods for node in method.body if isinstance(node, ast.ImportFrom)]
+    return [node for node in statements if node.module == "armid.reporting.overviews"]
+
+
 def imports(modules):
-    """Every import of a module, also those inside functions and under TYPE_CHECKING."""
+    """Every other import of a module, also those inside functions and under TYPE_CHECKING."""
     found = {name: set() for name in modules}
     for name, tree in modules.items():
+        declared = figure_imports(tree)
         for node in ast.walk(tree):
+            if node in declared:
+                continue
             if isinstance(node, ast.Import):
                 found[name] |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
@@ -44,6 +54,14 @@ def imports_from_the_top(modules):
 def test_there_is_no_import_circle_and_none_goes_through_the_top():
     graphlib.TopologicalSorter(imports(sources())).prepare()
     assert not imports_from_the_top(sources())
+
+
+def test_no_module_of_armid_is_imported_by_a_string_which_would_hide_a_circle():
+    for name, tree in sources().items():
+        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+        by_string = [ast.unparse(call) for call in calls if ast.unparse(call.func).endswith("import_module")]
+        if name not in ("armid", "armid.cli"):  # these two load their own parts on first use
+            assert not any("armid" in call for call in by_string), name
 
 
 def test_a_hidden_circle_within_a_folder_would_be_found(tmp_path):

@@ -20,7 +20,7 @@ from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.precision import MOST_TRIALS, likely_scale, steady_errors, trials_for
 from armid.model.cell import where
 from armid.model.parameters import scales
-from armid.recordings.growing import finished, read_so_far
+from armid.recordings.live_files import finished, read_so_far
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Source
 from armid.recordings.recording import Recording

@@ -49,8 +49,8 @@ def prepare(recording: Recording) -> Problem:
 
 
 def _pushes_differ(signals: Signals) -> bool:
-    load = signals.runs.centred(signals.load, axis=1)
-    return len(signals.trials) > 2 and rms(signals.runs.less_mean_trial(load, 1)) > 0.3 * rms(load)
+    load = signals.segments.centred(signals.load, axis=1)
+    return len(signals.trials) > 2 and rms(signals.segments.less_mean_trial(load, 1)) > 0.3 * rms(load)
 
 
 def _solved(

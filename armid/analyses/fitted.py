@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from armid.analyses.pilot import design_like
 from armid.analyses.prediction import Prediction, predict
-from armid.display import drawn, html_table
+from armid.display import html_table
 from armid.errors import system_faults
 from armid.files import PathLike, write_files
 from armid.recordings.recording import Recording
@@ -110,7 +110,9 @@ class Fit(Estimates):
         Returns:
             A matplotlib figure, which a notebook shows and `savefig` writes.
         """
-        return drawn("fit_figure", self, level=level, truth=truth)
+        from armid.reporting.overviews import fit_figure
+
+        return fit_figure(self, level=level, truth=truth)
 
     @system_faults()
     def predict(self, recording: Recording) -> Prediction:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from armid.arrays import Array, rms
-from armid.display import drawn, html_table
+from armid.display import html_table
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.covariates import at_every_sample
@@ -56,7 +56,9 @@ class Prediction:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the measured and the predicted load."""
-        return drawn("prediction_figure", self)
+        from armid.reporting.overviews import prediction_figure
+
+        return prediction_figure(self)
 
     def __repr__(self) -> str:
         return f"<Prediction: {self.vaf:.1%} of the variance of {len(self.traces)} trials accounted for>"

@@ -6,7 +6,7 @@ from argparse import Namespace
 from armid.analyses.checkup import Checkup, check, check_target
 from armid.cli.console import expanded, print_json, say
 from armid.errors import ArmidError
-from armid.recordings.growing import recordings_in, state_of
+from armid.recordings.live_files import recordings_in, state_of
 
 _POLL = 0.2  # s
 _CLEAR_SCREEN = "\033[H\033[2J"

@@ -35,7 +35,7 @@ def described(problem: Problem) -> dict[str, Any] | None:
     is_noise = is_continuous(group) and not is_reach
     drive, robot, pushes = _drive(group, lever, load, is_noise)
     first, last = signals.ends
-    start = statistics.median(signals.runs.first[run_bounds(signals.runs.trial)[:-1]].tolist()) * signals.step
+    start = statistics.median(signals.segments.first[run_bounds(signals.segments.trial)[:-1]].tolist()) * signals.step
     protocol = {"drive": drive, "duration": statistics.median((last - first + 1).tolist()) * signals.step}
     protocol |= _noise(pushes, group) if is_noise else _pulse(pushes, group, start)
     if is_reach:
@@ -67,7 +67,7 @@ def _drive(group: Group, lever: Array, load: Array, is_noise: bool) -> tuple[str
 
 
 def _less_the_plan(group: Group, values: Array) -> Array:
-    return group.equations.recorded.runs.less_mean_trial(values, 1) if group.equations.mean_subtracted else values
+    return group.equations.recorded.segments.less_mean_trial(values, 1) if group.equations.mean_subtracted else values
 
 
 def _robot(group: Group, lever: Array, load: Array) -> tuple[float, ...] | None:
@@ -100,13 +100,13 @@ def _robot(group: Group, lever: Array, load: Array) -> tuple[float, ...] | None:
 def _profile(pushes: Array, group: Group) -> tuple[Array, Array]:
     """Times from the alignment, and the perturbed trials' root mean square departure from their start."""
     thin = group.equations.recorded
-    runs, pushed = thin.runs, np.array([not trial.unperturbed for trial in group.trials])[thin.runs.trial]
-    away = runs.from_start(pushes)
-    step, weights = runs.steps - runs.first.min(), np.repeat(pushed | (not pushed.any()), runs.length)
+    segments, pushed = thin.segments, np.array([not trial.unperturbed for trial in group.trials])[thin.segments.trial]
+    away = segments.from_start(pushes)
+    step, weights = segments.steps - segments.first.min(), np.repeat(pushed | (not pushed.any()), segments.length)
     counts = np.bincount(step, weights)
     kept = np.flatnonzero(counts >= counts.max() / 2)
     squares = np.bincount(step, np.einsum("as,as->s", away, away) * weights)
-    return (kept + runs.first.min()) * thin.step, np.sqrt(squares[kept] / counts[kept])
+    return (kept + segments.first.min()) * thin.step, np.sqrt(squares[kept] / counts[kept])
 
 
 def _flatness(pushes: Array, group: Group) -> float:
@@ -135,8 +135,8 @@ def _pulse(pushes: Array, group: Group, start: float) -> dict[str, Any]:
 def _noise(pushes: Array, group: Group) -> dict[str, Any]:
     """With the flat band that has the same 5th and 95th percentile of power as the longest trial."""
     thin = group.equations.recorded
-    centred, longest = thin.runs.centred(pushes, axis=1), thin.runs.length.argmax()
-    own = centred[:, thin.runs.owner == longest]
+    centred, longest = thin.segments.centred(pushes, axis=1), thin.segments.length.argmax()
+    own = centred[:, thin.segments.owner == longest]
     power = np.cumsum(np.square(np.abs(np.fft.rfft(own))).sum(axis=0))
     low, high = np.interp([0.05 * power[-1], 0.95 * power[-1]], power, np.fft.rfftfreq(own.shape[1], thin.step))
     margin = (high - low) / 18

@@ -147,8 +147,8 @@ class _Shifted:
         found: list[Timing] = []
         for group, own in zip(self.whole(mean_subtracted=False).groups, values, strict=True):
             rows = group.equations
-            inside = np.diff(rows.runs.owner) == 0
-            steps, index, counts = np.unique(rows.runs.steps[1:][inside], return_inverse=True, return_counts=True)
+            inside = np.diff(rows.segments.owner) == 0
+            steps, index, counts = np.unique(rows.segments.steps[1:][inside], return_inverse=True, return_counts=True)
             slope = np.array([np.bincount(index, joint[inside]) for joint in np.diff(rows.residual(own))]) / counts
             time = (steps - 0.5) * rows.interval - later
             found.append(functools.partial(_slope_at, time, smoothed(slope.T / rows.interval, 1, _SLOPE_CUTOFF).T))
@@ -163,9 +163,9 @@ class _Shifted:
             if residual.var() > _FAR_APART * rows.target.var():
                 return True
             both = np.stack([residual, timing(rows.time)], axis=2)
-            white = whiten(both, innovation_filter(residual, _EXACT * rows.target, rows.runs), rows.runs)
-            shared, size = np.add.reduceat((white * white[..., 1:]).sum(axis=0), rows.runs.start).T
-            lateness, sets = shared / np.sqrt(np.maximum(size, 1e-300)), repeat_sets(group)[rows.runs.trial]
+            white = whiten(both, innovation_filter(residual, _EXACT * rows.target, rows.segments), rows.segments)
+            shared, size = np.add.reduceat((white * white[..., 1:]).sum(axis=0), rows.segments.start).T
+            lateness, sets = shared / np.sqrt(np.maximum(size, 1e-300)), repeat_sets(group)[rows.segments.trial]
             # What repeats have in common is a misfit of the model, not a difference in timing.
             for own_set in (lateness[sets == number] for number in np.unique(sets)):
                 scores += [own_set.var(ddof=1)] * (len(own_set) - 1) if len(own_set) > 1 else []
@@ -190,7 +190,7 @@ class _Shifted:
 def _lags(group: Group, values: Array) -> Array:
     """By how many s each trial's own torque lags the group's mean, with a free offset; they average to zero."""
     rows = group.equations
-    own, bounds, step = rows.residual(values), run_bounds(rows.trial), rows.runs.steps - rows.runs.first.min()
+    own, bounds, step = rows.residual(values), run_bounds(rows.trial), rows.segments.steps - rows.segments.first.min()
     grid = np.arange(step.max() + 1)
     trials = np.array(
         [[np.interp(grid, step[a:b], joint[a:b]) for joint in own] for a, b in itertools.pairwise(bounds)]
@@ -199,7 +199,7 @@ def _lags(group: Group, values: Array) -> Array:
     candidates = np.arange(-reach, reach + 0.01, 0.125)
     shifted = np.array([[np.interp(grid - lag, grid, joint) for joint in template] for lag in candidates])
     costs = np.zeros((len(group.trials), len(candidates)))
-    for trial, start, length in zip(rows.runs.trial, rows.runs.start, rows.runs.length, strict=True):
+    for trial, start, length in zip(rows.segments.trial, rows.segments.start, rows.segments.length, strict=True):
         run = slice(start, start + length)
         costs[trial] += length * (shifted[:, :, step[run]] - own[:, run]).var(axis=2).sum(axis=1)
     lags = candidates[costs.argmin(axis=1)]
@@ -211,9 +211,12 @@ def _onset(problem: Problem) -> float:
     onsets = []
     for group in problem.groups:
         signals = group.equations.signals
-        apart, trial = signals.runs.less_mean_trial(signals.load, 1).T, signals.runs.trial[signals.runs.owner]
+        apart, trial = (
+            signals.segments.less_mean_trial(signals.load, 1).T,
+            signals.segments.trial[signals.segments.owner],
+        )
         for index in (index for index, own in enumerate(group.trials) if not own.unperturbed):
-            onsets.append(find_onset(signals.step * signals.runs.steps[trial == index], apart[trial == index]))
+            onsets.append(find_onset(signals.step * signals.segments.steps[trial == index], apart[trial == index]))
     if not any(onsets):
         raise ArmidError("no perturbation stands out from the movement, so there is no onset. Remove [fit] align.")
     return float(np.median([onset for onset in onsets if onset is not None]))

@@ -15,7 +15,7 @@ from armid.estimation.preparation.equations import Plan, Smoother
 from armid.estimation.preparation.problem import Problem, pose
 from armid.estimation.solving.instruments import repeat_sets
 from armid.model.model import Model
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.whitening import innovation_filter, whiten
 
 _FEWEST_TRIALS = 12
@@ -45,8 +45,8 @@ def _strength(problem: Problem, index: int, values: Array) -> float:
     """The leading shape's variance, over the most that noise gives."""
     group = problem.groups[index]
     rows, residual = group.equations, group.equations.residual(values[problem.layout.columns[group.cell]])
-    noise = _without_leading(rows.runs, residual, 2)[0]
-    white = _whitened(rows.runs, residual, innovation_filter(noise, _EXACT * rows.target, rows.runs))
+    noise = _without_leading(rows.segments, residual, 2)[0]
+    white = _whitened(rows.segments, residual, innovation_filter(noise, _EXACT * rows.target, rows.segments))
     return _mixtures(white, repeat_sets(group))[1]
 
 
@@ -59,27 +59,27 @@ def _plans(problem: Problem, values: Array) -> list[Plan]:
 
 def _discount(model: Model, values: Array, sets: Array, smoother: Smoother, thin: Decimated) -> Discount:
     """The whitening should be that of the noise besides the plans, so the two are learnt in turn."""
-    load, runs = thin.inner_load, smoother.runs
+    load, segments = thin.inner_load, smoother.segments
     both = smoother.columns(smoother.smoothed(np.array([load - model.load(thin.motion, values), load])))
     residual, torque = both[..., 0], both[..., 1]
-    noise, scores = _without_leading(runs, residual, _FIRST_SHAPES)
+    noise, scores = _without_leading(segments, residual, _FIRST_SHAPES)
     for _ in range(2):
-        innovation = innovation_filter(noise, _EXACT * torque, runs)
-        white = _whitened(runs, residual, innovation)
+        innovation = innovation_filter(noise, _EXACT * torque, segments)
+        white = _whitened(segments, residual, innovation)
         mixtures, _ = _mixtures(white, sets)
-        shapes = _as_rows(runs, np.einsum("ijk,jsa->isak", mixtures, _by_trial(runs, residual), optimize=True))
+        shapes = _as_rows(segments, np.einsum("ijk,jsa->isak", mixtures, _by_trial(segments, residual), optimize=True))
         discount = Discount(
-            runs.centred(shapes, axis=1), scores[:, :_SCORES], _weights(white, mixtures), innovation, runs
+            segments.centred(shapes, axis=1), scores[:, :_SCORES], _weights(white, mixtures), innovation, segments
         )
         noise = discount(residual[..., None])[..., 0]
     return discount
 
 
-def _without_leading(runs: Runs, residual: Array, count: int) -> tuple[Array, Array]:
+def _without_leading(segments: Segments, residual: Array, count: int) -> tuple[Array, Array]:
     """The residual less its leading principal components over the trials, and their scores (trials, components)."""
-    whole = _by_trial(runs, residual)
+    whole = _by_trial(segments, residual)
     scores = np.linalg.svd(whole.reshape(len(whole), -1), full_matrices=False)[0][:, : min(count, len(whole) // 5)]
-    return _as_rows(runs, whole - np.tensordot(scores @ scores.T, whole, 1)), scores
+    return _as_rows(segments, whole - np.tensordot(scores @ scores.T, whole, 1)), scores
 
 
 def _mixtures(white: Array, sets: Array) -> tuple[Array, float]:
@@ -111,20 +111,20 @@ def _weights(white: Array, mixtures: Array) -> Array:
     return weights / np.median(weights)
 
 
-def _whitened(runs: Runs, residual: Array, innovation: Array) -> Array:
+def _whitened(segments: Segments, residual: Array, innovation: Array) -> Array:
     """(trials, steps × axes)."""
-    white = _by_trial(runs, whiten(residual[..., None], innovation, runs)[..., 0])
+    white = _by_trial(segments, whiten(residual[..., None], innovation, segments)[..., 0])
     return white.reshape(len(white), -1)
 
 
-def _by_trial(runs: Runs, values: Array) -> Array:
+def _by_trial(segments: Segments, values: Array) -> Array:
     """(trials, steps, axes), each held where it has no rows."""
-    trial, steps = runs.trial[runs.owner], np.arange(runs.steps.min(), runs.steps.max() + 1)
+    trial, steps = segments.trial[segments.owner], np.arange(segments.steps.min(), segments.steps.max() + 1)
     members = (trial == index for index in range(trial.max() + 1))
     return np.array(
-        [np.column_stack([np.interp(steps, runs.steps[own], axis[own]) for axis in values]) for own in members]
+        [np.column_stack([np.interp(steps, segments.steps[own], axis[own]) for axis in values]) for own in members]
     )
 
 
-def _as_rows(runs: Runs, by_trial: Array) -> Array:
-    return by_trial[runs.trial[runs.owner], runs.steps - runs.steps.min()].swapaxes(0, 1)
+def _as_rows(segments: Segments, by_trial: Array) -> Array:
+    return by_trial[segments.trial[segments.owner], segments.steps - segments.steps.min()].swapaxes(0, 1)

@@ -86,7 +86,9 @@ def _pushes_vary(group: Group) -> bool:
 def _pushed_span(problem: Problem) -> Pair:
     """From when the trials' loads begin to differ to their end. Before a push, K and B cannot be seen."""
     time = np.concatenate([group.equations.time for group in problem.groups])
-    load = np.hstack([own.runs.less_mean_trial(own.load, 1) for own in (group.equations for group in problem.groups)])
+    load = np.hstack(
+        [own.segments.less_mean_trial(own.load, 1) for own in (group.equations for group in problem.groups)]
+    )
     times, at, counts = np.unique(time, return_inverse=True, return_counts=True)
     power = np.bincount(at, np.square(load).sum(axis=0)) / counts
     return float(times[min(int(np.argmax(power >= _PUSHED * power.max())), len(times) // 2)]), float(times[-1])

@@ -9,7 +9,7 @@ import numpy as np
 from armid.arrays import Array, cos_and_sin
 from armid.mechanics.arm import Arm
 from armid.model.rig import GEOMETRY, Change, Corrector, Rig
-from armid.signals.runs import Sampled
+from armid.signals.segments import Sampled
 
 _STRAIGHT = 0.005  # sin q2, below which the angles' slopes by the hand are held
 
@@ -38,7 +38,7 @@ class AtHandle(Corrector):
         described = np.array(
             [(arm.mirror, arm.hand_offset or 0.0, *arm.lengths) for arm in arms[: 1 if is_one else None]]
         )
-        each = described[0] if is_one else described[sampled.runs.trial][sampled.runs.owner].T
+        each = described[0] if is_one else described[sampled.segments.trial][sampled.segments.owner].T
         self.mirror, self.offset, self.upper_arm, self.forearm = each
         shoulder, elbow = sampled.position
         self.upper, self.fore = np.array(cos_and_sin(shoulder)), np.array(cos_and_sin(shoulder + elbow))
@@ -63,9 +63,9 @@ class AtHandle(Corrector):
 
     def _sensed(self, rig: Rig) -> tuple[Array, Array, Array]:
         """The hand, the force and any moment, as far as the sensors and the grip correct them."""
-        runs, step = self.sampled.runs, self.sampled.step
-        hand, force = rig.at_limb(self.handle, self.force, runs, step)
-        moment = rig.on_time(self.moment, runs, step) if self.has_moment else self.moment
+        segments, step = self.sampled.segments, self.sampled.step
+        hand, force = rig.at_limb(self.handle, self.force, segments, step)
+        moment = rig.on_time(self.moment, segments, step) if self.has_moment else self.moment
         return self._mirrored(hand), self._mirrored(force), moment * (1 + rig.force_gain)
 
     def __call__(self, rig: Rig) -> tuple[Array, Array]:

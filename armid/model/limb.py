@@ -13,7 +13,7 @@ from armid.model.cell import Cell
 from armid.model.parameters import Parameter
 from armid.model.rig import GEOMETRY, Corrector, Rig
 from armid.model.terms import Term, by_name, matrix_term
-from armid.signals.runs import Runs, Sampled
+from armid.signals.segments import Sampled, Segments
 from armid.signals.trial import Trial, joined
 
 REFLEX_DELAY = Term(name="reflex_delay", names=("reflex_delay",), unit="s", columns=lambda motion: ())
@@ -86,7 +86,7 @@ class Limb(ABC):
         """
         each = {key: np.array([getattr(rig, key) for rig in rigs]) for key in (*GEOMETRY, "rotation_deg", "force_gain")}
         changing = replace(rigs[0], delay=0.0, relaxation=0.0, handle_mass=0.0, subtracted_mass=0.0, **each)  # type: ignore[arg-type]
-        still = Runs(np.zeros(1, dtype=int), np.zeros(1, dtype=int), np.array([len(rigs)]))
+        still = Segments(np.zeros(1, dtype=int), np.zeros(1, dtype=int), np.array([len(rigs)]))
         position, load, force = (
             np.array(own or ())[:, None].repeat(len(rigs), axis=1) for own in (cell.angle, cell.torque, cell.force)
         )

@@ -12,7 +12,7 @@ from armid.arrays import Array
 from armid.mechanics.arm import Arm
 from armid.settings import Settings, Within
 from armid.signals.lagging import delayed, filtered, first_order_lag
-from armid.signals.runs import Runs, Sampled
+from armid.signals.segments import Sampled, Segments
 
 GEOMETRY = ("shoulder_x", "shoulder_y", "upper_arm", "forearm")
 _SECOND_DIFFERENCE = np.array([-1, 16, -30, 16, -1]) / 12
@@ -88,8 +88,8 @@ class Rig:
         vars(moved).update(upper_arm=upper, forearm=fore, shoulder=shoulder and tuple(map(float, shoulder)))
         return moved
 
-    def on_time(self, load: Array, runs: Runs, step: float) -> Array:
-        return _axis_by_axis(delayed, load, runs, -np.divide(self.delay, step)) if self._has("delay") else load
+    def on_time(self, load: Array, segments: Segments, step: float) -> Array:
+        return _axis_by_axis(delayed, load, segments, -np.divide(self.delay, step)) if self._has("delay") else load
 
     def turned(self, force: Array) -> Array:
         """About z."""
@@ -98,16 +98,16 @@ class Rig:
         cos, sin = np.cos(np.radians(self.rotation_deg)), np.sin(np.radians(self.rotation_deg))
         return np.array([cos * force[0] - sin * force[1], sin * force[0] + cos * force[1], *force[2:]])
 
-    def at_limb(self, handle: Array, force: Array, runs: Runs, step: float) -> tuple[Array, Array]:
+    def at_limb(self, handle: Array, force: Array, segments: Segments, step: float) -> tuple[Array, Array]:
         """The limb's position and the force on it, from the handle's and the sensor's, each (axes, samples)."""
-        acceleration = _acceleration(handle, runs, step) if self.subtracted_mass or self.handle_mass else 0.0
+        acceleration = _acceleration(handle, segments, step) if self.subtracted_mass or self.handle_mass else 0.0
         if self.subtracted_mass:
             carried = self.subtracted_mass * acceleration
-            force = self.turned(self.on_time(force + carried, runs, step)) - carried
+            force = self.turned(self.on_time(force + carried, segments, step)) - carried
         else:
-            force = self.turned(self.on_time(force, runs, step))
+            force = self.turned(self.on_time(force, segments, step))
         if self.gives:
-            slowly = _axis_by_axis(first_order_lag, force, runs, np.divide(self.relaxation, step))
+            slowly = _axis_by_axis(first_order_lag, force, segments, np.divide(self.relaxation, step))
             handle = handle - np.reshape(self.compliance, (-1, 1)) * slowly
         force = force - self.handle_mass * acceleration if self.handle_mass else force
         return handle, force * (1 + self.force_gain) if self._has("force_gain") else force
@@ -120,7 +120,7 @@ class Corrector:
         self.sampled = sampled
 
     def __call__(self, rig: Rig) -> tuple[Array, Array]:
-        return rig.at_limb(self.sampled.position, self.sampled.load, self.sampled.runs, self.sampled.step)
+        return rig.at_limb(self.sampled.position, self.sampled.load, self.sampled.segments, self.sampled.step)
 
     def changes(self, rig: Rig, position: Array, load: Array, nudged: Iterable[Rig]) -> Iterator[Change]:
         """From the `position` and `load` under `rig` to those under each rig that differs slightly from it."""
@@ -133,20 +133,22 @@ class OfTorques(Corrector):
 
     def __call__(self, rig: Rig) -> tuple[Array, Array]:
         sampled = self.sampled
-        return sampled.position, rig.on_time(sampled.load, sampled.runs, sampled.step) * (1 + rig.force_gain)
+        return sampled.position, rig.on_time(sampled.load, sampled.segments, sampled.step) * (1 + rig.force_gain)
 
 
-def _axis_by_axis(lag: Any, values: Array, runs: Runs, samples: Array) -> Array:
+def _axis_by_axis(lag: Any, values: Array, segments: Segments, samples: Array) -> Array:
     if not np.ndim(samples):
-        return lag(values, runs, float(samples))
-    return np.concatenate([lag(own[None], runs, float(count)) for own, count in zip(values, samples, strict=True)])
+        return lag(values, segments, float(samples))
+    return np.concatenate([lag(own[None], segments, float(count)) for own, count in zip(values, samples, strict=True)])
 
 
-def _acceleration(position: Array, runs: Runs, step: float) -> Array:
+def _acceleration(position: Array, segments: Segments, step: float) -> Array:
     """At a run's two ends it is that of the nearest sample that has one."""
-    return filtered(position, runs, _SECOND_DIFFERENCE / step**2, -2).take(_two_inside(runs), axis=1, mode="clip")
+    return filtered(position, segments, _SECOND_DIFFERENCE / step**2, -2).take(
+        _two_inside(segments), axis=1, mode="clip"
+    )
 
 
 @functools.lru_cache(maxsize=4)
-def _two_inside(runs: Runs) -> Array:
-    return np.clip(runs.place, 2, runs.length[runs.owner] - 3) + runs.start[runs.owner]
+def _two_inside(segments: Segments) -> Array:
+    return np.clip(segments.place, 2, segments.length[segments.owner] - 3) + segments.start[segments.owner]

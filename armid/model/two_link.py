@@ -20,7 +20,7 @@ from armid.model.limb import Limb
 from armid.model.parameters import Parameter
 from armid.model.rig import GEOMETRY, Corrector, OfTorques
 from armid.model.terms import CURES, Term, Values, by_name
-from armid.signals.runs import Sampled
+from armid.signals.segments import Sampled
 from armid.signals.trial import Trial, joined, recorded_angles, unwrapped
 
 _ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])

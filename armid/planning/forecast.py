@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from armid.display import drawn, html_table
+from armid.display import html_table
 from armid.errors import ArmidError, listing, suggestion
-from armid.planning.bound import Bound, cramer_rao
+from armid.planning.cramer_rao import Bound, cramer_rao
 from armid.planning.monte_carlo import Tally
 from armid.simulation.design import Design
 from armid.tables import aligned, records
@@ -119,7 +119,9 @@ class Forecast:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of each parameter's error and coverage."""
-        return drawn("forecast_figure", self)
+        from armid.reporting.overviews import forecast_figure
+
+        return forecast_figure(self)
 
     def __repr__(self) -> str:
         trials = self.design.protocol.trials

@@ -14,7 +14,7 @@ from armid.arrays import Array, Pair
 from armid.errors import ArmidError, system_faults
 from armid.estimation.methods.linear import best_linear
 from armid.parallel import in_parallel
-from armid.planning.bound import cramer_rao, fits_its_reflex
+from armid.planning.cramer_rao import cramer_rao, fits_its_reflex
 from armid.planning.forecast import Forecast
 from armid.planning.search_space import Family, Limits, families, peak_command
 from armid.planning.starting import DesignOrFit, starting_design

@@ -10,7 +10,7 @@ import numpy as np
 from armid.arrays import Array, Pair
 from armid.errors import ArmidError
 from armid.estimation.preparation.problem import ENOUGH_TRIALS
-from armid.planning.bound import Demands
+from armid.planning.cramer_rao import Demands
 from armid.settings import LARGEST
 from armid.simulation.design import Design
 from armid.simulation.protocols import commands

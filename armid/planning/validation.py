@@ -13,10 +13,9 @@ import pandas as pd
 from armid._version import OUTPUT_FORMAT
 from armid.analyses.estimating import estimate
 from armid.analyses.fitted import Fit
-from armid.display import drawn
 from armid.errors import ArmidError, listing, located, system_faults
 from armid.mechanics.regressor import DEFAULT_TERMS
-from armid.planning.bound import Bound, check_identifiable, cramer_rao
+from armid.planning.cramer_rao import Bound, check_identifiable, cramer_rao
 from armid.planning.forecast import Forecast
 from armid.planning.monte_carlo import tally
 from armid.planning.starting import DesignOrFit, starting_design
@@ -48,7 +47,9 @@ class Validation:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the errors and the coverage, or of the errors along a sweep."""
-        return drawn("validation_figure", self)
+        from armid.reporting.overviews import validation_figure
+
+        return validation_figure(self)
 
     def __repr__(self) -> str:
         return f"<Validation of {listing(f'{own.name} (worst error {own.worst:.1%})' for own in self.designs)}>"

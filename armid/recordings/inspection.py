@@ -11,7 +11,6 @@ import numpy as np
 
 from armid.arrays import Array, run_bounds
 from armid.columns import EVENT_PREFIX, LABELS, split_unit, to_si
-from armid.display import drawn
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.mechanics.kinematics import out_of_reach
 from armid.recordings.clocks import parse_times
@@ -19,8 +18,8 @@ from armid.recordings.event_list import event_lines
 from armid.recordings.interpretation import interpret, is_another_vector
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading, Source
-from armid.recordings.rig import Rig
 from armid.recordings.sheet import Sheet
+from armid.recordings.stated_rig import StatedRig
 from armid.recordings.streams import complete_samples
 from armid.recordings.triggers import proposed_trigger
 from armid.setup import Setup
@@ -68,7 +67,9 @@ class Inspection:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the raw channels, with the trials laid over each other."""
-        return drawn("traces_figure", self)
+        from armid.reporting.overviews import traces_figure
+
+        return traces_figure(self)
 
     def summary(self) -> str:
         """The description, as comments, and then the setup: saved as it is, it is a valid setup file."""
@@ -275,7 +276,7 @@ def _guesses(
     return guesses
 
 
-def _setup_text(setup: Setup, roles: dict[str, str], timed: bool, rig: Rig | None) -> str:
+def _setup_text(setup: Setup, roles: dict[str, str], timed: bool, rig: StatedRig | None) -> str:
     """What is known as settings, and what the user must supply as comments in the same sections."""
     hints: dict[str, list[str]] = {"arm": [], "columns": [], "recording": [], "sensor": [], "robot": [], "fit": []}
     if ("x" in roles or "q1" not in roles) and not _has_one_axis(roles):

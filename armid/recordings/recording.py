@@ -9,7 +9,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.columns import EVENT_PREFIX, LABELS, SIGNALS, VERTICAL
-from armid.display import drawn, html_table
+from armid.display import html_table
 from armid.errors import ArmidError, Notice, listing
 from armid.files import PathLike
 from armid.recordings.writing import write_table
@@ -71,7 +71,9 @@ class Recording:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of every trial's load and motion, with the excluded ones marked."""
-        return drawn("recording_figure", self)
+        from armid.reporting.overviews import recording_figure
+
+        return recording_figure(self)
 
     @property
     def lasting_damage(self) -> str | None:

@@ -12,7 +12,7 @@ from armid.arrays import Array, run_bounds
 from armid.columns import SIGNALS, split_unit, to_si
 from armid.errors import ArmidError, listing, suggestion
 from armid.recordings.cell_text import parse_number, unguarded
-from armid.recordings.rig import Rig
+from armid.recordings.stated_rig import StatedRig
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,7 @@ class Sheet:
     rate: float | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     events: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    rig: Rig | None = None
+    rig: StatedRig | None = None
     nested: bool = False  # names are paths such as data.x
     vectors: bool = False  # every vector has an x, whatever it measures
     aliases: Mapping[str, int] = field(default_factory=dict)

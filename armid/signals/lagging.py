@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.smoothing import filter_at
 
 _NODES = np.arange(-2, 4)
@@ -17,19 +17,21 @@ _LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True))
 _EDGES = 9 * np.linspace(0, 1, 201) ** 2  # in time constants
 
 
-def filtered(values: Array, runs: Runs, taps: Array, first_lag: int) -> Array:
+def filtered(values: Array, segments: Segments, taps: Array, first_lag: int) -> Array:
     """Σ_k taps[k] values[..., n − first_lag − k] for `values` (channels, samples)."""
-    held, wanted = _padding(runs, len(taps), first_lag)
-    return filter_at(values.take(held, axis=1, mode="clip"), taps[::-1], wanted, len(runs.length))
+    held, wanted = _padding(segments, len(taps), first_lag)
+    return filter_at(values.take(held, axis=1, mode="clip"), taps[::-1], wanted, len(segments.length))
 
 
 @functools.lru_cache(maxsize=12)
-def _padding(runs: Runs, taps: int, first_lag: int) -> tuple[Array, Array]:
+def _padding(segments: Segments, taps: int, first_lag: int) -> tuple[Array, Array]:
     """The samples of the runs with their ends held, and where in those the filter's middle is for each."""
-    gaps, lengths = (taps - 1) * np.arange(len(runs.length)), runs.length + taps - 1
+    gaps, lengths = (taps - 1) * np.arange(len(segments.length)), segments.length + taps - 1
     held = np.arange(lengths.sum()) - (gaps + taps - 1 + first_lag).repeat(lengths)
-    held = np.minimum(np.maximum(held, runs.start.repeat(lengths)), (runs.start + runs.length - 1).repeat(lengths))
-    return held, np.arange(len(runs.owner)) + (gaps + taps // 2).repeat(runs.length)
+    held = np.minimum(
+        np.maximum(held, segments.start.repeat(lengths)), (segments.start + segments.length - 1).repeat(lengths)
+    )
+    return held, np.arange(len(segments.owner)) + (gaps + taps // 2).repeat(segments.length)
 
 
 def _taps(lags: Array, weights: Array) -> tuple[Array, int]:
@@ -40,14 +42,14 @@ def _taps(lags: Array, weights: Array) -> tuple[Array, int]:
     return np.bincount((at - at.min()).ravel(), shares.ravel()), int(at.min())
 
 
-def delayed(values: Array, runs: Runs, samples: float) -> Array:
+def delayed(values: Array, segments: Segments, samples: float) -> Array:
     """`values` (channels, samples) as they were so many samples earlier."""
-    return filtered(values, runs, *_taps(np.array([samples]), np.ones(1))) if samples else values
+    return filtered(values, segments, *_taps(np.array([samples]), np.ones(1))) if samples else values
 
 
-def first_order_lag(values: Array, runs: Runs, samples: float) -> Array:
+def first_order_lag(values: Array, segments: Segments, samples: float) -> Array:
     """`values` through 1 / (1 + T s), with T so many samples."""
-    return filtered(values, runs, *_lag_taps(samples)) if samples else values
+    return filtered(values, segments, *_lag_taps(samples)) if samples else values
 
 
 @functools.lru_cache(maxsize=16)
@@ -58,13 +60,13 @@ def _lag_taps(samples: float) -> tuple[Array, int]:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Looks back along `runs` of samples that are `step` s apart, for values (channels, ...) that end in those samples."""
+    """Looks back along `segments` of samples that are `step` s apart, for values (channels, ...) that end in those samples."""
 
-    runs: Runs
+    segments: Segments
     step: float
 
     def delayed(self, values: Array, seconds: float) -> Array:
-        return delayed(values.reshape(len(values), -1), self.runs, seconds / self.step).reshape(values.shape)
+        return delayed(values.reshape(len(values), -1), self.segments, seconds / self.step).reshape(values.shape)
 
     def filtered(self, values: Array, taps: Array) -> Array:
-        return filtered(values.reshape(len(values), -1), self.runs, taps, 0).reshape(values.shape)
+        return filtered(values.reshape(len(values), -1), self.segments, taps, 0).reshape(values.shape)

@@ -50,14 +50,18 @@ def derivative_stencils(step: float, frequency: float) -> Array:
     return np.linalg.inv(powers)[:3] * [[1], [1 / step], [2 / step**2]]
 
 
-def filter_at(signals: Array, kernel: Array, centres: Array, runs: int = 1) -> Array:
+def filter_at(signals: Array, kernel: Array, centres: Array, segments: int = 1) -> Array:
     """Σ_k kernel[k] signals[..., centre − half + k] at each centre: (..., samples) to (..., centres).
 
-    If the samples are so many `runs`, each with its centres at the same places, one matrix filters them all.
+    If the samples are so many `segments`, each with its centres at the same places, one matrix filters them all.
     """
     channels, shape = signals.reshape(-1, signals.shape[-1]), (*signals.shape[:-1], len(centres))
-    starts, by_run = centres - len(kernel) // 2, len(channels) * runs
-    if runs > 1 and by_run >= _FEWEST_BY_MATRIX and (own := _alike_in_each_run(starts, channels.shape[1], runs)):
+    starts, by_run = centres - len(kernel) // 2, len(channels) * segments
+    if (
+        segments > 1
+        and by_run >= _FEWEST_BY_MATRIX
+        and (own := _alike_in_each_run(starts, channels.shape[1], segments))
+    ):
         return _by_matrix(channels.reshape(by_run, -1), np.asarray(kernel, dtype=float), own).reshape(shape)
     filtered = np.zeros((len(channels), len(centres)))
     for out, channel in zip(filtered, channels if len(centres) else (), strict=False):
@@ -70,18 +74,18 @@ def filter_at(signals: Array, kernel: Array, centres: Array, runs: int = 1) -> A
     return filtered.reshape(shape)
 
 
-def _alike_in_each_run(starts: Array, samples: int, runs: int) -> range | None:
-    """The first run's `starts`, if they are evenly spaced and all `runs` have those."""
-    (length, rest), count = divmod(samples, runs), len(starts) // runs
-    if rest or count < 2 or count * runs < len(starts) or starts[1] <= starts[0]:
+def _alike_in_each_run(starts: Array, samples: int, segments: int) -> range | None:
+    """The first run's `starts`, if they are evenly spaced and all `segments` have those."""
+    (length, rest), count = divmod(samples, segments), len(starts) // segments
+    if rest or count < 2 or count * segments < len(starts) or starts[1] <= starts[0]:
         return None
     own = range(starts[0], starts[count - 1] + 1, starts[1] - starts[0])
-    return own if starts.tobytes() == _repeated(own, length, runs) else None
+    return own if starts.tobytes() == _repeated(own, length, segments) else None
 
 
 @functools.lru_cache(maxsize=16)
-def _repeated(starts: range, length: int, runs: int) -> bytes:
-    return (np.arange(starts.start, starts.stop, starts.step) + length * np.arange(runs)[:, None]).tobytes()
+def _repeated(starts: range, length: int, segments: int) -> bytes:
+    return (np.arange(starts.start, starts.stop, starts.step) + length * np.arange(segments)[:, None]).tobytes()
 
 
 def _by_matrix(signals: Array, kernel: Array, starts: range) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from armid.arrays import Array
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 
 ORDER = 4
 _ROWS_PER_LAG = 40
@@ -14,16 +14,16 @@ FLOOR_WITHOUT_INSTRUMENT = 0.03  # this keeps the weight off the frequencies of 
 _EXACT = 1e-7  # likewise, of the torque's variance, for data whose residual is only rounding
 
 
-def innovation_filter(residual: Array, torque: Array, runs: Runs, floor: float = FLOOR) -> Array:
+def innovation_filter(residual: Array, torque: Array, segments: Segments, floor: float = FLOOR) -> Array:
     """F (p+1, axes, p+1, axes): Σ_l F[k, :, l] e[t − k + l] is white with unit variance, given k ≤ p earlier rows.
 
     It is the inverse Cholesky factor of the covariance of p + 1 successive residuals, so F[p] is a vector
     autoregression of order p, and the lower orders serve a run's first rows, which are then not lost.
     """
     order = ORDER
-    while order and np.count_nonzero(runs.place >= order) < _ROWS_PER_LAG * order:
+    while order and np.count_nonzero(segments.place >= order) < _ROWS_PER_LAG * order:
         order -= 1
-    ends = np.flatnonzero(runs.place >= order)
+    ends = np.flatnonzero(segments.place >= order)
     stacked = residual.T.take(ends[:, None] + np.arange(-order, 1), axis=0).reshape(len(ends), -1)
     added = floor * np.ascontiguousarray(residual).var(axis=1) + _EXACT * torque.var()
     covariance = stacked.T @ stacked / len(ends) + np.diag(added.tolist() * (order + 1))
@@ -35,16 +35,16 @@ def filter_from_covariance(covariance: Array, axes: int) -> Array:
     return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(2 * (len(covariance) // axes, axes))
 
 
-def whiten(data: Array, innovation: Array, runs: Runs, *, offsets: bool = True) -> Array:
+def whiten(data: Array, innovation: Array, segments: Segments, *, offsets: bool = True) -> Array:
     """`data` (axes, rows, columns) filtered within each run, with the run's `offsets` projected out after.
 
     Where the runs are short and alike, one matrix does that to them all.
     """
-    (axes, count, width), size = data.shape, len(data) * runs.length[0]
-    if not _suits_a_matrix(runs, axes, width):
-        return _row_by_row(data, innovation, runs, offsets)
+    (axes, count, width), size = data.shape, len(data) * segments.length[0]
+    if not _suits_a_matrix(segments, axes, width):
+        return _row_by_row(data, innovation, segments, offsets)
     each = data.swapaxes(0, 1).reshape(-1, size, width)
-    white, matrix = np.empty(each.shape), _as_matrix(innovation, runs.length[0])
+    white, matrix = np.empty(each.shape), _as_matrix(innovation, segments.length[0])
     for rows, reach in _band(innovation, size):
         np.matmul(matrix[rows, reach], each[:, reach], out=white[:, rows])
     if offsets:
@@ -53,13 +53,13 @@ def whiten(data: Array, innovation: Array, runs: Runs, *, offsets: bool = True) 
     return white.reshape(count, axes, width).swapaxes(0, 1)
 
 
-def whiten_columns(columns: Array, innovation: Array, runs: Runs, out: Array) -> None:
+def whiten_columns(columns: Array, innovation: Array, segments: Segments, out: Array) -> None:
     """The same from `columns` (columns, axes, rows) into a contiguous `out` (columns, rows, axes): quicker for many."""
     width, axes, _ = columns.shape
-    if not _suits_a_matrix(runs, axes, width):
-        out[:] = _row_by_row(runs.centred(columns, axis=2).transpose(1, 2, 0), innovation, runs, True).T
+    if not _suits_a_matrix(segments, axes, width):
+        out[:] = _row_by_row(segments.centred(columns, axis=2).transpose(1, 2, 0), innovation, segments, True).T
         return
-    interleaved, matrix = np.empty_like(out), _as_matrix(innovation, runs.length[0])
+    interleaved, matrix = np.empty_like(out), _as_matrix(innovation, segments.length[0])
     for axis in range(axes):
         interleaved[..., axis] = columns[:, axis]
     each, white = interleaved.reshape(-1, len(matrix)), out.reshape(-1, len(matrix))
@@ -69,9 +69,9 @@ def whiten_columns(columns: Array, innovation: Array, runs: Runs, out: Array) ->
     white -= np.matmul(white @ fitted.T, steady.T, out=each)
 
 
-def _suits_a_matrix(runs: Runs, axes: int, columns: int) -> bool:
-    size = axes * runs.length[0]
-    return bool(runs.are_alike and size <= _LARGEST_MATRIX and size < columns * len(runs.length))
+def _suits_a_matrix(segments: Segments, axes: int, columns: int) -> bool:
+    size = axes * segments.length[0]
+    return bool(segments.are_alike and size <= _LARGEST_MATRIX and size < columns * len(segments.length))
 
 
 def _band(innovation: Array, size: int) -> list[tuple[slice, slice]]:
@@ -97,7 +97,7 @@ def _as_matrix(innovation: Array, rows: int) -> Array:
     return by_row[:, :, :rows].reshape(rows * axes, -1)
 
 
-def _row_by_row(data: Array, innovation: Array, runs: Runs, offsets: bool) -> Array:
+def _row_by_row(data: Array, innovation: Array, segments: Segments, offsets: bool) -> Array:
     order, (axes, count, width) = len(innovation) - 1, data.shape
     padded = np.zeros((order + count, axes, width))
     padded[order:] = data.swapaxes(0, 1)
@@ -105,10 +105,10 @@ def _row_by_row(data: Array, innovation: Array, runs: Runs, offsets: bool) -> Ar
     by_order = np.zeros_like(innovation)
     for known in range(order + 1):
         by_order[known, :, order - known :] = innovation[known, :, : known + 1]
-    known_rows = np.minimum(runs.place, order)
+    known_rows = np.minimum(segments.place, order)
     white = by_order.reshape(order + 1, axes, -1).take(known_rows, axis=0) @ history
     if offsets:
         steady = by_order.sum(axis=2).take(known_rows, axis=0)
-        shared, size = (np.add.reduceat(steady.swapaxes(1, 2) @ part, runs.start) for part in (white, steady))
-        white -= steady @ np.repeat(np.linalg.solve(size, shared), runs.length, axis=0)
+        shared, size = (np.add.reduceat(steady.swapaxes(1, 2) @ part, segments.start) for part in (white, steady))
+        white -= steady @ np.repeat(np.linalg.solve(size, shared), segments.length, axis=0)
     return white.swapaxes(0, 1)

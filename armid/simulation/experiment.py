@@ -15,7 +15,7 @@ from armid.setup import Motors, Setup
 from armid.signals.resampling import interpolate
 from armid.signals.trial import Trial
 from armid.simulation.design import Design, DesignLike, as_design
-from armid.simulation.motion import Motion, true_motion
+from armid.simulation.motion import TrueMotion, true_motion
 from armid.simulation.noise import add_white_noise
 
 
@@ -55,7 +55,7 @@ def check_seed(seed: int) -> None:
         raise ArmidError(f"the seed is {seed!r}, but must be a whole number from 0.")
 
 
-def measure(motion: Motion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
+def measure(motion: TrueMotion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
     """Sample the motion, and add each sensor's noise and quantisation."""
     sensors, every = design.measurement, slice(None, None, motion.stride)
     on_joints, faults = design.on_joints, _faults(design, random)
@@ -102,7 +102,7 @@ def _faults(design: Design, random: np.random.Generator) -> Rig:
     return faults
 
 
-def _at_sensor(motion: Motion, sensors: Rig) -> Array:
+def _at_sensor(motion: TrueMotion, sensors: Rig) -> Array:
     """The load as a sensor reads it that also pushes the handle, is turned, is late, and has the wrong gain."""
     load = motion.load
     if sensors.handle_mass:

@@ -13,7 +13,7 @@ from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
 from armid.simulation import gripped, muscled, one_joint, side_by_side, three_link, two_link
 from armid.simulation.design import MAX_SAMPLES, Design
-from armid.simulation.intentions import intentions
+from armid.simulation.feedforward import intentions
 from armid.simulation.noise import first_order_noise
 from armid.simulation.protocols import Schedule, commands, schedule
 from armid.simulation.robots import SLIP_SPEED
@@ -24,7 +24,7 @@ _STEP_TIMES_FASTEST_RATE = 0.3
 
 
 @dataclass(frozen=True)
-class Motion:
+class TrueMotion:
     """Each array is (trials, steps, joints) in the recording's frame, at every integration step of `step` s.
 
     `load` is the force on the hand, or the joint torque under a torque drive. `command` has a row per waveform, not
@@ -74,14 +74,14 @@ def _load_mirror(design: Design) -> float:
     return 1.0 if design.protocol.drive == "torque" else design.arm.mirror
 
 
-def true_motion(design: Design, random: np.random.Generator) -> Motion:
+def true_motion(design: Design, random: np.random.Generator) -> TrueMotion:
     """Integrate every trial from rest, with motor noise that is stationary from the start."""
     course = _course(design)
     noise = np.zeros((len(course.start), design.samples * course.stride + 1, design.protocol.joints))
     if design.subject.motor_noise or design.subject.noise_per_torque:
         first_order_noise(random, math.exp(-2 * math.pi * NOISE_CORNER * course.step), noise)
     signals = (_of_one_joint if design.protocol.joints == 1 else _of_two_links)(design, course, noise, random)
-    return Motion(course.schedule, course.step, course.stride, *signals, course.waveforms[:, :-1:2])
+    return TrueMotion(course.schedule, course.step, course.stride, *signals, course.waveforms[:, :-1:2])
 
 
 def _of_one_joint(

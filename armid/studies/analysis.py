@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from armid.analyses.fitted import Fit
-from armid.display import drawn, html_table
+from armid.display import html_table
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.files import PathLike, digest, read_bytes
 from armid.model.limb import Limb
@@ -87,7 +87,9 @@ class Study:
 
     def plot(self) -> "Figure":
         """A matplotlib figure of the leading outcomes: a line for each subject across the cells, and the groups' means."""
-        return drawn("study_figure", self)
+        from armid.reporting.overviews import study_figure
+
+        return study_figure(self)
 
     def _repr_html_(self) -> str:
         cells = [key for key in (*self.between, *self.factors) if self.means[key].nunique() > 1] or ["unit"]

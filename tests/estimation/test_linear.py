@@ -35,7 +35,9 @@ def test_iv_and_its_jackknife_match_linearmodels(pulses, problem):
     rows = group.equations
     first = moments.cross_products(problem, [instruments.from_repeats(group, rows.data)], [rows.data])
     residual = rows.residual(moments.solve(first, problem.layout))
-    white = whitening.whiten(rows.data, whitening.innovation_filter(residual, rows.target, rows.runs), rows.runs)
+    white = whitening.whiten(
+        rows.data, whitening.innovation_filter(residual, rows.target, rows.segments), rows.segments
+    )
     instrument = instruments.from_repeats(group, white)
     data, z, trial = stacked(white), stacked(instrument)[:, :-1], np.tile(rows.trial, 2)
 
@@ -66,7 +68,7 @@ def test_whitening_leaves_a_white_residual(problem, pulses):
     rows = problem.groups[0].equations
     residual = rows.residual(armid.fit(pulses).values)
     white = whitening.whiten(
-        residual[..., None], whitening.innovation_filter(residual, rows.target, rows.runs), rows.runs
+        residual[..., None], whitening.innovation_filter(residual, rows.target, rows.segments), rows.segments
     )
     assert sm.tsa.acf(residual[1], nlags=1)[1] > 0.7
     assert np.abs(sm.tsa.acf(white[1, :, 0], nlags=3)[1:]).max() < 0.1

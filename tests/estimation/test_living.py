@@ -15,7 +15,7 @@ from scipy import signal
 from scipy.interpolate import CubicSpline
 
 import armid
-from armid.planning.bound import cramer_rao
+from armid.planning.cramer_rao import cramer_rao
 from tests.support import DESIGNS, QUIET, codes, design, fit_table, message
 
 ELBOW = replace(linear.WRIST, mass=np.array([[0.06]]), damping=np.array([[0.35]]), stiffness=np.array([[12.0]]))

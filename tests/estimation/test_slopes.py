@@ -11,7 +11,7 @@ from armid.arrays import median
 from armid.estimation.methods.linear import unweighted_fit
 from armid.estimation.survey.flaws import flaw_columns, unknowns_of
 from armid.model.rig import Rig, Uncertainty
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.smoothing import filter_at
 
 FLAWED = Rig(delay=0.003, compliance=8e-5, rotation_deg=3, shoulder_x=0.01, forearm=-0.01, force_gain=0.02)
@@ -61,7 +61,7 @@ def test_a_flaws_column_is_the_slope_of_the_residual(rig, from_hand, arm, terms)
 def test_runs_that_are_alike_are_filtered_as_each_is_alone(stride, taps):
     random = np.random.default_rng(0)
     signals, kernel = random.normal(size=(3, 12 * 150)), random.normal(size=taps)
-    centres = Runs(np.arange(12), np.zeros(12, dtype=int), np.full(12, 150)).decimated(stride, taps // 2)[1]
+    centres = Segments(np.arange(12), np.zeros(12, dtype=int), np.full(12, 150)).decimated(stride, taps // 2)[1]
     for own in (centres, np.append(centres[:-1], centres[-1] - 1)):
         expected = [np.correlate(signal, kernel, "same")[own] for signal in signals]
         assert np.allclose(filter_at(signals, kernel, own, 12), expected)

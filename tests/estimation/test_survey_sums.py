@@ -8,13 +8,13 @@ from armid.analyses.estimating import prepare
 from armid.estimation.survey.block import block_of
 from armid.estimation.survey.regression import Regression
 from armid.mechanics.regressor import Motion, stacked, stacked_through
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.whitening import innovation_filter, whiten_columns
 
 
 @pytest.mark.parametrize("lengths", [[30] * 8, [30, 41, 35, 30, 52, 33, 30, 47]])
 def test_whitened_columns_are_those_of_generalised_least_squares_with_an_offset_per_run(lengths):
-    random, runs = np.random.default_rng(0), Runs(np.arange(8), np.zeros(8, dtype=int), np.array(lengths))
+    random, runs = np.random.default_rng(0), Segments(np.arange(8), np.zeros(8, dtype=int), np.array(lengths))
     residual, columns = np.split(random.normal(size=(11, 2, sum(lengths))).cumsum(axis=2), [1])
     innovation, white = innovation_filter(residual[0], residual[0], runs), np.empty((10, sum(lengths), 2))
     whiten_columns(columns, innovation, runs, out=white)

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import armid
-from armid.planning.bound import cramer_rao
+from armid.planning.cramer_rao import cramer_rao
 from tests.support import DESIGNS, TRUTH, design
 
 QUICK = design({"measurement.rate": 200}, repeats=2)

@@ -5,7 +5,7 @@ from scipy import signal
 from armid.arrays import cos_and_sin
 from armid.signals import onsets, resampling, smoothing
 from armid.signals.lagging import delayed, first_order_lag
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 
 
 @pytest.mark.parametrize(("cutoff", "rate"), [(13, 1000), (13, 200), (3.5, 250)])
@@ -39,7 +39,7 @@ def test_onset_of_a_noisy_ramp_and_none_in_noise():
 
 
 def test_a_delay_and_a_lag_have_their_frequency_response_in_every_run():
-    runs, steps = Runs(np.arange(3), np.zeros(3, dtype=int), np.array([300, 0, 200])), np.r_[0:300, 0:200]
+    runs, steps = Segments(np.arange(3), np.zeros(3, dtype=int), np.array([300, 0, 200])), np.r_[0:300, 0:200]
     wave, settled = np.exp(0.4j * steps), (steps > 60) & (steps < 190)
     for response, change in (
         (np.exp(0.4j * 1.3), lambda values: delayed(values, runs, -1.3)),

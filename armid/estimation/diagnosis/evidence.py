@@ -89,7 +89,7 @@ class Evidence:
         rows = group.equations
         if not (self.model.limb.is_linearised and rows.mean_subtracted):
             return False
-        mean = rows.position - rows.runs.less_mean_trial(rows.position, 1)
+        mean = rows.position - rows.segments.less_mean_trial(rows.position, 1)
         return bool(np.linalg.norm(self.model.limb.degrees(np.ptp(mean, axis=1))) > _REACH_DEG)
 
     @functools.cached_property

@@ -130,7 +130,7 @@ def _command_lag(group: Group) -> float:
     """In s, at which the command's changes go most closely with the load's."""
     rows = group.equations
     assert rows.command is not None
-    inside = np.diff(rows.runs.owner) == 0
+    inside = np.diff(rows.segments.owner) == 0
     command, load = (np.fft.rfft(np.diff(own) * inside) for own in (rows.command[:, rows.command_rows], rows.load))
     likeness = np.square(np.fft.irfft(command[:, None] * load.conj(), len(inside))).sum(axis=(0, 1))
     lags = np.arange(-(reach := min(round(0.3 / rows.interval), len(inside) // 3)), reach)
@@ -170,7 +170,7 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
         spread = evidence.model.limb.degrees(np.ptp(places, axis=1))
         rows = group.equations
         # Trials cut from a continuous perturbation start wherever it has carried the limb.
-        carried = evidence.model.limb.degrees(rows.runs.centred(rows.position, axis=1).std(axis=1)) * is_continuous(
+        carried = evidence.model.limb.degrees(rows.segments.centred(rows.position, axis=1).std(axis=1)) * is_continuous(
             group
         )
         if (spread - 6 * carried).max() > _POSTURE_SPREAD_DEG:

@@ -22,7 +22,7 @@ def noise_in_acceleration(rows: Equations) -> float:
     thin, signals = rows.decimated, rows.signals
     taps = np.convolve(thin.kernel, thin.stencils[2])
     noise = noise_level(signals.position.T) ** 2 * (taps @ taps) / thin.factor
-    acceleration = np.diff(rows.position, 2)[:, rows.runs.owner[2:] == rows.runs.owner[:-2]] / rows.interval**2
+    acceleration = np.diff(rows.position, 2)[:, rows.segments.owner[2:] == rows.segments.owner[:-2]] / rows.interval**2
     return float((noise / np.maximum(acceleration.var(axis=1), 1e-300)).max())
 
 
@@ -40,7 +40,7 @@ def noisy_motion(evidence: Evidence) -> Iterator[Notice]:
 
 def _unforeseen(group: Group) -> float:
     """The share of the position's variance that the repeats or the command do not predict."""
-    position = group.equations.runs.centred(group.equations.position, axis=1)[..., None]
+    position = group.equations.segments.centred(group.equations.position, axis=1)[..., None]
     return float(1 - best_instrument(replace(group, motion_is_imposed=False), position).first_stage_r2[0])
 
 

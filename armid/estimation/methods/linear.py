@@ -71,7 +71,7 @@ def textbook_least_squares(problem: Problem) -> Solution:
     estimate = jackknife(moments, layout)
     residuals = [group.equations.residual(estimate.values[layout.columns[group.cell]]) for group in problem.groups]
     samples_per_row = problem.groups[0].equations.interval / problem.groups[0].equations.signals.step
-    offsets = len(residuals[0]) * sum(len(group.equations.runs.length) for group in problem.groups)
+    offsets = len(residuals[0]) * sum(len(group.equations.segments.length) for group in problem.groups)
     dof = samples_per_row * sum(residual.size for residual in residuals) - offsets - layout.expand.shape[1]
     free = (
         sum(np.square(residual).sum() for residual in residuals)

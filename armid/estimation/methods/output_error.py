@@ -41,15 +41,15 @@ class _Simulation:
 
         self.equations, self.reflex = group.equations, list(model.reflex_matrices.values())
         self.gains, self.delay = model.slots(self.reflex), model.slots([REFLEX_DELAY])
-        thin, runs = group.equations.decimated, group.equations.runs
+        thin, segments = group.equations.decimated, group.equations.segments
         half, centres = len(thin.kernel) // 2, thin.inner_centres[group.equations.smoother.centres]
-        first, last = centres[runs.start] - half, centres[runs.start + runs.length - 1] + half
-        steps, owner = int((last - first).max()) + 1, thin.runs.owner[first]
-        self.centres = centres - first[runs.owner] + steps * runs.owner
-        self.limits = thin.runs.start[owner, None], (thin.runs.start + thin.runs.length - 1)[owner, None]
+        first, last = centres[segments.start] - half, centres[segments.start + segments.length - 1] + half
+        steps, owner = int((last - first).max()) + 1, thin.segments.owner[first]
+        self.centres = centres - first[segments.owner] + steps * segments.owner
+        self.limits = thin.segments.start[owner, None], (thin.segments.start + thin.segments.length - 1)[owner, None]
         self.instants = np.minimum(first[:, None] + np.arange(2 * steps + 1) / 2, last[:, None])
         self.rest = group.equations.position.mean(axis=1)
-        parts = np.split(thin.position.T - self.rest, thin.runs.start[1:])
+        parts = np.split(thin.position.T - self.rest, thin.segments.start[1:])
         motion = _with_derivatives([part for part in parts if len(part)], thin.step, (1, 2) if self.reflex else (1,))
         self.measured = CubicSpline(np.arange(len(motion)), motion) if self.reflex else None
         self.torque = CubicSpline(np.arange(len(motion)), thin.load.T)(self.instants)
@@ -72,7 +72,7 @@ class _Simulation:
         """Whitened (axes, rows, parameters + 1): sensitivities and residual, with the runs' own unknowns projected out."""
         from armid.simulation.sensitivities import PARAMETERS, motion_and_derivatives
 
-        thin, runs, extra = self.equations.decimated, self.equations.runs, self.reflex_columns(values)
+        thin, segments, extra = self.equations.decimated, self.equations.segments, self.reflex_columns(values)
         torque = self.torque - np.moveaxis(np.tensordot(values[self.gains], extra[:-1], 1), 0, 2)
         inputs = np.concatenate([torque, np.moveaxis(extra.reshape(-1, *self.instants.shape), 0, 2)], axis=2)
         simulated = motion_and_derivatives(
@@ -81,19 +81,19 @@ class _Simulation:
         if not np.abs(simulated[0] - self.rest[:, None, None]).max() < 10:
             raise FloatingPointError
         angle, *columns = filter_at(
-            simulated.reshape(len(simulated), 2, -1), thin.kernel, self.centres, len(runs.length)
+            simulated.reshape(len(simulated), 2, -1), thin.kernel, self.centres, len(segments.length)
         )
         data = np.stack([*columns, self.equations.position - angle], axis=2)
         if reweigh:
             residual = self._projected(data)[0][..., -1]
-            self.filter = innovation_filter(residual, 1e-2 * self.equations.position, runs, _FLOOR)
-        white, self.by_nuisance = self._projected(whiten(data, self.filter, runs, offsets=False))
+            self.filter = innovation_filter(residual, 1e-2 * self.equations.position, segments, _FLOOR)
+        white, self.by_nuisance = self._projected(whiten(data, self.filter, segments, offsets=False))
         return white
 
     def _projected(self, data: Array) -> tuple[Array, Array]:
         """What the six leading columns leave of the others in each run, and their coefficients."""
-        if (runs := self.equations.runs).are_alike:
-            each = data.swapaxes(0, 1).reshape(len(runs.length), -1, data.shape[2])
+        if (segments := self.equations.segments).are_alike:
+            each = data.swapaxes(0, 1).reshape(len(segments.length), -1, data.shape[2])
             own, rest = each[..., :6], each[..., 6:]
             gram, found = own.swapaxes(1, 2) @ own, np.zeros((len(each), 6, rest.shape[2]))
             weights = np.linalg.inv(gram + np.eye(6) * (1e-13 * gram + 1e-300)) @ own.swapaxes(1, 2)
@@ -102,7 +102,7 @@ class _Simulation:
                 found, rest = found + step, rest - own @ step
             return rest.reshape(data.shape[1], 2, -1).swapaxes(0, 1), found
         parts, coefficients = [], []
-        for run in np.split(data, self.equations.runs.start[1:], axis=1):
+        for run in np.split(data, self.equations.segments.start[1:], axis=1):
             flat = run.reshape(-1, run.shape[2])
             coefficients.append(np.linalg.lstsq(flat[:, :6], flat[:, 6:], rcond=1e-10)[0])
             parts.append((flat[:, 6:] - flat[:, :6] @ coefficients[-1]).reshape(2, run.shape[1], -1))
@@ -171,7 +171,7 @@ def output_error(problem: Problem) -> Solution:
             np.concatenate(
                 [
                     group.equations.regressor[..., : -len(extra) or None],
-                    group.equations.runs.centred(smooth, 2).transpose(1, 2, 0),
+                    group.equations.segments.centred(smooth, 2).transpose(1, 2, 0),
                 ],
                 axis=2,
             )

@@ -51,7 +51,7 @@ def _repeatable_misfit(problem: Problem) -> float:
     total = 0.0
     for group in problem.groups:
         rows, values = group.equations, problem.values[problem.layout.columns[group.cell]]
-        data = whiten(rows.data, innovation_filter(rows.residual(values), rows.target, rows.runs), rows.runs)
+        data = whiten(rows.data, innovation_filter(rows.residual(values), rows.target, rows.segments), rows.segments)
         predicted = data if uninstrumented(problem) else best_instrument(group, data).predicted
         flat = predicted.reshape(-1, data.shape[2])
         columns = flat[:, :-1] / (np.linalg.norm(flat[:, :-1], axis=0) + 1e-300)

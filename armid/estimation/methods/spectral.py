@@ -31,7 +31,7 @@ def spectral(problem: Problem) -> Solution:
             raise problem.refusal("spectral", cause, instead)
         if (
             group.equations.mean_subtracted
-            or group.equations.runs.length.max() * group.equations.interval < SHORTEST_TRIAL
+            or group.equations.segments.length.max() * group.equations.interval < SHORTEST_TRIAL
         ):
             raise problem.refusal(
                 "spectral", f"needs continuous perturbation of one posture for over {SHORTEST_TRIAL:g} s", instead
@@ -64,14 +64,14 @@ def _from_command(group: Group, data: Array) -> Instrument:
 
 def _cross_spectra(signals: Sequence[tuple[Array, Equations]], seconds: float) -> tuple[Array, Array]:
     """Welch's estimate (frequencies, channels, channels) for signals (channels, rows), with Hann windows."""
-    runs = [run for values, rows in signals for run in np.split(values, rows.runs.start[1:], axis=1)]
-    lengths, interval = [run.shape[1] for run in runs], signals[0][1].interval
+    segments = [run for values, rows in signals for run in np.split(values, rows.segments.start[1:], axis=1)]
+    lengths, interval = [run.shape[1] for run in segments], signals[0][1].interval
     size = min(round(seconds / interval), max(lengths), sum(lengths) // _FEWEST_SEGMENTS)
-    segments = np.concatenate(
-        [sliding_window_view(run, size, axis=1)[:, :: size // 3] for run in runs if run.shape[1] >= size], axis=1
+    frames = np.concatenate(
+        [sliding_window_view(run, size, axis=1)[:, :: size // 3] for run in segments if run.shape[1] >= size], axis=1
     )
-    spectra = np.fft.rfft((segments - segments.mean(axis=2, keepdims=True)) * np.hanning(size + 2)[1:-1])
-    return np.fft.rfftfreq(size, interval), np.einsum("isf,jsf->fij", spectra, spectra.conj()) / segments.shape[1]
+    spectra = np.fft.rfft((frames - frames.mean(axis=2, keepdims=True)) * np.hanning(size + 2)[1:-1])
+    return np.fft.rfftfreq(size, interval), np.einsum("isf,jsf->fij", spectra, spectra.conj()) / frames.shape[1]
 
 
 def _reference(group: Group) -> Array:
@@ -79,7 +79,7 @@ def _reference(group: Group) -> Array:
     rows = group.equations
     if group.motion_is_imposed or rows.command is None:
         return np.hstack(
-            [np.diff(run, prepend=run[:, :1]) for run in np.split(rows.position, rows.runs.start[1:], axis=1)]
+            [np.diff(run, prepend=run[:, :1]) for run in np.split(rows.position, rows.segments.start[1:], axis=1)]
         )
     return rows.command[:, rows.command_rows]
 
@@ -121,7 +121,7 @@ def _weighted(data: Array, rows: Equations, residual: Array, band: tuple[float, 
     powers, directions = np.linalg.eigh(noise)
     root = (directions / np.sqrt(powers)[:, None]) @ directions.conj().swapaxes(1, 2)
     parts = []
-    for run in np.split(data, rows.runs.start[1:], axis=1):
+    for run in np.split(data, rows.segments.start[1:], axis=1):
         own = np.fft.rfftfreq(run.shape[1], rows.interval)
         weights = np.array([np.interp(own, frequency, entry) for entry in root.reshape(len(root), -1).T])
         weights = weights.reshape(len(data), len(data), -1)

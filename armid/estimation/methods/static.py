@@ -100,7 +100,7 @@ def _of_other_repeats(group: Group, changes: Array) -> Array:
 def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
     """Each perturbed trial's plateau less its baseline, (trials, axes, columns + 1), and the plateau's span in s."""
     rows, bounds, changes, spans = group.equations, run_bounds(group.equations.trial), [], []
-    position = rows.runs.less_mean_trial(rows.position, 1) if rows.mean_subtracted else rows.position
+    position = rows.segments.less_mean_trial(rows.position, 1) if rows.mean_subtracted else rows.position
     usual = _usual_stretches(group, position) if rows.mean_subtracted else None
     for trial, start, stop in zip(group.trials, bounds, bounds[1:], strict=False):
         if trial.unperturbed:
@@ -111,7 +111,7 @@ def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
             held = np.flatnonzero(
                 np.abs(time - np.mean(problem.options.plateau)) <= np.ptp(problem.options.plateau) / 2
             )
-        if len(held) < 3 or not before.size or len(np.unique(rows.runs.owner[start : start + held[-1]])) > 1:
+        if len(held) < 3 or not before.size or len(np.unique(rows.segments.owner[start : start + held[-1]])) > 1:
             cause = f"needs a quiet start and then an unbroken plateau, which trial {trial.name} lacks"
             raise problem.refusal("static", cause, f"{linear_remedy(problem)}, or give [fit] plateau")
         late, early = (

@@ -47,7 +47,7 @@ def _mean(groups: Sequence[Signals], signal: str, span: Pair | None) -> tuple[fl
             return ()
         if span:
             values = values.compress(
-                np.abs(signals.runs.steps * signals.step - np.mean(span)) <= np.ptp(span) / 2, axis=1
+                np.abs(signals.segments.steps * signals.step - np.mean(span)) <= np.ptp(span) / 2, axis=1
             )
         total, count = total + values.sum(axis=1), count + values.shape[1]
     return tuple(np.divide(total, max(count, 1)).tolist())

@@ -32,7 +32,7 @@ def with_covariates(groups: Sequence[Signals], model: Model) -> tuple[list[Signa
     whole = {name: np.concatenate([signals.covariates[name] for signals in groups]) for name in names}
     for name, values in whole.items():
         if values.std() <= 1e-6 * np.abs(values).max() or (
-            name in _torques(model) and values.std() < 0.1 * groups[0].runs.centred(groups[0].load, 1).std()
+            name in _torques(model) and values.std() < 0.1 * groups[0].segments.centred(groups[0].load, 1).std()
         ):
             raise ArmidError(
                 f"the covariate '{name}' hardly varies, so it has no slope. Remove it from [model] covariates."
@@ -49,7 +49,7 @@ def with_covariates(groups: Sequence[Signals], model: Model) -> tuple[list[Signa
     sampled = [
         name
         for name in names
-        if any(own.runs.centred(own.covariates[name], 0).std() > 1e-6 * whole[name].std() for own in groups)
+        if any(own.segments.centred(own.covariates[name], 0).std() > 1e-6 * whole[name].std() for own in groups)
     ]
     typical = {name: (float(values.min()), float(values.mean()), float(values.max())) for name, values in whole.items()}
     model = model.with_variation(typical=typical, sampled=tuple(sampled))
@@ -111,7 +111,7 @@ def _follows_conditions(groups: Sequence[Signals], name: str) -> bool:
     by_condition: dict[str, list[Array]] = {}
     for signals in groups:
         by_condition.setdefault(signals.trials[0].labels.get("condition", ""), []).append(
-            signals.runs.means(signals.covariates[name], 0)
+            signals.segments.means(signals.covariates[name], 0)
         )
     parts = [np.concatenate(own) for own in by_condition.values()]
     return len(parts) > 1 and bool(
@@ -121,10 +121,10 @@ def _follows_conditions(groups: Sequence[Signals], name: str) -> bool:
 
 def _values(signals: Signals, name: str, model: Model, half: int | None = None) -> Array:
     """At each sample. A column of that name goes before a background torque."""
-    column, runs, parts = name.removeprefix(ENVELOPE), signals.runs, []
+    column, segments, parts = name.removeprefix(ENVELOPE), signals.segments, []
     if name in _torques(model) and not any(name in trial.others for trial in signals.trials):
-        return np.abs(_background(signals, _torques(model).index(name)))[runs.trial][runs.owner]
-    for index, start, length in zip(runs.trial, signals.starts, runs.length, strict=True):
+        return np.abs(_background(signals, _torques(model).index(name)))[segments.trial][segments.owner]
+    for index, start, length in zip(segments.trial, signals.starts, segments.length, strict=True):
         if column not in (trial := signals.trials[index]).others:
             known = [*trial.others, *_torques(model)]
             raise ArmidError(

@@ -11,7 +11,7 @@ from armid.errors import ArmidError
 from armid.estimation.preparation.selection import Signals
 from armid.mechanics.regressor import FRICTION_SPEED, Motion
 from armid.signals.lagging import History, filtered
-from armid.signals.runs import Runs, Sampled
+from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import (
     derivative_stencils,
     filter_at,
@@ -37,7 +37,7 @@ class Decimated(Sampled):
     command: Array | None
     stencils: Array
     kernel: Array
-    inner: Runs
+    inner: Segments
     inner_centres: Array
     covariates: Mapping[str, Array]
 
@@ -66,10 +66,10 @@ class Decimated(Sampled):
         return Motion(position, velocity, acceleration, time, calmed, History(self.inner, self.step), self.covariates)
 
 
-def _calmed(velocity: Array, runs: Runs, kernel: Array) -> Array:
+def _calmed(velocity: Array, segments: Segments, kernel: Array) -> Array:
     """The velocity, smoothed if its noise would flip the sign of friction at random."""
     noisy = noise_level(velocity.T).max() > FRICTION_SPEED
-    return filtered(velocity, runs, kernel, -(len(kernel) // 2)) if noisy else velocity
+    return filtered(velocity, segments, kernel, -(len(kernel) // 2)) if noisy else velocity
 
 
 def decimate(signals: Signals, cutoff: float) -> Decimated:
@@ -79,13 +79,15 @@ def decimate(signals: Signals, cutoff: float) -> Decimated:
             "Set it to at most a quarter of the rate."
         )
     factor = max(int(1 / (signals.step * max(_SAMPLES_PER_PERIOD * cutoff, _SLOWEST_RATE)) + 1e-6), 1)
-    step, (runs, centres) = factor * signals.step, signals.runs.decimated(factor, factor - 1)
-    thinned = functools.partial(filter_at, kernel=thinning_kernel(factor), centres=centres, runs=len(runs.length))
+    step, (segments, centres) = factor * signals.step, signals.segments.decimated(factor, factor - 1)
+    thinned = functools.partial(
+        filter_at, kernel=thinning_kernel(factor), centres=centres, segments=len(segments.length)
+    )
     position, load = thinned(signals.position), thinned(signals.load)
     force, command = (None if values is None else thinned(values) for values in (signals.force, signals.command))
     stencils, kernel = derivative_stencils(step, 1.1 * cutoff), smoothing_kernel(cutoff, step)
-    inner, inner_centres = runs.decimated(1, stencils.shape[1] // 2)
+    inner, inner_centres = segments.decimated(1, stencils.shape[1] // 2)
     covariates = {name: values[centres][inner_centres] for name, values in signals.covariates.items()}
     return Decimated(
-        runs, step, position, load, force, factor, command, stencils, kernel, inner, inner_centres, covariates
+        segments, step, position, load, force, factor, command, stencils, kernel, inner, inner_centres, covariates
     )

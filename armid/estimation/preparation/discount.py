@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.whitening import whiten
 
 
@@ -25,25 +25,25 @@ class Discount:
     scores: Array
     weights: Array
     innovation: Array
-    runs: Runs
+    segments: Segments
 
     @property
     def inflation(self) -> float:
         """Of the estimates' variance, which the jackknife misses since each trial helped to learn the others' shapes."""
-        learnt = np.count_nonzero(np.add.reduceat(np.abs(self.shapes).sum(axis=0), self.runs.start), axis=1).mean()
+        learnt = np.count_nonzero(np.add.reduceat(np.abs(self.shapes).sum(axis=0), self.segments.start), axis=1).mean()
         return float(1 + 2 * learnt / len(self.scores))
 
     @functools.cached_property
     def _losses(self) -> Array:
         """(rows, shapes, axes): from a run's whitened data to how much of each shape it loses."""
-        white = whiten(self.shapes, self.innovation, self.runs).transpose(1, 2, 0)
-        variances, turns = np.linalg.eigh(np.add.reduceat(white @ white.swapaxes(1, 2), self.runs.start))
+        white = whiten(self.shapes, self.innovation, self.segments).transpose(1, 2, 0)
+        variances, turns = np.linalg.eigh(np.add.reduceat(white @ white.swapaxes(1, 2), self.segments.start))
         root = np.sqrt(1 + np.maximum(variances, 0))
-        return ((turns / (root * (1 + root))[:, None]) @ turns.swapaxes(1, 2))[self.runs.owner] @ white
+        return ((turns / (root * (1 + root))[:, None]) @ turns.swapaxes(1, 2))[self.segments.owner] @ white
 
     def __call__(self, data: Array) -> Array:
         amounts = np.add.reduceat(
-            self._losses @ whiten(data, self.innovation, self.runs).swapaxes(0, 1), self.runs.start
+            self._losses @ whiten(data, self.innovation, self.segments).swapaxes(0, 1), self.segments.start
         )
-        rest = data - (self.shapes.swapaxes(0, 1) @ amounts[self.runs.owner]).swapaxes(0, 1)
-        return rest * self.weights[self.runs.trial][self.runs.owner, None]
+        rest = data - (self.shapes.swapaxes(0, 1) @ amounts[self.segments.owner]).swapaxes(0, 1)
+        return rest * self.weights[self.segments.trial][self.segments.owner, None]

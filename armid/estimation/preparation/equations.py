@@ -21,7 +21,7 @@ from armid.model.model import Model
 from armid.model.rig import Corrector, Rig
 from armid.setup import FitOptions
 from armid.signals.lagging import filtered
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.smoothing import filter_at
 
 ROWS_PER_PERIOD = 4.6  # closer rows repeat each other
@@ -40,22 +40,22 @@ class Smoother:
 
     kernel: Array
     centres: Array
-    runs: Runs
+    segments: Segments
     mean_subtracted: bool
     timing: Array | None  # the effect (axes, rows) of a trial's being slightly late
     discount: Discount | None = None  # of the shapes in which the subject's plan varies
 
     def smoothed(self, values: Array) -> Array:
-        return filter_at(values, self.kernel, self.centres, len(self.runs.length))
+        return filter_at(values, self.kernel, self.centres, len(self.segments.length))
 
     def columns(self, smooth: Array) -> Array:
         """(axes, rows, columns) from `smooth` (columns, axes, rows), less the mean trial and each run's offset and timing."""
-        smooth = self.runs.less_mean_trial(smooth, 2) if self.mean_subtracted else smooth
-        data = np.ascontiguousarray(self.runs.centred(smooth, axis=2).T).swapaxes(0, 1)
+        smooth = self.segments.less_mean_trial(smooth, 2) if self.mean_subtracted else smooth
+        data = np.ascontiguousarray(self.segments.centred(smooth, axis=2).T).swapaxes(0, 1)
         if self.timing is not None:
-            effect = self.runs.centred(self.timing, axis=1)[..., None]
-            shared, own = (self.runs.means((effect * values).sum(axis=0), axis=0) for values in (data, effect))
-            data = data - effect * (shared / np.maximum(own, 1e-300))[self.runs.owner]
+            effect = self.segments.centred(self.timing, axis=1)[..., None]
+            shared, own = (self.segments.means((effect * values).sum(axis=0), axis=0) for values in (data, effect))
+            data = data - effect * (shared / np.maximum(own, 1e-300))[self.segments.owner]
         return self.discount(data) if self.discount else data
 
     def with_offsets(self, smooth: Array) -> Array:
@@ -75,7 +75,7 @@ class Equations:
     decimated        the `recorded` signals, corrected for the `rig`
     data             (axes, rows, columns + 1): the `regressor` and, last, the `target`, each less its run's mean
     position, load   (axes, rows), smoothed, with their means
-    command          (commands, rows of `command_runs`), smoothed, over whole trials and so also outside the window
+    command          (commands, rows of `command_segments`), smoothed, over whole trials and so also outside the window
     swings_freely    whether the target is the load of the fixed parameters, for want of an applied one
     measured         the load, where the target also holds what a reflex's derivatives miss of it
     even_part        (axes, rows, columns): the part that keeps its sign when the push is reversed, where that matters
@@ -92,7 +92,7 @@ class Equations:
     position: Array
     load: Array
     command: Array | None
-    command_runs: Runs
+    command_segments: Segments
     command_rows: Array
     rig: Rig = field(default_factory=Rig)
     swings_freely: bool = False
@@ -101,8 +101,8 @@ class Equations:
     products: Mapping[int, tuple[tuple[int, ...], Array]] = field(default_factory=dict)
 
     @property
-    def runs(self) -> Runs:
-        return self.smoother.runs
+    def segments(self) -> Segments:
+        return self.smoother.segments
 
     @property
     def mean_subtracted(self) -> bool:
@@ -133,12 +133,12 @@ class Equations:
     @property
     def trial(self) -> Array:
         """Each row's index into `signals.trials`."""
-        return self.runs.trial[self.runs.owner]
+        return self.segments.trial[self.segments.owner]
 
     @property
     def time(self) -> Array:
         """Each row's time in s from its trial's alignment."""
-        return self.runs.steps * self.interval
+        return self.segments.steps * self.interval
 
     def corrected(self, rig: Rig) -> Decimated:
         if rig is self.rig:
@@ -188,7 +188,7 @@ class Equations:
 def starts_in_motion(thin: Decimated) -> bool:
     """Whether the runs were cut out of an ongoing motion, so that what came before them is not known."""
     moves = np.linalg.norm(thin.position[:, 3:] - thin.position[:, :-3], axis=0)
-    starts, inside = thin.runs.start[thin.runs.length > 3], thin.runs.owner[3:] == thin.runs.owner[:-3]
+    starts, inside = thin.segments.start[thin.segments.length > 3], thin.segments.owner[3:] == thin.segments.owner[:-3]
     return bool(rms(moves[starts]) > _IN_MOTION * rms(moves[inside]))
 
 
@@ -204,17 +204,21 @@ def build_equations(
     thin, mean_subtracted = decimate(signals, options.cutoff), is_mean_subtracted(signals, options)
     stride = max(round(1 / (ROWS_PER_PERIOD * options.cutoff * thin.step)), 1)
     interval, half = stride * thin.step, len(thin.kernel) // 2
-    runs, centres, kept = _windowed(signals, thin.inner, stride, half, options, interval, thin.filter_margin)
+    segments, centres, kept = _windowed(signals, thin.inner, stride, half, options, interval, thin.filter_margin)
     if memory and starts_in_motion(thin):
         known = thin.inner.first[kept] + half + memory / thin.step
-        lead = np.clip(np.ceil(known / stride) - runs.first, 0, _MOST_LEAD * runs.length).astype(int)
-        centres = centres[runs.steps >= (runs.first + lead)[runs.owner]]
-        runs = Runs(runs.trial, runs.first + lead, runs.length - lead)
-    smoother = Smoother(thin.kernel, centres, runs, mean_subtracted, timing(runs.steps * interval) if timing else None)
+        lead = np.clip(np.ceil(known / stride) - segments.first, 0, _MOST_LEAD * segments.length).astype(int)
+        centres = centres[segments.steps >= (segments.first + lead)[segments.owner]]
+        segments = Segments(segments.trial, segments.first + lead, segments.length - lead)
+    smoother = Smoother(
+        thin.kernel, centres, segments, mean_subtracted, timing(segments.steps * interval) if timing else None
+    )
     smoother = replace(smoother, discount=plan(smoother, thin)) if plan else smoother
-    command_runs, at = thin.runs.decimated(stride, 0)
-    command = None if thin.command is None else filtered(thin.command, thin.runs, thin.kernel, -half).take(at, axis=1)
-    command_rows = runs.steps + (command_runs.start - command_runs.first)[kept][runs.owner]
+    command_segments, at = thin.segments.decimated(stride, 0)
+    command = (
+        None if thin.command is None else filtered(thin.command, thin.segments, thin.kernel, -half).take(at, axis=1)
+    )
+    command_rows = segments.steps + (command_segments.start - command_segments.first)[kept][segments.owner]
     rows = _rows(thin, smoother, model)
     products = {
         at: (plain, smoother.smoothed(1.0 * factor)) for at, (plain, factor) in model.products(thin.motion).items()
@@ -229,7 +233,7 @@ def build_equations(
         interval,
         *rows,
         command,
-        command_runs,
+        command_segments,
         command_rows,
         even_part=_even_part(thin, smoother, model),
         products=products,
@@ -287,21 +291,31 @@ def is_mean_subtracted(signals: Signals, options: FitOptions) -> bool:
 
 
 def _windowed(
-    signals: Signals, inner: Runs, stride: int, margin: int, options: FitOptions, interval: float, filter_margin: float
-) -> tuple[Runs, Array, Array]:
+    signals: Signals,
+    inner: Segments,
+    stride: int,
+    margin: int,
+    options: FitOptions,
+    interval: float,
+    filter_margin: float,
+) -> tuple[Segments, Array, Array]:
     """The runs of rows inside the window, their centres in `inner`, and which of its runs they are."""
     window = options.span
     bounds = (math.ceil(window[0] / interval - 1e-6), math.floor(window[1] / interval + 1e-6)) if window else None
-    runs, centres = inner.decimated(stride, margin, bounds)
-    kept = runs.length >= _FEWEST_ROWS
-    for index in sorted(set(runs.trial.tolist()) - set(runs.trial[kept].tolist()))[:1]:
+    segments, centres = inner.decimated(stride, margin, bounds)
+    kept = segments.length >= _FEWEST_ROWS
+    for index in sorted(set(segments.trial.tolist()) - set(segments.trial[kept].tolist()))[:1]:
         trial, needed = signals.trials[index], _FEWEST_ROWS * interval
-        if window and inner.decimated(stride, margin)[0].length[runs.trial == index].max() >= _FEWEST_ROWS:
+        if window and inner.decimated(stride, margin)[0].length[segments.trial == index].max() >= _FEWEST_ROWS:
             raise ArmidError(
                 f"{trial.place}: less than {needed:.2g} s of [fit] window {list(window)} lies in the trial, which is "
                 f"{np.ptp(trial.time):.3g} s long and loses {filter_margin:.2g} s at each end to the smoother. Widen or move it."
             )
         raise too_short(trial, f"is too short to filter: it needs {2 * filter_margin + needed:.2g} s without a gap")
     if kept.all():
-        return runs, centres, kept
-    return Runs(runs.trial[kept], runs.first[kept], runs.length[kept]), centres[kept[runs.owner]], kept
+        return segments, centres, kept
+    return (
+        Segments(segments.trial[kept], segments.first[kept], segments.length[kept]),
+        centres[kept[segments.owner]],
+        kept,
+    )

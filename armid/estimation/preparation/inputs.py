@@ -26,8 +26,8 @@ def input_varies(rows: Equations, options: FitOptions) -> bool:
         return commanded is not False
     # After steps of force the robot's own reaction still varies, but little beside the steps, which differ
     # between trials in the window and not at the start.
-    at_start = rows.signals.load[:, rows.signals.runs.start].std(axis=1).max()
-    return bool(rows.runs.means(rows.load, axis=1).std(axis=1).max() <= 4 * max(inside.max(), at_start))
+    at_start = rows.signals.load[:, rows.signals.segments.start].std(axis=1).max()
+    return bool(rows.segments.means(rows.load, axis=1).std(axis=1).max() <= 4 * max(inside.max(), at_start))
 
 
 def _command_varies(rows: Equations) -> bool | None:
@@ -35,7 +35,7 @@ def _command_varies(rows: Equations) -> bool | None:
     if rows.command is None or not (whole := np.ptp(rows.command, axis=1).max()) > 0:
         return None
     return bool(
-        rows.runs.centred(rows.command.take(rows.command_rows, axis=1), axis=1).std(axis=1).max() >= 2e-3 * whole
+        rows.segments.centred(rows.command.take(rows.command_rows, axis=1), axis=1).std(axis=1).max() >= 2e-3 * whole
     )
 
 
@@ -45,7 +45,7 @@ def as_free_swing(rows: Equations, fixed: Array, limb: Limb, window: str) -> Equ
     Without a load, W θ = 0 holds for any multiple of θ. So every axis needs a parameter that is known, or that it
     shares with an axis that has one.
     """
-    swings = rows.runs.centred(rows.position, axis=1).std(axis=1) > _LEAST_SWING * rows.gain * noise_level(
+    swings = rows.segments.centred(rows.position, axis=1).std(axis=1) > _LEAST_SWING * rows.gain * noise_level(
         rows.signals.position[:, :2000].T
     )
     if not fixed.any() or _command_varies(rows) or not swings.any():

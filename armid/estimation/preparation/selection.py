@@ -12,7 +12,7 @@ from armid.arrays import Array, median, rms, run_bounds
 from armid.errors import ArmidError, listing
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
-from armid.signals.runs import Runs, Sampled
+from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import highest_cutoff
 from armid.signals.trial import Trial
 
@@ -36,7 +36,7 @@ class Signals(Sampled):
     @functools.cached_property
     def ends(self) -> tuple[Array, Array]:
         """Each trial's first and last sample."""
-        bounds = np.append(self.runs.start, self.position.shape[1])[run_bounds(self.runs.trial)]
+        bounds = np.append(self.segments.start, self.position.shape[1])[run_bounds(self.segments.trial)]
         return bounds[:-1], bounds[1:] - 1
 
     @functools.cached_property
@@ -67,12 +67,16 @@ class Signals(Sampled):
 
     def without(self, dropped: Sequence[Trial]) -> "Signals":
         kept = np.array([all(trial is not other for other in dropped) for trial in self.trials])
-        runs, samples = kept[self.runs.trial], kept[self.runs.trial][self.runs.owner]
+        segments, samples = kept[self.segments.trial], kept[self.segments.trial][self.segments.owner]
         return replace(
             self,
-            runs=Runs(np.cumsum(kept)[self.runs.trial[runs]] - 1, self.runs.first[runs], self.runs.length[runs]),
+            segments=Segments(
+                np.cumsum(kept)[self.segments.trial[segments]] - 1,
+                self.segments.first[segments],
+                self.segments.length[segments],
+            ),
             trials=list(itertools.compress(self.trials, kept)),
-            starts=self.starts[runs],
+            starts=self.starts[segments],
             position=self.position[:, samples],
             load=self.load[:, samples],
             force=None if self.force is None else self.force[:, samples],
@@ -82,8 +86,8 @@ class Signals(Sampled):
 
     def counted_from(self, instants: Array) -> "Signals":
         """With each trial's time counting from its own of these `instants`."""
-        first = np.round((self.starts - instants[self.runs.trial]) / self.step).astype(int)
-        return replace(self, runs=replace(self.runs, first=first))
+        first = np.round((self.starts - instants[self.segments.trial]) / self.step).astype(int)
+        return replace(self, segments=replace(self.segments, first=first))
 
 
 def select(recording: Recording, limb: Limb) -> list[Signals]:
@@ -106,12 +110,14 @@ def _resampled(trials: Sequence[Trial], step: float, limb: Limb) -> Signals:
     owners, pieces = zip(
         *((at, piece) for at, trial in enumerate(trials) for piece in trial.even_pieces(step)), strict=True
     )
-    runs = Runs(np.array(owners), np.zeros(len(pieces), dtype=int), np.array([len(piece.time) for piece in pieces]))
+    segments = Segments(
+        np.array(owners), np.zeros(len(pieces), dtype=int), np.array([len(piece.time) for piece in pieces])
+    )
     alike = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
     batches = [limb.position_and_load(list(batch)) for _, batch in alike]
     position, load = batches[0] if len(batches) == 1 else map(np.hstack, zip(*batches, strict=True))
     starts = np.array([piece.time[0] for piece in pieces])
-    return Signals(runs, step, position, load, limb.force(pieces), trials, starts, _command(pieces, limb))
+    return Signals(segments, step, position, load, limb.force(pieces), trials, starts, _command(pieces, limb))
 
 
 def _command(pieces: Sequence[Trial], limb: Limb) -> Array | None:

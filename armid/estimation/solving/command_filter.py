@@ -63,7 +63,7 @@ def command_history(group: Group) -> Array:
     rows = group.equations
     assert rows.command is not None
     lags, basis = _lag_basis()
-    whole = rows.command_runs
+    whole = rows.command_segments
     command = rows.command / np.maximum(rows.command.std(axis=1, keepdims=True), 1e-6 * rows.command.std())
     first = whole.start[whole.owner[rows.command_rows]]
     last = first + whole.length[whole.owner[rows.command_rows]] - 1
@@ -73,19 +73,23 @@ def command_history(group: Group) -> Array:
         past = np.clip(rows.command_rows[chunk] - lags, first[chunk], last[chunk])
         parts.append(np.concatenate([axis[past] @ basis for axis in command], axis=1))
     features = np.concatenate(parts)
-    if rows.products and len(rows.runs.length) >= _RUNS_FOR_A_START and starts_in_motion(rows.recorded):
+    if rows.products and len(rows.segments.length) >= _RUNS_FOR_A_START and starts_in_motion(rows.recorded):
         features = np.hstack([features, _start_history(rows)])
-    return rows.runs.centred(rows.runs.less_mean_trial(features, 0) if rows.mean_subtracted else features, axis=0)
+    return rows.segments.centred(
+        rows.segments.less_mean_trial(features, 0) if rows.mean_subtracted else features, axis=0
+    )
 
 
 def _start_history(rows: Equations) -> Array:
     """(rows, features): each run's first position and speed, which stand in for the command before it, as they fade."""
-    runs = rows.runs
-    state = np.vstack([rows.position[:, runs.start], rows.position[:, runs.start + 1] - rows.position[:, runs.start]]).T
+    segments = rows.segments
+    state = np.vstack(
+        [rows.position[:, segments.start], rows.position[:, segments.start + 1] - rows.position[:, segments.start]]
+    ).T
     state = (state - state.mean(axis=0)) / (state.std(axis=0) + 1e-300)
-    since, knots = runs.place * rows.interval, np.arange(0, _START_FADES, _START_KNOTS)
+    since, knots = segments.place * rows.interval, np.arange(0, _START_FADES, _START_KNOTS)
     fading = np.exp(-np.square((since[:, None] - knots) / _START_KNOTS))
-    return (state[runs.owner, :, None] * fading[:, None]).reshape(len(since), -1)
+    return (state[segments.owner, :, None] * fading[:, None]).reshape(len(since), -1)
 
 
 @functools.cache

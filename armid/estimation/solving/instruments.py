@@ -73,8 +73,8 @@ def model_instrument(
         # Whitening a product is not multiplying the whitened: a factor that changes brings in the plain part's level.
         varied = list(dict.fromkeys(parts[column] for column in columns))
         level, at = plain(rows.data, varied).predicted, [varied.index(parts[column]) for column in columns]
-        predicted[..., columns] += whiten(level[..., at] * factors, innovation, rows.runs)
-        predicted[..., columns] -= whiten(level, innovation, rows.runs)[..., at] * factors
+        predicted[..., columns] += whiten(level[..., at] * factors, innovation, rows.segments)
+        predicted[..., columns] -= whiten(level, innovation, rows.segments)[..., at] * factors
     return _with_even_part(rows, innovation, scored(found.source, predicted, data, found.weights))
 
 
@@ -96,7 +96,7 @@ def _with_even_part(rows: Equations, innovation: Array | None, linear: Instrumen
     """
     if rows.even_part is None or linear.source != "command":
         return linear
-    own = rows.even_part if innovation is None else whiten(rows.even_part, innovation, rows.runs)
+    own = rows.even_part if innovation is None else whiten(rows.even_part, innovation, rows.segments)
     predicted = linear.predicted.copy()
     predicted[..., : own.shape[2]] += own
     return replace(linear, predicted=predicted)
@@ -135,9 +135,9 @@ def _denoised(instrument: Instrument, group: Group, data: Array) -> Instrument:
     """
     if instrument.first_stage_r2.min() >= _NOISY:
         return instrument
-    runs = group.equations.runs
-    rows, first = np.arange(data.shape[1]), runs.start[runs.owner]
-    before, after = np.maximum(rows - 1, first), np.minimum(rows + 1, first + runs.length[runs.owner] - 1)
+    segments = group.equations.segments
+    rows, first = np.arange(data.shape[1]), segments.start[segments.owner]
+    before, after = np.maximum(rows - 1, first), np.minimum(rows + 1, first + segments.length[segments.owner] - 1)
     for _ in range(_MOST_SMOOTHINGS):
         if instrument.first_stage_r2.min() >= _NOISY:
             break
@@ -200,9 +200,9 @@ def mean_of_repeats(group: Group, data: Array) -> Array:
 def by_trial(group: Group, data: Array) -> Array:
     """(trials, steps, axes, columns), with zeros where a trial has no row."""
     rows = group.equations
-    if rows.runs.are_alike:
+    if rows.segments.are_alike:
         return data.swapaxes(0, 1).reshape(len(group.trials), -1, len(data), data.shape[2])
-    step = rows.runs.steps - rows.runs.first.min()
+    step = rows.segments.steps - rows.segments.first.min()
     grid = np.zeros((len(group.trials), step.max() + 1, len(data), data.shape[2]))
     grid[rows.trial, step] = data.swapaxes(0, 1)
     return grid
@@ -216,13 +216,13 @@ def _without_own_noise(group: Group, weights: Array) -> Array:
 
 def _mixed(group: Group, data: Array, weights: Array) -> Array:
     rows = group.equations
-    if rows.runs.are_alike and data.flags.f_contiguous:  # column by column, as they lie in memory
+    if rows.segments.are_alike and data.flags.f_contiguous:  # column by column, as they lie in memory
         return (weights @ data.T.reshape(data.shape[2], len(weights), -1)).reshape(data.T.shape).T
     grid = by_trial(group, data)
     mixed = (weights @ grid.reshape(len(grid), -1)).reshape(grid.shape)
-    if rows.runs.are_alike:
+    if rows.segments.are_alike:
         return mixed.reshape(-1, *grid.shape[2:]).swapaxes(0, 1)
-    return mixed[rows.trial, rows.runs.steps - rows.runs.first.min()].swapaxes(0, 1)
+    return mixed[rows.trial, rows.segments.steps - rows.segments.first.min()].swapaxes(0, 1)
 
 
 def _for_subtracted_mean(weights: Array) -> Array:

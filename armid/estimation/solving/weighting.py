@@ -25,8 +25,8 @@ class Weighted:
 
 def weighted_by(group: Group, residual: Array, floor: float) -> Weighted:
     rows = group.equations
-    innovation = innovation_filter(residual, rows.target, rows.runs, floor)
-    return Weighted(group, innovation, whiten(rows.data, innovation, rows.runs))
+    innovation = innovation_filter(residual, rows.target, rows.segments, floor)
+    return Weighted(group, innovation, whiten(rows.data, innovation, rows.segments))
 
 
 def weighted(group: Group, values: Array, floor: float) -> Weighted:

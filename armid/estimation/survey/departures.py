@@ -67,23 +67,23 @@ def displacement(group: Group) -> Array:
     """(axes, rows) from the mean trial, or else from where the limb rests."""
     rows = group.equations
     if rows.mean_subtracted:
-        return rows.runs.less_mean_trial(rows.position, 1)
+        return rows.segments.less_mean_trial(rows.position, 1)
     if is_continuous(group):
         return rows.position - np.median(rows.position, axis=1, keepdims=True)
-    return rows.runs.from_start(rows.position)
+    return rows.segments.from_start(rows.position)
 
 
 def is_continuous(group: Group) -> bool:
     """Whether the load varies from the start, or for long: then there is no onset, and no rest to count from."""
     rows = group.equations
-    early = rows.target[:, rows.runs.start + 2] - rows.target[:, rows.runs.start]
-    return statistics.median(rows.runs.length.tolist()) * rows.interval > 4 or rms(early) > 0.5 * rms(rows.target)
+    early = rows.target[:, rows.segments.start + 2] - rows.target[:, rows.segments.start]
+    return statistics.median(rows.segments.length.tolist()) * rows.interval > 4 or rms(early) > 0.5 * rms(rows.target)
 
 
 def like_displacement(group: Group, predicted: Array, measured: Array) -> Array:
     """`predicted` (axes, rows) lacks each run's mean. This gives it the offset that suits `measured`, without its noise."""
-    runs = group.equations.runs
-    options = (predicted, runs.from_start(predicted))
+    segments = group.equations.segments
+    options = (predicted, segments.from_start(predicted))
     return min(options, key=lambda option: rms(option - measured))
 
 
@@ -109,18 +109,18 @@ def _stretch_columns(group: Group, velocity: Array, stiffness: Array) -> dict[De
         twitch = rise * np.exp(1 - rise) * group.equations.interval
         for sign, side in ((1, "rising"), (-1, "falling")):
             stretch = sign * np.maximum(sign * velocity, 0)
-            columns[Departure(STRETCH, side, lag)] = stiffness @ filtered(stretch, group.equations.runs, twitch, 0)
+            columns[Departure(STRETCH, side, lag)] = stiffness @ filtered(stretch, group.equations.segments, twitch, 0)
     return columns
 
 
 def rate_of(group: Group, shift: Array) -> Array:
-    return filtered(shift, group.equations.runs, np.array([0.5, 0, -0.5]) / group.equations.interval, -1)
+    return filtered(shift, group.equations.segments, np.array([0.5, 0, -0.5]) / group.equations.interval, -1)
 
 
 def changes_in_time(group: Group) -> dict[Departure, Array]:
     """Factors (rows,) on K: from −0.5 in the first trial or block to 0.5 in the last, and cosines over each trial."""
     middles = (group.bounds[1:] + group.bounds[:-1]) / 2 / group.bounds[-1] - 0.5
-    steps = group.equations.runs.steps - group.equations.runs.first.min()
+    steps = group.equations.segments.steps - group.equations.segments.first.min()
     phases = np.pi / steps.max() * np.outer(1 + np.arange(len(WITHIN_TRIALS)), np.arange(steps.max() + 1))
     waves = dict(zip(WITHIN_TRIALS, np.cos(phases).take(steps, axis=1), strict=True))
     return {DRIFT: np.repeat(middles, np.diff(group.bounds))} | waves

@@ -135,7 +135,7 @@ def flaw_columns(problem: Problem, index: int, unknowns: Sequence[Unknown], valu
         for at, change in zip(moving, modelled, strict=True):
             np.subtract(gained[at], change, out=gained[at])
     centres = thin.inner_centres[rows.smoother.centres]
-    columns = filter_at(np.array(gained), thin.kernel, centres, len(rows.runs.length)) / -_NUDGE
+    columns = filter_at(np.array(gained), thin.kernel, centres, len(rows.segments.length)) / -_NUDGE
     for before, (at, spring) in enumerate(relaxations.items(), len(unknowns)):
         columns[at] = (columns[at] - columns[spring] - (columns[before] if slower else 0)) / _SLOWER
     return columns[: len(unknowns)]

@@ -103,7 +103,7 @@ def predicted(problem: Problem, group: Group, data: Array) -> Array:
 def from_signal(group: Group, signal: Array, data: Array) -> Array:
     """`data` as a linear filter of `signal` (channels, rows) predicts them."""
     rows = group.equations
-    own = replace(rows, command=signal, command_runs=rows.runs, command_rows=np.arange(signal.shape[1]))
+    own = replace(rows, command=signal, command_segments=rows.segments, command_rows=np.arange(signal.shape[1]))
     return from_command(replace(group, equations=own), data)
 
 
@@ -144,7 +144,7 @@ def log_variance_at(problem: Problem, values: Array, allowed: Mapping[Departure,
                 (allowed.get(kind, 0.0) * own for kind, own in (linear | curved).items()), np.zeros(rows.load.shape)
             )
             residual = residual - rows.smoother.columns(load[None])[..., 0]
-        found.append(_log_variance(innovation_filter(residual, rows.target, rows.runs, _floor(problem))))
+        found.append(_log_variance(innovation_filter(residual, rows.target, rows.segments, _floor(problem))))
     return float(np.mean(found))
 
 
@@ -212,7 +212,7 @@ def _whitened(
     extra, kinds = rows.smoother.with_offsets(smooth), [*linear, *curved]
     known = np.array([0.0] * len(flaws) + [allowed.get(kind, 0.0) for kind in kinds])
     if known.any():
-        explained = rows.runs.centred(np.tensordot(known, extra[: len(known)], 1), axis=1)
+        explained = rows.segments.centred(np.tensordot(known, extra[: len(known)], 1), axis=1)
         model = weighted_by(group, rows.residual(own) - explained, floor)
     else:
         model = weighted(group, own, floor)
@@ -223,7 +223,7 @@ def _whitened(
     bent = slice(straight.stop, straight.stop + len(curved))
     data = np.empty((bent.stop + max(len(foreseen), len(changes), 1), *rows.load.T.shape))
     data[: len(own)] = model.data[..., :-1].T
-    whiten_columns(extra, model.innovation, rows.runs, out=data[len(own) : len(own) + len(extra)])
+    whiten_columns(extra, model.innovation, rows.segments, out=data[len(own) : len(own) + len(extra)])
     size = len(own) + len(flaws) + len(kinds)
     sides = [data, *_instruments(problem, model, data, straight, bent, max(size, bent.stop))]
     elastic = (data[straight.stop - 1].T.copy(), sides[1][straight.stop - 1].T.copy()) if linear else None

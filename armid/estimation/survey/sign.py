@@ -6,7 +6,7 @@ from armid.arrays import Array
 from armid.estimation.preparation.problem import Group, Problem
 from armid.estimation.solving.instruments import has_command, has_repeats, repeat_sets
 from armid.estimation.survey.departures import is_continuous
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 
 _ON_ONE_LINE = 0.5  # of the widest spread of the load and of the motion, that neither reaches across it
 _NARROW, _PEAKS_APART = 0.2, 0.25
@@ -32,17 +32,17 @@ def _is_on_one_line(problem: Problem, group: Group) -> bool:
     rows, signals = group.equations, _at_the_sensor(problem, group)
     motion, load = map(breadth, signals)
     if rows.command is not None and has_command(group):
-        commanded = breadth(rows.runs.centred(rows.command[:, rows.command_rows], axis=1))
+        commanded = breadth(rows.segments.centred(rows.command[:, rows.command_rows], axis=1))
         are_few, go_all_round = commanded < _NARROW, commanded > _ON_ONE_LINE
     else:
         are_few = has_repeats(group) and repeat_sets(group).max() < 2
-        go_all_round = not is_continuous(group) and breadth(_peaks(signals[1], rows.runs)) > _PEAKS_APART
+        go_all_round = not is_continuous(group) and breadth(_peaks(signals[1], rows.segments)) > _PEAKS_APART
     return max(motion, load) < (_NARROW if go_all_round else _ON_ONE_LINE) or bool(are_few and load < _NARROW)
 
 
-def _peaks(values: Array, runs: Runs) -> Array:
+def _peaks(values: Array, segments: Segments) -> Array:
     """(axes, runs): each run's greatest departure from its start."""
-    parts = np.split(runs.from_start(values), runs.start[1:], axis=1)
+    parts = np.split(segments.from_start(values), segments.start[1:], axis=1)
     return np.column_stack([part[:, np.square(part).sum(axis=0).argmax()] for part in parts])
 
 
@@ -74,7 +74,7 @@ def apparent_mass(problem: Problem) -> Array | None:
     if rows.swings_freely or rows.position.shape[1] < 50:
         return None
     position, load = _at_the_sensor(problem, group)
-    inside = np.flatnonzero(rows.runs.owner[2:] == rows.runs.owner[:-2]) + 1
+    inside = np.flatnonzero(rows.segments.owner[2:] == rows.segments.owner[:-2]) + 1
     before, now, after = (position.take(inside + shift, axis=1) for shift in (-1, 0, 1))
     motion = np.concatenate([(before - 2 * now + after) / rows.interval**2, after - before, now])
     return np.linalg.lstsq(motion.T, load.take(inside, axis=1).T, rcond=None)[0][: len(load)].T

@@ -16,8 +16,8 @@ from armid.recordings.formats.kinarm_robot import robot_rig, robot_side
 from armid.recordings.formats.kinarm_trial import RawTrial, Side
 from armid.recordings.formats.limits import damaged
 from armid.recordings.marks import ERROR
-from armid.recordings.rig import Rig
 from armid.recordings.sheet import Sheet
+from armid.recordings.stated_rig import StatedRig
 from armid.setup import Setup
 
 _UNITS = {"x": "m", "y": "m", "q1": "rad", "q2": "rad", "fx": "N", "fy": "N", "tau1": "N m", "tau2": "N m"}
@@ -81,7 +81,7 @@ def _torque_channels(trials: Sequence[RawTrial], side: Side, source: str, notice
     return _RECORDED
 
 
-def _check_hand(first: Sheet, rig: Rig, notices: list[Notice]) -> None:
+def _check_hand(first: Sheet, rig: StatedRig, notices: list[Notice]) -> None:
     """An exoskeleton's hand is recorded as well as its angles, so the two test the geometry."""
     if rig.arm.shoulder and first.names[:4] == ["x", "y", "q1", "q2"]:
         rows = np.column_stack([first.cells(column, False) for column in range(4)])
@@ -108,7 +108,7 @@ def _joint_torques(raw: dict[str, Array], motors: Sequence[str], sign: int, pref
     return {f"{prefix}tau1": sign * (first + second), f"{prefix}tau2": sign * second}
 
 
-def _sheet(trial: RawTrial, source: str, side: Side, rig: Rig, torques: tuple[str, ...]) -> Sheet:
+def _sheet(trial: RawTrial, source: str, side: Side, rig: StatedRig, torques: tuple[str, ...]) -> Sheet:
     place, sign, rate = f"{source}, trial {trial.name}", 1 if side == "right" else -1, trial.rate
     loads = ("L1Ang", "L2Ang", *torques, *_COMMANDED) if rig.motors else ("FS_ForceX", "FS_ForceY")
     raw = {name: values for name in ("HandX", "HandY", *loads) if (values := trial.samples(side, name)).size}

@@ -11,7 +11,7 @@ import numpy as np
 from armid.errors import ArmidError, Notice
 from armid.mechanics.arm import Arm
 from armid.recordings.formats.kinarm_trial import SIDES, RawTrial, Side
-from armid.recordings.rig import Rig
+from armid.recordings.stated_rig import StatedRig
 from armid.setup import Setup
 
 _END_POINT, _EXOSKELETON = "KINARM_EP", ("KINARM_H", "KINARM_M")
@@ -50,7 +50,7 @@ def robot_side(trial: RawTrial, source: str, setup: Setup, notices: list[Notice]
     return side
 
 
-def robot_rig(trials: Sequence[RawTrial], side: Side, source: str, notices: list[Notice]) -> Rig:
+def robot_rig(trials: Sequence[RawTrial], side: Side, source: str, notices: list[Notice]) -> StatedRig:
     first, version = trials[0], trials[0].text(_key(side, "VERSION"))
     sensed = first.number(_key(side, "FORCE_TORQUE_SENSOR")) != 0 and any(
         np.nan_to_num(trial.samples(side, axis)).any() for trial in trials for axis in ("FS_ForceX", "FS_ForceY")
@@ -58,7 +58,7 @@ def robot_rig(trials: Sequence[RawTrial], side: Side, source: str, notices: list
     if version.startswith(_END_POINT) or (sensed and not version.startswith(_EXOSKELETON)):
         links = _geometry(first, side, _key(side, "L1_L"), _key(side, "L2_L"))
         inertia = _inertia(first, side, first.number(_key(side, "L1_L")), 0.0)
-        return Rig(Arm(side=side), not sensed, inertia, links, _bends_clockwise(first, side))
+        return StatedRig(Arm(side=side), not sensed, inertia, links, _bends_clockwise(first, side))
     if not version.startswith(_EXOSKELETON):
         notices.append(
             Notice(
@@ -72,7 +72,7 @@ def robot_rig(trials: Sequence[RawTrial], side: Side, source: str, notices: list
         with contextlib.suppress(ArmidError):
             arm = replace(arm, hand_offset=first.number(calibration + "PTR_ANTERIOR", 0) or None)
     bend = first.number(_key(side, "L2_L5_ANGLE"), 0)
-    return Rig(arm, True, _inertia(first, side, first.number(calibration + "L1"), bend), None)
+    return StatedRig(arm, True, _inertia(first, side, first.number(calibration + "L1"), bend), None)
 
 
 def _key(side: Side, name: str) -> str:

@@ -18,12 +18,12 @@ from armid.mechanics.kinematics import jacobian
 from armid.model.model import Model
 from armid.model.parameters import Parameter, scales
 from armid.signals.lagging import History
-from armid.signals.runs import Runs
+from armid.signals.segments import Segments
 from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel, thinning_kernel
 from armid.signals.whitening import filter_from_covariance, whiten
 from armid.simulation.design import Design
-from armid.simulation.intentions import stiffness_gain
-from armid.simulation.motion import NOISE_CORNER, Motion, true_motion
+from armid.simulation.feedforward import stiffness_gain
+from armid.simulation.motion import NOISE_CORNER, TrueMotion, true_motion
 from armid.simulation.protocols import posture_label
 
 BANDWIDTH = 40.0  # Hz; a sensor's noise leaves nothing to learn above it
@@ -144,7 +144,7 @@ def check_identifiable(design: Design, bound: Bound) -> None:
         )
 
 
-def _demands(design: Design, motion: Motion) -> Demands:
+def _demands(design: Design, motion: TrueMotion) -> Demands:
     return Demands(
         force=float(np.sqrt(np.einsum("tsj,tsj->ts", motion.load, motion.load).max())),
         force_unit="N m" if design.on_joints else "N",
@@ -174,7 +174,7 @@ def _information(design: Design, model: Model, truth: Array, angle: Array, as_fi
         d.reshape(samples, trials, axes).swapaxes(0, 1) for d in derivatives(side_by_side, step, 0.1 / step)
     )
     q, speed, change = (np.moveaxis(values, 2, 0) for values in (angle, velocity, acceleration))
-    past = History(Runs(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, samples)), step)
+    past = History(Segments(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, samples)), step)
     columns = model.columns(
         regressor.Motion(q, speed, change, step * np.arange(samples) - _origin(design), past=past), truth
     )
@@ -183,7 +183,7 @@ def _information(design: Design, model: Model, truth: Array, angle: Array, as_fi
     if design.protocol.kind == "reach" or design.fit.profile:  # the subject's plan is unknown too
         smooth = smooth - np.average(smooth, axis=2, weights=counts, keepdims=True)
     rows = (smooth * np.sqrt(counts)[:, None]).reshape(len(smooth), axes, -1).transpose(1, 2, 0)
-    runs = Runs(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, len(centres)))
+    runs = Segments(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, len(centres)))
     covariance = _error_covariance(
         design, angle[0, 0], kernel, stride, 4 if as_fitted else min(len(centres) - 1, _LONGEST_MEMORY)
     )

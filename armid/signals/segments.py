@@ -9,7 +9,7 @@ from armid.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class Segments:
     """Unbroken stretches of samples laid end to end.
 
     Run r belongs to trial `trial[r]` and holds the consecutive steps `first[r]`, ... counted from its alignment.
@@ -24,7 +24,7 @@ class Runs:
         return np.array([self.trial, self.first, self.length], dtype=int).tobytes()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Runs) and self._content == other._content
+        return isinstance(other, Segments) and self._content == other._content
 
     def __hash__(self) -> int:
         """By content, so that the indices worked out for one fit serve the next of the same design."""
@@ -55,7 +55,7 @@ class Runs:
         """Whether each trial is one run, of the same steps as every other."""
         return bool((self.trial == np.arange(len(self.trial))).all() and not np.ptp(self.first) + np.ptp(self.length))
 
-    def decimated(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Runs", Array]:
+    def decimated(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Segments", Array]:
         """Every `stride`-th step at least `margin` from its run's ends and within `bounds`, and where they are here."""
         return _decimated(self, stride, margin, bounds)
 
@@ -83,12 +83,12 @@ class Runs:
 
 
 @functools.lru_cache(maxsize=8)
-def _decimated(runs: Runs, stride: int, margin: int, bounds: tuple[int, int] | None) -> tuple[Runs, Array]:
-    first, last = -(-(runs.first + margin) // stride), (runs.first + runs.length - 1 - margin) // stride
+def _decimated(segments: Segments, stride: int, margin: int, bounds: tuple[int, int] | None) -> tuple[Segments, Array]:
+    first, last = -(-(segments.first + margin) // stride), (segments.first + segments.length - 1 - margin) // stride
     if bounds:
         first, last = np.maximum(first, bounds[0]), np.minimum(last, bounds[1])
-    kept = Runs(runs.trial, first, np.maximum(last - first + 1, 0))
-    centres = kept.steps * stride + (runs.start - runs.first).repeat(kept.length)
+    kept = Segments(segments.trial, first, np.maximum(last - first + 1, 0))
+    centres = kept.steps * stride + (segments.start - segments.first).repeat(kept.length)
     centres.flags.writeable = False
     return kept, centres
 
@@ -100,7 +100,7 @@ class Sampled:
     `force` is that on the hand, and None where torques were measured.
     """
 
-    runs: Runs
+    segments: Segments
     step: float
     position: Array
     load: Array

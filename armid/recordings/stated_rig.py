@@ -8,7 +8,7 @@ from armid.setup import Setup
 
 
 @dataclass(frozen=True, eq=False)
-class Rig:
+class StatedRig:
     """What a KINARM's file knows of its robot. `links` is set for an end-point robot, whose angles are its own.
 
     Those angles are counted as an arm's on the robot's side, whichever way its elbow bends: `clockwise` says which.
