@@ -122,7 +122,7 @@ def _evident_factor(values: Array, rate: float | None, place: str, notices: list
     return 1.0
 
 
-def unwrapped(time: Array, clock: Clock) -> Array:
+def unwrap_clock(time: Array, clock: Clock) -> Array:
     """Without the falls where a counter ran over, or midnight came."""
     known = np.flatnonzero(np.isfinite(time))
     if not (falls := np.flatnonzero(np.diff(time[known]) < 0)).size or len(falls) > len(known) / _FEWEST_STEPS:

@@ -20,7 +20,7 @@ from armid.signals.trial import Trial
 _LOADS = ("force", "fz", "torque", "moment")
 
 
-def corrected(trial: Trial, setup: Setup) -> Trial:
+def correct_sensor(trial: Trial, setup: Setup) -> Trial:
     """The trial with `[sensor]` applied. Of a torque, only the sign, bias, scale and delay can be corrected."""
     sensor = setup.sensor
     signals, sign = dict(trial.signals), -1.0 if sensor.force_on == "handle" else 1.0
@@ -135,7 +135,7 @@ def piece_by_piece(trial: Trial, change: Callable[[Trial, float], Trial]) -> Tri
     return replace(trial, time=np.concatenate([piece.time for piece in pieces]), signals=signals)
 
 
-def described(setup: Setup) -> list[str]:
+def describe_corrections(setup: Setup) -> list[str]:
     """The corrections that a setup asks for, as phrases for a methods section."""
     sensor, subtract = setup.sensor, setup.robot.subtract
     phrases = {

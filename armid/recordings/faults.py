@@ -15,7 +15,7 @@ _NEAR_THE_TOP = 0.05  # of the maximum
 _COARSE = 0.015  # of a typical trial's travel
 
 
-def gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
+def report_gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
     """Steps that stand out from the clock's own jitter: bridged if short, and otherwise where a trial is split."""
     bridged, split = [], []
     for trial in trials:
@@ -42,7 +42,7 @@ def gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
         )
 
 
-def coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
+def report_coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
     """Steps that noise does not blur are the same in every repeat, so no instrument removes their bias."""
     signal = next((name for name in ("position", "angle") if trials and all(name in t.signals for t in trials)), None)
     paths = [trial.signals[signal] for trial in trials if signal and len(trial.time) > 1]
@@ -58,7 +58,7 @@ def coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
         )
 
 
-def saturation(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
+def report_saturation(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
     for signal in ("force", "torque", *["fz"] * vertical):
         having = [trial for trial in trials if signal in trial.signals]
         for axis, name in enumerate(SIGNALS[signal][: having[0].signals[signal].shape[1]] if having else ()):

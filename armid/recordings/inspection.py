@@ -4,6 +4,7 @@ import contextlib
 import html
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +15,13 @@ from armid.columns import EVENT_PREFIX, LABELS, split_unit, to_si
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.mechanics.kinematics import out_of_reach
 from armid.recordings.clocks import parse_times
-from armid.recordings.event_list import event_lines
-from armid.recordings.interpretation import interpret, is_another_vector
+from armid.recordings.column_mapping import is_another_vector, map_columns
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading, Source
 from armid.recordings.sheet import Sheet
 from armid.recordings.stated_rig import StatedRig
-from armid.recordings.streams import complete_samples
-from armid.recordings.triggers import proposed_trigger
+from armid.recordings.streams import merge_streams
+from armid.recordings.triggers import propose_trigger
 from armid.setup import Setup
 from armid.signals.onsets import separate_pushes
 from armid.tables import aligned
@@ -40,6 +40,7 @@ _LIKELY = {
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_EVENTS = 60
 _NEEDED = (("time",), ("x", "q1"), ("y", "q2"), ("fx", "tau1"), ("fy", "tau2"))
 
 
@@ -86,7 +87,7 @@ class Inspection:
             f"Format: {self.format}",
             f"Trials: {len(lengths)}, of {listing(sorted({min(lengths), max(lengths)})).replace(',', ' to')} samples",
             f"Rate: {rate}",
-            *event_lines(self.events, len(lengths)),
+            *_event_lines(self.events, len(lengths)),
             f"Labels and text: {listing(self.texts, 60) or 'none'}",
             "",
             *aligned(rows).split("\n"),
@@ -171,10 +172,10 @@ def _trigger(sheet: Sheet, roles: dict[str, str], setup: Setup) -> str | None:
     """For a recording that is not in trials yet: a column or an event, or else "onset" if it holds many separate pushes."""
     if "trial" in roles or sheet.rig or "trial" in sheet.labels:
         return None
-    if proposal := proposed_trigger(sheet, [_keys(sheet).index(name) for name in roles.values()]):
+    if proposal := propose_trigger(sheet, [_keys(sheet).index(name) for name in roles.values()]):
         return proposal
     with contextlib.suppress(ArmidError):
-        trial = complete_samples(interpret(sheet, setup, [])[0][0], [])[0]
+        trial = merge_streams(map_columns(sheet, setup, [])[0][0], [])[0]
         return "onset" if separate_pushes(trial) else None
     return None
 
@@ -321,3 +322,16 @@ def _setup_text(setup: Setup, roles: dict[str, str], timed: bool, rig: StatedRig
         for name in hints | sections
     }
     return "\n".join(f"[{name}]\n" + "\n".join(lines) + "\n" for name, lines in bodies.items() if lines)
+
+
+def _event_lines(counts: Mapping[str, int], trials: int) -> list[str]:
+    """A line for each event with the trials that have it. The commonest come first, since `align` needs one in all."""
+    if not counts:
+        return ["Events: none"]
+    names = sorted(counts, key=lambda name: -counts[name])
+    rows = [[f"  {name}", f"in {counts[name]} of {trials} trials"] for name in names[:_MOST_EVENTS]]
+    return [
+        "Events:",
+        *aligned(rows).split("\n"),
+        *([f"  and {len(names) - _MOST_EVENTS} more"] if names[_MOST_EVENTS:] else []),
+    ]

@@ -10,7 +10,7 @@ from armid.arrays import Array, run_bounds
 from armid.columns import LABELS
 from armid.errors import ArmidError, Notice
 from armid.recordings.cell_text import is_value
-from armid.recordings.clocks import read_clock, unwrapped
+from armid.recordings.clocks import read_clock, unwrap_clock
 from armid.recordings.sheet import Sheet
 from armid.setup import UNUSED, Setup
 
@@ -40,7 +40,7 @@ def joined(sheets: Sequence[Sheet], setup: Setup, notices: list[Notice]) -> Shee
     origin = read_clock(sheets[0], clocks[0], setup, notices).origin
     read = [read_clock(sheet, at, setup, notices, origin) for sheet, at in zip(sheets, clocks, strict=True)]
     by_trial = all(_has(sheet, setup, "trial") for sheet in sheets)
-    times = [clock.seconds if by_trial else unwrapped(clock.seconds, clock) for clock in read]
+    times = [clock.seconds if by_trial else unwrap_clock(clock.seconds, clock) for clock in read]
     labels = [str(setup.columns.get(label, label)).casefold() for label in ("trial", *LABELS)]
     paths, _, titles = zip(*(sheet.source.partition(", sheet '") for sheet in sheets), strict=True)
     is_one_file = len(set(paths)) == 1

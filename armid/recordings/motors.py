@@ -24,7 +24,7 @@ TROUGHS = Notice(
 )
 
 
-def robot_model(motors: Motors, source: str, inputs: dict[str, str], notices: list[Notice]) -> Mapping[str, float]:
+def load_robot_model(motors: Motors, source: str, inputs: dict[str, str], notices: list[Notice]) -> Mapping[str, float]:
     """The parameters that `subtract` names; none for "none" or where it is unset."""
     if motors.subtract in (None, "none"):
         return {}
@@ -53,7 +53,7 @@ def robot_model(motors: Motors, source: str, inputs: dict[str, str], notices: li
     return values
 
 
-def without_robot(trial: Trial, model: Mapping[str, float]) -> Trial:
+def subtract_robot(trial: Trial, model: Mapping[str, float]) -> Trial:
     """The trial with the torque that `model` takes removed."""
     if trial.signals.get("angle", np.empty((0, 2))).shape[1] == 1:
         raise ArmidError(
@@ -74,7 +74,7 @@ def without_robot(trial: Trial, model: Mapping[str, float]) -> Trial:
     return piece_by_piece(trial, subtracted)
 
 
-def at_handle(trial: Trial, links: Arm) -> Trial:
+def to_handle_force(trial: Trial, links: Arm) -> Trial:
     """An end-point robot's joint torques as the force J⁻ᵀ τ. Its angles, which are not the subject's, are dropped."""
     signals = {name: values for name, values in trial.signals.items() if name not in ("angle", "torque")}
     if {"angle", "torque"} <= trial.signals.keys():

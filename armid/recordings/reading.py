@@ -15,22 +15,21 @@ from armid.files import PathLike, digest, read_bytes
 from armid.mechanics.arm import Arm
 from armid.model.two_link import TWO_LINK
 from armid.recordings import faults, motors
-from armid.recordings.choosing import Chooser
-from armid.recordings.corrections import corrected, described
-from armid.recordings.cutting import TRIGGER_COLUMN, cut, with_repeats
-from armid.recordings.damage.dead_axes import dead_channels
-from armid.recordings.damage.prefiltering import prefiltered
-from armid.recordings.damage.repair import repaired
+from armid.recordings.column_mapping import map_columns, to_relative_angles
+from armid.recordings.corrections import correct_sensor, describe_corrections
+from armid.recordings.damage.dead_axes import report_dead_channels
+from armid.recordings.damage.prefiltering import report_prefiltering
+from armid.recordings.damage.repair import repair_trials
+from armid.recordings.epoching import TRIGGER_COLUMN, cut_into_trials, label_repeats
 from armid.recordings.formats.detection import files_in, open_files
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
-from armid.recordings.interpretation import in_relative_angles, interpret
 from armid.recordings.joining import are_halves, for_joined, joined
 from armid.recordings.lookup import SetupLike, as_setup, setup_for
-from armid.recordings.marks import marked_trials
+from armid.recordings.mixed_trials import report_both_arms, report_marked_trials
 from armid.recordings.recording import Recording
 from armid.recordings.sheet import Sheet, frame_sheet
-from armid.recordings.sides import both_arms
-from armid.recordings.streams import complete_samples
+from armid.recordings.streams import merge_streams
+from armid.recordings.trial_selection import TrialSelector
 from armid.setup import Setup
 from armid.signals.trial import Trial
 
@@ -69,7 +68,7 @@ class Reading:
     inputs: dict[str, str] = field(default_factory=dict)
     excluded: list[Trial] = field(default_factory=list)
     corrections: list[str] = field(default_factory=list)
-    chooser: Chooser = field(default_factory=Chooser)
+    selector: TrialSelector = field(default_factory=TrialSelector)
 
     def files(self, source: Source, setup: SetupLike | None) -> Iterator[tuple[str, Sequence[Sheet], Setup]]:
         """Each file's format, sheets and setup, with what the file knows of its rig filled in."""
@@ -126,18 +125,18 @@ class Reading:
                 )
             earlier = len(trials)
             trials += self._trials(sheets, own)
-            self.notices += both_arms(sheets, len(trials) - earlier)
+            self.notices += report_both_arms(sheets, len(trials) - earlier)
             check_count(len(trials), MAX_TRIALS, "trials", place)
             if own.robot.subtract not in (None, "none"):
                 own = replace(own, robot=own.robot.geometry)
             elif sheets[0].rig and sheets[0].rig.links:
                 own = own.changed({"robot.inertia": {}})
             setups.insert(0 if trials and not earlier else len(setups), own)  # the first in use leads
-        if complaint := self.chooser.complaint(place):
+        if complaint := self.selector.describe_unmatched(place):
             if not all(own.recording.converted for own in setups):
                 raise ArmidError(f"{complaint} Correct or remove it.")
             self.notices.append(Notice("already_converted", f"{complaint} It may have been applied in converting."))
-        self.notices += [*self.chooser.absent_files(), *marked_trials(trials)]
+        self.notices += [*self.selector.report_absent_files(), *report_marked_trials(trials)]
         if not trials:
             raise ArmidError(f"{place}: [trials] leaves no trial. Widen include, or shorten exclude.")
         # Motor torques in any one file make the whole recording unfit until the setup says what to do with them.
@@ -156,8 +155,10 @@ class Reading:
         """Named by their number, after that of the stretch that they come from if there are several."""
         by_stretch = []
         for sheet in sheets:
-            stretches, marks = interpret(sheet, setup, self.notices)
-            by_stretch += [(own.trial.name, list(cut(own, marks, setup, self.notices))) for own in stretches]
+            stretches, marks = map_columns(sheet, setup, self.notices)
+            by_stretch += [
+                (own.trial.name, list(cut_into_trials(own, marks, setup, self.notices))) for own in stretches
+            ]
         if not any(pieces for _, pieces in by_stretch):
             raise ArmidError(
                 f"{sheets[0].source}: [trials] trigger {setup.trials.trigger!r} never fires: a column must change, and an "
@@ -167,22 +168,22 @@ class Reading:
         trials = [
             replace(own, name=f"{name}.{own.name}") if named else own for name, pieces in by_stretch for own in pieces
         ]
-        return with_repeats(trials, self.notices)
+        return label_repeats(trials, self.notices)
 
     def _chosen(self, sheets: Sequence[Sheet], setup: Setup) -> tuple[list[Trial], list[Trial]]:
         """The trials to use, and the others, whose faults may be why they were excluded."""
         used, unused = list[Trial](), list[Trial]()
         if setup.trials.trigger is not None and not any(TRIGGER_COLUMN in sheet.names for sheet in sheets):
-            for trial, wanted in (self.chooser.judge(own, setup.trials) for own in self._cut(sheets, setup)):
+            for trial, wanted in (self.selector.select(own, setup.trials) for own in self._cut(sheets, setup)):
                 (used if wanted else unused).append(trial)
             return used, unused
         uncut, recurring = setup.changed({"trials.trigger": None, "trials.cut": None}), []
-        for stretch in (own for sheet in sheets for own in interpret(sheet, uncut, self.notices)[0]):
-            trial, wanted = self.chooser.judge(stretch.trial, setup.trials)
+        for stretch in (own for sheet in sheets for own in map_columns(sheet, uncut, self.notices)[0]):
+            trial, wanted = self.selector.select(stretch.trial, setup.trials)
             if wanted and len(times := stretch.events.get(str(setup.fit.align), ())) > 1:
                 recurring.append(f"{trial.name} ({len(times)} times)")
             with contextlib.suppress(*[ArmidError] * (not wanted)):
-                trial = complete_samples(replace(stretch, trial=trial), self.notices if wanted else [])[0]
+                trial = merge_streams(replace(stretch, trial=trial), self.notices if wanted else [])[0]
             (used if wanted else unused).append(trial)
         if recurring:
             cause = f"{sheets[0].source}: the event '{setup.fit.align}' recurs in trials {listing(recurring)}"
@@ -193,13 +194,17 @@ class Reading:
     def _sound(self, trials: list[Trial], setup: Setup) -> list[Trial]:
         """Without their damaged samples, and with their faults named."""
         vertical = "z" in setup.model.axes
-        self.notices += faults.gaps(trials)
-        sound, ruined = repaired(trials, vertical, self.notices)
+        self.notices += faults.report_gaps(trials)
+        sound, ruined = repair_trials(trials, vertical, self.notices)
         if trials and not sound:
             raise ArmidError(f"nothing sound is left to fit. {self.notices[-1].message}")
         self.excluded += ruined
-        self.notices += [*faults.coarse_positions(sound), *dead_channels(sound, vertical), *prefiltered(sound)]
-        self.notices += () if setup.robot.motors else faults.saturation(sound, vertical)
+        self.notices += [
+            *faults.report_coarse_positions(sound),
+            *report_dead_channels(sound, vertical),
+            *report_prefiltering(sound),
+        ]
+        self.notices += () if setup.robot.motors else faults.report_saturation(sound, vertical)
         return sound
 
     def _trials(self, sheets: Sequence[Sheet], setup: Setup) -> list[Trial]:
@@ -208,18 +213,18 @@ class Reading:
             raise ArmidError(
                 f"{empty[0].place}: no row is complete. Check [columns], or drop it with [trials] exclude."
             )
-        used, unused = ([in_relative_angles(own, setup) for own in part] for part in (self._sound(used, setup), unused))
+        used, unused = ([to_relative_angles(own, setup) for own in part] for part in (self._sound(used, setup), unused))
         if self.raw:
             return used
-        model = motors.robot_model(setup.robot, sheets[0].source, self.inputs, self.notices)
-        self.corrections += described(setup)
+        model = motors.load_robot_model(setup.robot, sheets[0].source, self.inputs, self.notices)
+        self.corrections += describe_corrections(setup)
         links = sheets[0].rig.links if sheets[0].rig else None
         empty_robot = setup.robot.subtract == "none" and not setup.arm.has_lengths and setup.model.limb() is TWO_LINK
 
         def on_the_arm(trial: Trial) -> Trial:
-            trial = corrected(trial, setup)
-            trial = motors.without_robot(trial, model) if model else trial
-            return motors.at_handle(trial, links) if links and not empty_robot else trial
+            trial = correct_sensor(trial, setup)
+            trial = motors.subtract_robot(trial, model) if model else trial
+            return motors.to_handle_force(trial, links) if links and not empty_robot else trial
 
         for trial in unused:
             with contextlib.suppress(ArmidError, ValueError):

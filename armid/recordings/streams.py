@@ -20,7 +20,7 @@ _MOTION = ("position", "angle")
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class RawSegment:
     """A `trial` as the `rows` of a `sheet` have it, with NaN for blank cells.
 
     `clocks` holds, by channel, the times of those that have their own. `rate` is the setup's, if there are stamps too.
@@ -50,7 +50,7 @@ class _Stream:
         return " and ".join(SIGNALS[signal][axis] for signal, axis in self.channels[:2])
 
 
-def complete_samples(stretch: Stretch, notices: list[Notice]) -> tuple[Trial, Array]:
+def merge_streams(stretch: RawSegment, notices: list[Notice]) -> tuple[Trial, Array]:
     """The trial with every signal at every sample, and each sample's place in the stretch."""
     trial = stretch.trial
     channels = [(signal, axis) for signal, values in trial.signals.items() for axis in range(values.shape[1])]
@@ -87,7 +87,7 @@ def _on_clock(trial: Trial, base: _Stream, columns: Mapping[tuple[str, int], Arr
     return replace(trial, time=base.time, signals=signals)
 
 
-def _checked(stretch: Stretch, stream: _Stream, kept: Array, notices: list[Notice], is_base: bool = True) -> _Stream:
+def _checked(stretch: RawSegment, stream: _Stream, kept: Array, notices: list[Notice], is_base: bool = True) -> _Stream:
     """Its `kept` samples without any repeated row, at the times when they were taken."""
     at, time, values = stream.at[kept], stream.time[kept], stream.values[kept]
     place = stretch.sheet.place
@@ -125,7 +125,7 @@ def _written_again(time: Array, values: Array) -> Array:
     return copies if is_row_by_row or len(again) < 0.1 * len(time) else again[:0]
 
 
-def _streams(stretch: Stretch, channels: list[tuple[str, int]], notices: list[Notice]) -> list[_Stream]:
+def _streams(stretch: RawSegment, channels: list[tuple[str, int]], notices: list[Notice]) -> list[_Stream]:
     """Channels that share their rows and their clock, together. The motion's come first."""
     trial, alike = stretch.trial, dict[tuple[int, bytes], list[tuple[str, int]]]()
     for signal, axis in sorted(channels, key=lambda channel: channel[0] not in _MOTION):
@@ -152,7 +152,7 @@ def _streams(stretch: Stretch, channels: list[tuple[str, int]], notices: list[No
     return streams
 
 
-def _merged(stretch: Stretch, streams: list[_Stream], notices: list[Notice]) -> tuple[Trial, Array]:
+def _merged(stretch: RawSegment, streams: list[_Stream], notices: list[Notice]) -> tuple[Trial, Array]:
     """On the motion's clock, or on that of a load which is sampled faster, wherever all were recorded."""
     trial = stretch.trial
     measured = [own for own in streams if not all(signal in ("command", *VERTICAL) for signal, _ in own.channels)]

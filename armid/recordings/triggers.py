@@ -135,7 +135,7 @@ def _codes(values: Array) -> Array:
     return np.array([f"{code:.15g}" for code in values], dtype=object)
 
 
-def proposed_trigger(sheet: Sheet, taken: Collection[int]) -> str | None:
+def propose_trigger(sheet: Sheet, taken: Collection[int]) -> str | None:
     """A column, not among the `taken`, that fires several times at fairly even intervals; or a repeated event."""
     proposals = []
     for column, name in enumerate(sheet.names):

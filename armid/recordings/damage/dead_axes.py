@@ -13,7 +13,7 @@ from armid.signals.trial import Trial
 _FEWEST = 24  # samples
 
 
-def dead_channels(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
+def report_dead_channels(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
     """An axis that shows nothing but its noise, while the others show the pushes."""
     for names in (["position", "z"], ["angle"], ["force", "fz"], ["torque"]):
         having = [trial for trial in trials if names[0] in trial.signals and len(trial.time) > _FEWEST]

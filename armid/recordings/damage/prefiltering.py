@@ -21,7 +21,7 @@ _VANISHES = (0.35, 0.25)  # of the lowest band's
 _FALLS, _CLIMBS = (0.85, 0.6), 1.4  # from each band to the next
 
 
-def prefiltered(trials: Sequence[Trial]) -> Iterator[Notice]:
+def report_prefiltering(trials: Sequence[Trial]) -> Iterator[Notice]:
     for names in (("position", "force"), ("angle", "torque")):
         usable = [
             t

@@ -9,9 +9,9 @@ from armid.arrays import Array
 from armid.errors import Notice, listing
 from armid.recordings.damage.channels import Channel, Spans, spans_of, usual_range
 from armid.recordings.damage.dropouts import dropouts
-from armid.recordings.damage.fillers import fillers
-from armid.recordings.damage.holds import find_hold
-from armid.recordings.damage.silences import silences
+from armid.recordings.damage.flatline import silences
+from armid.recordings.damage.sample_and_hold import find_hold
+from armid.recordings.damage.sentinels import fillers
 from armid.recordings.damage.spikes import spikes
 from armid.signals.resampling import BRIDGED_SECONDS, interpolate, typical_step, unbroken_runs
 from armid.signals.trial import Trial
@@ -63,7 +63,7 @@ class _Samples:
         )
 
 
-def repaired(trials: Sequence[Trial], vertical: bool, notices: list[Notice]) -> tuple[list[Trial], list[Trial]]:
+def repair_trials(trials: Sequence[Trial], vertical: bool, notices: list[Notice]) -> tuple[list[Trial], list[Trial]]:
     """The trials without their damaged samples, and those of which too little is left."""
     long = [trial for trial in trials if len(trial.time) > _FEWEST]
     if not long:

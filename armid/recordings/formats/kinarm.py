@@ -15,7 +15,7 @@ from armid.recordings.formats.kinarm_pieces import whole_trials
 from armid.recordings.formats.kinarm_robot import robot_rig, robot_side
 from armid.recordings.formats.kinarm_trial import RawTrial, Side
 from armid.recordings.formats.limits import damaged
-from armid.recordings.marks import ERROR
+from armid.recordings.mixed_trials import ERROR
 from armid.recordings.sheet import Sheet
 from armid.recordings.stated_rig import StatedRig
 from armid.setup import Setup

@@ -11,7 +11,7 @@ from armid.errors import Notice, listing
 from armid.recordings.formats.kinarm import kinarm_sheets
 from armid.recordings.formats.kinarm_trial import SIDES, RawTrial
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
-from armid.recordings.marks import EXAM
+from armid.recordings.mixed_trials import EXAM
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 

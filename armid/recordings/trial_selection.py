@@ -8,12 +8,12 @@ from pathlib import Path
 
 from armid.columns import LABELS
 from armid.errors import ArmidError, Notice, listing
-from armid.recordings.marks import ERROR_TRIALS
+from armid.recordings.mixed_trials import ERROR_TRIALS
 from armid.setup import Trials
 from armid.signals.trial import Trial
 
 
-class Chooser:
+class TrialSelector:
     """Judges trials one by one, and remembers which selectors ever matched, since one that never does is a typo."""
 
     def __init__(self) -> None:
@@ -21,7 +21,7 @@ class Chooser:
         self._names: list[str] = []
         self._files: dict[str, bool] = {}
 
-    def judge(self, trial: Trial, rules: Trials) -> tuple[Trial, bool]:
+    def select(self, trial: Trial, rules: Trials) -> tuple[Trial, bool]:
         """The trial with its new labels, and whether it is to be used. Selectors see the file's own labels."""
         self._names.append(trial.name)
         labels = dict(trial.labels)
@@ -37,13 +37,13 @@ class Chooser:
         included, excluded = self._any(trial, rules.include), self._any(trial, rules.exclude)
         return replace(trial, labels=labels), (included or not rules.include) and not excluded
 
-    def complaint(self, place: str) -> str | None:
+    def describe_unmatched(self, place: str) -> str | None:
         """What to say of selectors that matched no trial."""
         idle = [repr(selector) for selector, matched in self._matched.items() if not matched]
         among = listing(self._names, 12)
         return f"{place}: [trials] names {listing(idle)}, but there is no such trial among {among}." if idle else None
 
-    def absent_files(self) -> Iterator[Notice]:
+    def report_absent_files(self) -> Iterator[Notice]:
         """One setup may serve many folders, so a file that is not there is only warned of."""
         if absent := [name for name, exists in self._files.items() if not exists]:
             yield Notice(

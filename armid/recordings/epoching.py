@@ -10,7 +10,7 @@ from armid.arrays import Array
 from armid.columns import EVENT_PREFIX, UNPERTURBED
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
-from armid.recordings.streams import Stretch, complete_samples
+from armid.recordings.streams import RawSegment, merge_streams
 from armid.recordings.triggers import Marks
 from armid.setup import Setup
 from armid.signals.onsets import find_pushes, pushing
@@ -24,9 +24,9 @@ _COMPARED = np.linspace(0.01, 0.2, 20)  # s after the trigger
 _ALIKE, _NO_PUSH = 0.25, 0.12  # of a push's size
 
 
-def cut(stretch: Stretch, marks: Marks | None, setup: Setup, notices: list[Notice]) -> Iterator[Trial]:
+def cut_into_trials(stretch: RawSegment, marks: Marks | None, setup: Setup, notices: list[Notice]) -> Iterator[Trial]:
     """At a column's `marks`, or else at the event or the onsets that the setup names."""
-    trial, at = complete_samples(stretch, notices)
+    trial, at = merge_streams(stretch, notices)
     stamps, events = stretch.trial.time, stretch.events
     if len(at) and not stretch.clocks:  # marks and events move with their stamps, where those were corrected
         change = trial.time - stamps[at]
@@ -75,7 +75,7 @@ def _first_within(events: Mapping[str, Array], start: float, stop: float) -> dic
     return {name: float(times[0]) for name, times in inside.items() if len(times)}
 
 
-def _labels_in_time(stretch: Stretch, stamps: Array) -> tuple[Array, Array]:
+def _labels_in_time(stretch: RawSegment, stamps: Array) -> tuple[Array, Array]:
     labels = np.full(len(stamps), "") if stretch.perturbations is None else stretch.perturbations
     return stamps[labels != ""], labels[labels != ""]
 
@@ -105,7 +105,7 @@ def _at_event(trial: Trial, events: Mapping[str, Array], setup: Setup) -> tuple[
     return instants, [""] * len(instants)
 
 
-def with_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]:
+def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]:
     """Trials that were cut and have no label, with those labelled alike whose pushes have one direction and size."""
     if len(trials) < 2 or any("perturbation" in trial.labels for trial in trials):
         return list(trials)

@@ -12,11 +12,11 @@ from armid.arrays import Array, per_axis, run_bounds
 from armid.columns import CELL_LABELS, COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import relative, relative_torque
-from armid.recordings.clocks import Clock, parse_times, read_clock, unwrapped
+from armid.recordings.clocks import Clock, parse_times, read_clock, unwrap_clock
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.rival_clocks import other_clocks, stated_rate
 from armid.recordings.sheet import Sheet
-from armid.recordings.streams import Stretch
+from armid.recordings.streams import RawSegment
 from armid.recordings.triggers import Marks, find_marks
 from armid.recordings.units import factor_to_si, unscaled_volts
 from armid.setup import UNUSED, Setup
@@ -28,7 +28,7 @@ _NO_POSITION = re.compile(
 )
 
 
-def interpret(sheet: Sheet, setup: Setup, notices: list[Notice]) -> tuple[list[Stretch], Marks | None]:
+def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> tuple[list[RawSegment], Marks | None]:
     """The sheet's trials in SI, or the stretches that are still to be cut at its marks. Blank cells are still NaN."""
     found = _find_columns(sheet, setup)
     signals = dict(_signals(sheet, found, setup))
@@ -53,7 +53,7 @@ def interpret(sheet: Sheet, setup: Setup, notices: list[Notice]) -> tuple[list[S
         own = dict(sheet.labels) | {
             name: text for name in labels if (text := _label_of(sheet, name, labels[name], rows))
         }
-        time = unwrapped(clock.seconds[rows], clock) if clock else np.arange(len(rows)) / _rate(sheet, setup)
+        time = unwrap_clock(clock.seconds[rows], clock) if clock else np.arange(len(rows)) / _rate(sheet, setup)
         turned = time - clock.seconds[rows] if clock else np.zeros(len(rows))
         instants = {name: np.unique(times) for name, times in sheet.events.items()} | _instants(
             {name: values[rows] for name, values in events.items()}, time, turned
@@ -72,10 +72,10 @@ def interpret(sheet: Sheet, setup: Setup, notices: list[Notice]) -> tuple[list[S
                 if np.isfinite(values[rows] + time).any()
             },
         )
-        times = {id(own): unwrapped(own.seconds[rows], own) for own in own_clocks.values()}
+        times = {id(own): unwrap_clock(own.seconds[rows], own) for own in own_clocks.values()}
         clocks = {channel: times[id(own)] for channel, own in own_clocks.items()}
         rate, pushes = setup.recording.rate if clock else None, None if perturbations is None else perturbations[rows]
-        stretches.append(Stretch(trial, sheet, rows, clocks, rate, instants, pushes))
+        stretches.append(RawSegment(trial, sheet, rows, clocks, rate, instants, pushes))
     return stretches, marks
 
 
@@ -271,7 +271,7 @@ def _label_of(sheet: Sheet, name: str, values: Array, rows: Array) -> str:
     return str(values[given[0]]) if given.size else ""
 
 
-def in_relative_angles(trial: Trial, setup: Setup) -> Trial:
+def to_relative_angles(trial: Trial, setup: Setup) -> Trial:
     signals, angles = dict(trial.signals), setup.recording.angles
     if "angle" in signals:
         signals["angle"] = signals["angle"] + np.radians(per_axis(setup.arm.angle_offset_deg, signals["angle"]))
