@@ -8,7 +8,7 @@ import numpy as np
 import armid
 from armid.analyses.estimating import prepare
 from armid.arrays import Array
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.solving import instruments, moments
 from armid.model.parameters import scales
 from armid.planning.cramer_rao import cramer_rao
@@ -18,7 +18,7 @@ NAMES = ("pulses", "displacements", "stochastic", "no-repeats", "joint-torques",
 TERMS = (slice(0, 3), slice(3, 7), slice(7, 11))
 
 
-def plain_instrument(group: Group) -> Array:
+def plain_instrument(group: TrialSet) -> Array:
     """The mean of the other repeats, or else the command's prediction, with no whitening."""
     data = group.equations.data
     if not instruments.has_repeats(group):
@@ -31,7 +31,7 @@ def plain_instrument(group: Group) -> Array:
 
 def plain_estimate(recording: armid.Recording) -> Array:
     problem = prepare(recording)
-    (group,) = problem.groups
+    (group,) = problem.trial_sets
     return moments.solve(
         moments.cross_products(problem, [plain_instrument(group)], [group.equations.data]), problem.layout
     )

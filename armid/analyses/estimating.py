@@ -10,10 +10,10 @@ import numpy as np
 from armid.arrays import rms
 from armid.errors import ArmidError, suggestion, system_faults
 from armid.estimation.diagnosis.evidence import Evidence
-from armid.estimation.experiment import described
+from armid.estimation.experiment import infer_design
 from armid.estimation.methods import Solver, as_taken_by, estimator
-from armid.estimation.methods.reflexes import started
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.reflexes import initial_guess
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.covariates import with_covariates
@@ -38,13 +38,13 @@ def prepare(recording: Recording) -> Problem:
     settings, options = recording.setup.model.for_arm(recording.trials[0].arm), recording.setup.fit
     model = Model(settings.limb(recording.trials), settings, options.profile)
     recording, notices = without_load(recording) if any(settings.fixed.values()) else (recording, [])
-    groups = select(recording, model.limb)
+    trial_sets = select(recording, model.limb)
     if settings.covariates:
-        groups, model, doubts = with_covariates(groups, model)
+        trial_sets, model, doubts = with_covariates(trial_sets, model)
         notices += doubts
-    if settings.vary and options.subtract_movement is None and all(map(_pushes_differ, groups)):
+    if settings.vary and options.subtract_movement is None and all(map(_pushes_differ, trial_sets)):
         options = replace(options, subtract_movement=True)  # K's change moves the limb too, alike in every trial
-    problem = aligned_problem(groups, model, options)
+    problem = aligned_problem(trial_sets, model, options)
     return replace(problem, notices=[*notices, *problem.notices])
 
 
@@ -55,11 +55,11 @@ def _pushes_differ(signals: Signals) -> bool:
 
 def _solved(
     problem: Problem, method: str, solver: Solver, setup: Setup | None, is_sound: bool
-) -> tuple[Problem, Survey | None, Solution]:
+) -> tuple[Problem, Survey | None, MethodResult]:
     """The rig is surveyed with the limb's plain terms, and again once a reflex or a variation has been fitted."""
     model = problem.model
     is_plain = len(model.terms) == len(model.plain) and not model.settings.vary
-    plain = problem if is_plain else problem.posed_anew(model=model.only(model.plain))
+    plain = problem if is_plain else problem.rebuilt(model=model.only(model.plain))
     surveyed = survey(plain, setup, is_sound) if setup else None
     if is_plain:
         problem = surveyed.corrected(problem) if surveyed else problem
@@ -68,29 +68,29 @@ def _solved(
     if model.reflex and model.settings.rig == "auto" and any(np.any(rig.compliance) for rig in starts[0]):
         # Without the reflex in the model, a grip may have stood in for it, so a flawless rig is tried first.
         starts.insert(0, [Rig(subtracted_mass=rig.subtracted_mass) for rig in starts[0]])
-    found: list[tuple[Problem, Survey | None, Solution]] = []
+    found: list[tuple[Problem, Survey | None, MethodResult]] = []
     for rigs in starts:
         with contextlib.suppress(*[ArmidError] * bool(found or rigs is not starts[-1])):
-            found.append(_solved_in_full(problem.under(rigs), method, solver, surveyed))
+            found.append(_solved_in_full(problem.with_rigs(rigs), method, solver, surveyed))
         if found and not _doubts(*found[-1][1:]):
             break
     return min(found, key=lambda own: _doubts(*own[1:]))
 
 
-def _doubts(surveyed: Survey | None, solution: Solution) -> int:
+def _doubts(surveyed: Survey | None, solution: MethodResult) -> int:
     return (surveyed.doubts if surveyed else 0) + 5 * any(notice.code == "not_converged" for notice in solution.notices)
 
 
 def _solved_in_full(
     problem: Problem, method: str, solver: Solver, surveyed: Survey | None
-) -> tuple[Problem, Survey | None, Solution]:
+) -> tuple[Problem, Survey | None, MethodResult]:
     if problem.model.settings.vary:
         problem = with_curves(problem)
     if problem.model.reflex and method not in ("output-error", "static"):
-        problem = started(problem)
+        problem = initial_guess(problem)
     solution = solver(problem)
     if problem.values is not None:
-        problem = problem.about(solution.estimate.values)
+        problem = problem.linearised_at(solution.estimate.values)
         if solution.model and solution.layout:  # it had to fix a parameter, and says so first
             notices = [*problem.notices, solution.notices[0]]
             problem = replace(problem, model=solution.model, layout=solution.layout, notices=notices)
@@ -98,7 +98,7 @@ def _solved_in_full(
     if surveyed:
         surveyed = resumed(surveyed, problem, solution.estimate.values)
         if not all(rig.is_as_stated for rig in (*problem.rigs, *surveyed.rigs)):
-            solution = solver(problem := problem.under(surveyed.rigs))
+            solution = solver(problem := problem.with_rigs(surveyed.rigs))
     return problem, surveyed, solution
 
 
@@ -110,7 +110,7 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
         problem, method, solver, None if intervals == "textbook" else recording.setup, not recording.lasting_damage
     )
     cells = describe_cells(problem)
-    found, first = solution.estimate, problem.groups[0].equations
+    found, first = solution.estimate, problem.trial_sets[0].equations
     traces = solution.traces or held_out_traces(problem, found)
     result = Estimates(
         limb=problem.model.limb.name,
@@ -120,7 +120,7 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
         values=found.values,
         covariance=found.covariance,
         dof=found.dof,
-        trials=sum(len(group.trials) for group in problem.groups),
+        trials=sum(len(trial_set.trials) for trial_set in problem.trial_sets),
         excluded=tuple(trial.name for trial in recording.excluded),
         clusters=len(found.leave_one_out),
         instrument=" and ".join(dict.fromkeys(instrument.source for instrument in solution.instruments)) or None,
@@ -130,8 +130,8 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
         vaf=variance_accounted_for(traces),
         cells=corrected_cells(problem, cells),
         setup=replace(recording.setup, model=(solution.model or problem.model).settings, fit=problem.options),
-        mean_subtracted=any(group.equations.mean_subtracted for group in problem.groups),
-        free_swing=any(group.equations.swings_freely for group in problem.groups),
+        mean_subtracted=any(trial_set.equations.mean_subtracted for trial_set in problem.trial_sets),
+        free_swing=any(trial_set.equations.swings_freely for trial_set in problem.trial_sets),
         responses=solution.responses,
         rate=1 / first.signals.step,
         corrections=recording.corrections,
@@ -146,8 +146,8 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
 
 def _experiment(problem: Problem, traces: Sequence[Trace]) -> dict[str, Any] | None:
     """With the mean square residual of the trials that it describes."""
-    missed = np.concatenate([own.measured - own.predicted for own in traces[: len(problem.groups[0].trials)]])
-    return (found := described(problem)) and found | {"residual": float(np.square(missed).mean())}
+    missed = np.concatenate([own.measured - own.predicted for own in traces[: len(problem.trial_sets[0].trials)]])
+    return (found := infer_design(problem)) and found | {"residual": float(np.square(missed).mean())}
 
 
 def with_settings(recording: Recording, settings: dict[str, Any]) -> Recording:

@@ -19,7 +19,7 @@ from armid.estimation.methods.linear import best_linear
 from armid.estimation.plans import with_plans
 from armid.estimation.preparation.alignment import MOVEMENT, alignment_times
 from armid.estimation.preparation.equations import Timing, is_mean_subtracted
-from armid.estimation.preparation.problem import Group, Problem, pose
+from armid.estimation.preparation.problem import Problem, TrialSet, build_problem
 from armid.estimation.preparation.selection import Signals
 from armid.estimation.solving.instruments import repeat_sets
 from armid.model.model import Model
@@ -46,17 +46,17 @@ def moves(signals: Signals, options: FitOptions) -> bool:
     return bool(np.abs((signals.position[:, last] - signals.position[:, first]).mean(axis=1)).max() > _TRAVEL)
 
 
-def aligned_problem(groups: Sequence[Signals], model: Model, options: FitOptions) -> Problem:
+def aligned_problem(trial_sets: Sequence[Signals], model: Model, options: FitOptions) -> Problem:
     """The problem with its trials aligned, and with the ways in which its reaches differ discounted."""
-    dropped = [_unaligned(signals, options) for signals in groups]
+    dropped = [_unaligned(signals, options) for signals in trial_sets]
     if names := [trial.name for own in dropped for trial in own]:
-        groups = [signals.without(own) for signals, own in zip(groups, dropped, strict=True)]
+        trial_sets = [signals.without(own) for signals, own in zip(trial_sets, dropped, strict=True)]
         options = replace(options, subtract_movement=True)
-    problem = _aligned(groups, model, options)
+    problem = _aligned(trial_sets, model, options)
     cause = f"The unperturbed reaches {listing(names)} have no event '{options.align}', whose time varies, and were left out."
     cure = "The mean of the perturbed reaches removes the plan instead. Record the event on every trial to use them."
     notices = [*problem.notices, *[Notice("skipped", f"{cause} {cure}")] * bool(names)]
-    is_reach = any(moves(own, options) or (own.has_plan and is_mean_subtracted(own, options)) for own in groups)
+    is_reach = any(moves(own, options) or (own.has_plan and is_mean_subtracted(own, options)) for own in trial_sets)
     with contextlib.suppress(ArmidError):  # where the plans are all that varies, nothing would be left
         problem = with_plans(problem) if is_reach else problem
     return replace(problem, notices=notices)
@@ -71,10 +71,10 @@ def _unaligned(signals: Signals, options: FitOptions) -> list[Trial]:
     return [trial for trial in signals.trials if trial.unperturbed and event not in trial.events]
 
 
-def _pushed_together(groups: Sequence[Signals]) -> bool:
+def _pushed_together(trial_sets: Sequence[Signals]) -> bool:
     """Whether repeats are pushed at one time from their start. Lining up their reaches would then stagger the pushes."""
     lags = []
-    for signals in groups:
+    for signals in trial_sets:
         by_label: dict[str, list[Array]] = {}
         for trial, first, last in zip(signals.trials, *signals.ends, strict=True):
             if not trial.unperturbed:
@@ -86,16 +86,18 @@ def _pushed_together(groups: Sequence[Signals]) -> bool:
     return bool(lags) and bool(np.quantile(np.abs(lags), 0.75) < _TOGETHER / 2)
 
 
-def _aligned(groups: Sequence[Signals], model: Model, options: FitOptions) -> Problem:
+def _aligned(trial_sets: Sequence[Signals], model: Model, options: FitOptions) -> Problem:
     """As asked or, if they are reaches that no event holds together, lined up."""
-    by_event = any(options.align in trial.events for signals in groups for trial in signals.trials)
+    by_event = any(options.align in trial.events for signals in trial_sets for trial in signals.trials)
     free = not by_event and options.align in (None, MOVEMENT, "onset") and not model.limb.is_linearised
-    trials, notices = _Shifted(groups, model, options.cutoff), list[Notice]()
-    is_reach = free and any(moves(signals, options) for signals in groups)
-    staggered = is_reach and not _pushed_together(groups) and trials.are_staggered()
+    trials, notices = _Shifted(trial_sets, model, options.cutoff), list[Notice]()
+    is_reach = free and any(moves(signals, options) for signals in trial_sets)
+    staggered = is_reach and not _pushed_together(trial_sets) and trials.are_staggered()
     if not (staggered or (is_reach and options.align == "onset")):
-        return pose(
-            [own.counted_from(alignment_times(own.trials, options.align, model.limb)) for own in groups], model, options
+        return build_problem(
+            [own.counted_from(alignment_times(own.trials, options.align, model.limb)) for own in trial_sets],
+            model,
+            options,
         )
     if staggered and trials.line_up():
         spread = f"{1000 * np.ptp(trials.shifts):.0f} ms"
@@ -108,13 +110,13 @@ def _aligned(groups: Sequence[Signals], model: Model, options: FitOptions) -> Pr
     later = _onset(trials.whole(mean_subtracted=True)) if options.align == "onset" else 0.0
     timing = trials.timing(trials.fitted(), later) if trials.shifts.any() else []
     options = replace(options, align=options.align or MOVEMENT)
-    return replace(pose(trials.aligned(later), model, options, timing), notices=notices)
+    return replace(build_problem(trials.aligned(later), model, options, timing), notices=notices)
 
 
 def _values_by_group(problem: Problem) -> list[Array]:
     """Each group's inertia, K and B."""
     values = best_linear(problem).estimate.values
-    return [values[problem.layout.columns[group.cell]] for group in problem.groups]
+    return [values[problem.layout.columns[trial_set.cell]] for trial_set in problem.trial_sets]
 
 
 def _slope_at(time: Array, slope: Array, wanted: Array) -> Array:
@@ -124,18 +126,18 @@ def _slope_at(time: Array, slope: Array, wanted: Array) -> Array:
 class _Shifted:
     """Groups whose trials each count time from `shifts` s after their first sample."""
 
-    def __init__(self, groups: Sequence[Signals], model: Model, cutoff: float) -> None:
-        self.groups, self.model, self.cutoff = groups, Model(model.limb, ModelSettings()), cutoff
-        self.trials = [trial for signals in groups for trial in signals.trials]
+    def __init__(self, trial_sets: Sequence[Signals], model: Model, cutoff: float) -> None:
+        self.trial_sets, self.model, self.cutoff = trial_sets, Model(model.limb, ModelSettings()), cutoff
+        self.trials = [trial for signals in trial_sets for trial in signals.trials]
         self.shifts = np.zeros(len(self.trials))
 
     def aligned(self, later: float = 0.0) -> list[Signals]:
         instants = np.array([trial.time[0] for trial in self.trials]) + (self.shifts + later)
-        parts = np.split(instants, np.cumsum([len(signals.trials) for signals in self.groups])[:-1])
-        return [signals.counted_from(part) for signals, part in zip(self.groups, parts, strict=True)]
+        parts = np.split(instants, np.cumsum([len(signals.trials) for signals in self.trial_sets])[:-1])
+        return [signals.counted_from(part) for signals, part in zip(self.trial_sets, parts, strict=True)]
 
     def whole(self, mean_subtracted: bool, timing: Sequence[Timing] = ()) -> Problem:
-        return pose(
+        return build_problem(
             self.aligned(), self.model, FitOptions(cutoff=self.cutoff, subtract_movement=mean_subtracted), timing
         )
 
@@ -145,9 +147,9 @@ class _Shifted:
     def timing(self, values: Sequence[Array], later: float = 0.0) -> list[Timing]:
         """For each group, the mean slope of the subject's own torque."""
         found: list[Timing] = []
-        for group, own in zip(self.whole(mean_subtracted=False).groups, values, strict=True):
-            rows = group.equations
-            inside = np.diff(rows.segments.owner) == 0
+        for trial_set, own in zip(self.whole(mean_subtracted=False).trial_sets, values, strict=True):
+            rows = trial_set.equations
+            inside = np.diff(rows.segments.segment_of) == 0
             steps, index, counts = np.unique(rows.segments.steps[1:][inside], return_inverse=True, return_counts=True)
             slope = np.array([np.bincount(index, joint[inside]) for joint in np.diff(rows.residual(own))]) / counts
             time = (steps - 0.5) * rows.interval - later
@@ -158,27 +160,27 @@ class _Shifted:
         """Whether small shifts would explain far more of the whitened residual than noise lets them."""
         problem = self.whole(mean_subtracted=True)
         values, scores = _values_by_group(problem), []
-        for group, own, timing in zip(problem.groups, values, self.timing(values), strict=True):
-            rows, residual = group.equations, group.equations.residual(own)
+        for trial_set, own, timing in zip(problem.trial_sets, values, self.timing(values), strict=True):
+            rows, residual = trial_set.equations, trial_set.equations.residual(own)
             if residual.var() > _FAR_APART * rows.target.var():
                 return True
             both = np.stack([residual, timing(rows.time)], axis=2)
             white = whiten(both, innovation_filter(residual, _EXACT * rows.target, rows.segments), rows.segments)
             shared, size = np.add.reduceat((white * white[..., 1:]).sum(axis=0), rows.segments.start).T
-            lateness, sets = shared / np.sqrt(np.maximum(size, 1e-300)), repeat_sets(group)[rows.segments.trial]
+            lateness, sets = shared / np.sqrt(np.maximum(size, 1e-300)), repeat_sets(trial_set)[rows.segments.trial]
             # What repeats have in common is a misfit of the model, not a difference in timing.
             for own_set in (lateness[sets == number] for number in np.unique(sets)):
                 scores += [own_set.var(ddof=1)] * (len(own_set) - 1) if len(own_set) > 1 else []
         return bool(scores) and bool(np.mean(scores) > 1 + _STAGGERED * np.sqrt(2 / len(scores)))
 
     def lags(self, values: Sequence[Array]) -> Array:
-        pairs = zip(self.whole(mean_subtracted=False).groups, values, strict=True)
-        return np.concatenate([_lags(group, own) for group, own in pairs])
+        pairs = zip(self.whole(mean_subtracted=False).trial_sets, values, strict=True)
+        return np.concatenate([_lags(trial_set, own) for trial_set, own in pairs])
 
     def line_up(self) -> bool:
         """Shift until the lags vanish, first by a typical arm and then by the fitted one; or give up and shift nothing."""
         typical = self.model.limb.typical
-        values = self.fitted() if typical is None else [typical] * len(self.groups)
+        values = self.fitted() if typical is None else [typical] * len(self.trial_sets)
         for turn in range(5):
             values = self.fitted(self.timing(self.fitted())) if turn in (2, 3) else values
             self.shifts = self.shifts + (lags := self.lags(values))
@@ -187,9 +189,9 @@ class _Shifted:
         return bool(settled)
 
 
-def _lags(group: Group, values: Array) -> Array:
+def _lags(trial_set: TrialSet, values: Array) -> Array:
     """By how many s each trial's own torque lags the group's mean, with a free offset; they average to zero."""
-    rows = group.equations
+    rows = trial_set.equations
     own, bounds, step = rows.residual(values), run_bounds(rows.trial), rows.segments.steps - rows.segments.first.min()
     grid = np.arange(step.max() + 1)
     trials = np.array(
@@ -198,7 +200,7 @@ def _lags(group: Group, values: Array) -> Array:
     template, reach = np.median(trials, axis=0), len(grid) // 3
     candidates = np.arange(-reach, reach + 0.01, 0.125)
     shifted = np.array([[np.interp(grid - lag, grid, joint) for joint in template] for lag in candidates])
-    costs = np.zeros((len(group.trials), len(candidates)))
+    costs = np.zeros((len(trial_set.trials), len(candidates)))
     for trial, start, length in zip(rows.segments.trial, rows.segments.start, rows.segments.length, strict=True):
         run = slice(start, start + length)
         costs[trial] += length * (shifted[:, :, step[run]] - own[:, run]).var(axis=2).sum(axis=1)
@@ -209,13 +211,13 @@ def _lags(group: Group, values: Array) -> Array:
 def _onset(problem: Problem) -> float:
     """The typical time at which a perturbed trial's torque leaves the mean trial's."""
     onsets = []
-    for group in problem.groups:
-        signals = group.equations.signals
+    for trial_set in problem.trial_sets:
+        signals = trial_set.equations.signals
         apart, trial = (
             signals.segments.less_mean_trial(signals.load, 1).T,
-            signals.segments.trial[signals.segments.owner],
+            signals.segments.trial[signals.segments.segment_of],
         )
-        for index in (index for index, own in enumerate(group.trials) if not own.unperturbed):
+        for index in (index for index, own in enumerate(trial_set.trials) if not own.unperturbed):
             onsets.append(find_onset(signals.step * signals.segments.steps[trial == index], apart[trial == index]))
     if not any(onsets):
         raise ArmidError("no perturbation stands out from the movement, so there is no onset. Remove [fit] align.")

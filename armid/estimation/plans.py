@@ -10,9 +10,9 @@ import numpy as np
 from armid.arrays import Array
 from armid.estimation.methods.linear import best_linear
 from armid.estimation.preparation.decimation import Decimated
-from armid.estimation.preparation.discount import Discount
 from armid.estimation.preparation.equations import Plan, Smoother
-from armid.estimation.preparation.problem import Problem, pose
+from armid.estimation.preparation.low_rank_weighting import LowRankWeighting
+from armid.estimation.preparation.problem import Problem, build_problem
 from armid.estimation.solving.instruments import repeat_sets
 from armid.model.model import Model
 from armid.signals.segments import Segments
@@ -29,35 +29,40 @@ _EXACT = 10  # raises the floor of the whitening to 0.3% of the torque, so that 
 
 def with_plans(problem: Problem) -> Problem:
     """The problem with each trial's departure from the mean plan discounted, if such departures are clear."""
-    model, signals = problem.model.only(problem.model.plain), [group.equations.signals for group in problem.groups]
+    model, signals = (
+        problem.model.only(problem.model.plain),
+        [trial_set.equations.signals for trial_set in problem.trial_sets],
+    )
     if min(len(own.trials) for own in signals) < _FEWEST_TRIALS:
         return problem
-    plain = pose(signals, model, problem.options, problem.timing)
+    plain = build_problem(signals, model, problem.options, problem.timing)
     values = best_linear(plain).estimate.values
     if max(_strength(plain, index, values) for index in range(len(signals))) < _CLEAR:
         return problem
-    plain = pose(signals, model, problem.options, problem.timing, plans=_plans(plain, values))
+    plain = build_problem(signals, model, problem.options, problem.timing, plans=_plans(plain, values))
     plans = _plans(plain, best_linear(plain).estimate.values)
-    return pose(signals, problem.model, problem.options, problem.timing, plans=plans)
+    return build_problem(signals, problem.model, problem.options, problem.timing, plans=plans)
 
 
 def _strength(problem: Problem, index: int, values: Array) -> float:
     """The leading shape's variance, over the most that noise gives."""
-    group = problem.groups[index]
-    rows, residual = group.equations, group.equations.residual(values[problem.layout.columns[group.cell]])
+    trial_set = problem.trial_sets[index]
+    rows, residual = trial_set.equations, trial_set.equations.residual(values[problem.layout.columns[trial_set.cell]])
     noise = _without_leading(rows.segments, residual, 2)[0]
     white = _whitened(rows.segments, residual, innovation_filter(noise, _EXACT * rows.target, rows.segments))
-    return _mixtures(white, repeat_sets(group))[1]
+    return _mixtures(white, repeat_sets(trial_set))[1]
 
 
 def _plans(problem: Problem, values: Array) -> list[Plan]:
     return [
-        functools.partial(_discount, problem.model, values[problem.layout.columns[group.cell]], repeat_sets(group))
-        for group in problem.groups
+        functools.partial(
+            _discount, problem.model, values[problem.layout.columns[trial_set.cell]], repeat_sets(trial_set)
+        )
+        for trial_set in problem.trial_sets
     ]
 
 
-def _discount(model: Model, values: Array, sets: Array, smoother: Smoother, thin: Decimated) -> Discount:
+def _discount(model: Model, values: Array, sets: Array, smoother: Smoother, thin: Decimated) -> LowRankWeighting:
     """The whitening should be that of the noise besides the plans, so the two are learnt in turn."""
     load, segments = thin.inner_load, smoother.segments
     both = smoother.columns(smoother.smoothed(np.array([load - model.load(thin.motion, values), load])))
@@ -68,11 +73,11 @@ def _discount(model: Model, values: Array, sets: Array, smoother: Smoother, thin
         white = _whitened(segments, residual, innovation)
         mixtures, _ = _mixtures(white, sets)
         shapes = _as_rows(segments, np.einsum("ijk,jsa->isak", mixtures, _by_trial(segments, residual), optimize=True))
-        discount = Discount(
+        weighting = LowRankWeighting(
             segments.centred(shapes, axis=1), scores[:, :_SCORES], _weights(white, mixtures), innovation, segments
         )
-        noise = discount(residual[..., None])[..., 0]
-    return discount
+        noise = weighting(residual[..., None])[..., 0]
+    return weighting
 
 
 def _without_leading(segments: Segments, residual: Array, count: int) -> tuple[Array, Array]:
@@ -119,7 +124,7 @@ def _whitened(segments: Segments, residual: Array, innovation: Array) -> Array:
 
 def _by_trial(segments: Segments, values: Array) -> Array:
     """(trials, steps, axes), each held where it has no rows."""
-    trial, steps = segments.trial[segments.owner], np.arange(segments.steps.min(), segments.steps.max() + 1)
+    trial, steps = segments.trial[segments.segment_of], np.arange(segments.steps.min(), segments.steps.max() + 1)
     members = (trial == index for index in range(trial.max() + 1))
     return np.array(
         [np.column_stack([np.interp(steps, segments.steps[own], axis[own]) for axis in values]) for own in members]
@@ -127,4 +132,4 @@ def _by_trial(segments: Segments, values: Array) -> Array:
 
 
 def _as_rows(segments: Segments, by_trial: Array) -> Array:
-    return by_trial[segments.trial[segments.owner], segments.steps - segments.steps.min()].swapaxes(0, 1)
+    return by_trial[segments.trial[segments.segment_of], segments.steps - segments.steps.min()].swapaxes(0, 1)

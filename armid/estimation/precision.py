@@ -35,7 +35,9 @@ def steady_errors(evidence: Evidence, among: Array) -> Array:
 def _absorbed(evidence: Evidence) -> float:
     """The noise's variance over the residual's. Held-out residuals are as much too large as the fit's own are too small."""
     problem, fit = evidence.problem, evidence.fit
-    own = sum(np.square(g.equations.residual(fit.values[problem.layout.columns[g.cell]])).sum() for g in problem.groups)
+    own = sum(
+        np.square(g.equations.residual(fit.values[problem.layout.columns[g.cell]])).sum() for g in problem.trial_sets
+    )
     held_out = sum(np.square(trace.measured - trace.predicted).sum() for trace in fit.traces)
     return 1.0 if problem.plans else float(np.clip(np.sqrt(held_out / max(own, 1e-300)), 1, 2))
 

@@ -38,7 +38,7 @@ class AtHandle(Corrector):
         described = np.array(
             [(arm.mirror, arm.hand_offset or 0.0, *arm.lengths) for arm in arms[: 1 if is_one else None]]
         )
-        each = described[0] if is_one else described[sampled.segments.trial][sampled.segments.owner].T
+        each = described[0] if is_one else described[sampled.segments.trial][sampled.segments.segment_of].T
         self.mirror, self.offset, self.upper_arm, self.forearm = each
         shoulder, elbow = sampled.position
         self.upper, self.fore = np.array(cos_and_sin(shoulder)), np.array(cos_and_sin(shoulder + elbow))

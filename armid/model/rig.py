@@ -151,4 +151,7 @@ def _acceleration(position: Array, segments: Segments, step: float) -> Array:
 
 @functools.lru_cache(maxsize=4)
 def _two_inside(segments: Segments) -> Array:
-    return np.clip(segments.place, 2, segments.length[segments.owner] - 3) + segments.start[segments.owner]
+    return (
+        np.clip(segments.index_in_segment, 2, segments.length[segments.segment_of] - 3)
+        + segments.start[segments.segment_of]
+    )

@@ -31,7 +31,7 @@ def _padding(segments: Segments, taps: int, first_lag: int) -> tuple[Array, Arra
     held = np.minimum(
         np.maximum(held, segments.start.repeat(lengths)), (segments.start + segments.length - 1).repeat(lengths)
     )
-    return held, np.arange(len(segments.owner)) + (gaps + taps // 2).repeat(segments.length)
+    return held, np.arange(len(segments.segment_of)) + (gaps + taps // 2).repeat(segments.length)
 
 
 def _taps(lags: Array, weights: Array) -> tuple[Array, int]:

@@ -36,19 +36,19 @@ class Segments:
         return np.cumsum(self.length) - self.length
 
     @functools.cached_property
-    def owner(self) -> Array:
+    def segment_of(self) -> Array:
         """Each sample's run."""
         return np.repeat(np.arange(len(self.length)), self.length)
 
     @functools.cached_property
     def steps(self) -> Array:
         """Each sample's step from its trial's alignment."""
-        return np.arange(len(self.owner)) + (self.first - self.start).repeat(self.length)
+        return np.arange(len(self.segment_of)) + (self.first - self.start).repeat(self.length)
 
     @functools.cached_property
-    def place(self) -> Array:
+    def index_in_segment(self) -> Array:
         """Each sample's count from the start of its run."""
-        return np.arange(len(self.owner)) - self.start.repeat(self.length)
+        return np.arange(len(self.segment_of)) - self.start.repeat(self.length)
 
     @functools.cached_property
     def are_alike(self) -> bool:

@@ -21,9 +21,9 @@ def innovation_filter(residual: Array, torque: Array, segments: Segments, floor:
     autoregression of order p, and the lower orders serve a run's first rows, which are then not lost.
     """
     order = ORDER
-    while order and np.count_nonzero(segments.place >= order) < _ROWS_PER_LAG * order:
+    while order and np.count_nonzero(segments.index_in_segment >= order) < _ROWS_PER_LAG * order:
         order -= 1
-    ends = np.flatnonzero(segments.place >= order)
+    ends = np.flatnonzero(segments.index_in_segment >= order)
     stacked = residual.T.take(ends[:, None] + np.arange(-order, 1), axis=0).reshape(len(ends), -1)
     added = floor * np.ascontiguousarray(residual).var(axis=1) + _EXACT * torque.var()
     covariance = stacked.T @ stacked / len(ends) + np.diag(added.tolist() * (order + 1))
@@ -105,7 +105,7 @@ def _row_by_row(data: Array, innovation: Array, segments: Segments, offsets: boo
     by_order = np.zeros_like(innovation)
     for known in range(order + 1):
         by_order[known, :, order - known :] = innovation[known, :, : known + 1]
-    known_rows = np.minimum(segments.place, order)
+    known_rows = np.minimum(segments.index_in_segment, order)
     white = by_order.reshape(order + 1, axes, -1).take(known_rows, axis=0) @ history
     if offsets:
         steady = by_order.sum(axis=2).take(known_rows, axis=0)

@@ -22,7 +22,7 @@ def stacked(data):
 
 
 def test_ols_matches_statsmodels_with_an_offset_per_trial_and_joint(pulses, problem):
-    rows = problem.groups[0].equations
+    rows = problem.trial_sets[0].equations
     offsets = block_diag(*[np.eye(24)[rows.trial]] * 2)
     theirs = sm.OLS(rows.load.ravel(), np.column_stack([stacked(rows.data)[:, :-1], offsets])).fit()
     assert np.allclose(armid.fit(pulses, method="ols").params, theirs.params[:11], rtol=1e-9)
@@ -31,7 +31,7 @@ def test_ols_matches_statsmodels_with_an_offset_per_trial_and_joint(pulses, prob
 
 
 def test_iv_and_its_jackknife_match_linearmodels(pulses, problem):
-    (group,) = problem.groups
+    (group,) = problem.trial_sets
     rows = group.equations
     first = moments.cross_products(problem, [instruments.from_repeats(group, rows.data)], [rows.data])
     residual = rows.residual(moments.solve(first, problem.layout))
@@ -65,7 +65,7 @@ def test_the_jackknife_of_a_mean_is_students_interval():
 
 
 def test_whitening_leaves_a_white_residual(problem, pulses):
-    rows = problem.groups[0].equations
+    rows = problem.trial_sets[0].equations
     residual = rows.residual(armid.fit(pulses).values)
     white = whitening.whiten(
         residual[..., None], whitening.innovation_filter(residual, rows.target, rows.segments), rows.segments
@@ -78,7 +78,7 @@ def test_whitening_leaves_a_white_residual(problem, pulses):
 @pytest.mark.parametrize("predict", [instruments.from_repeats, instruments.from_command])
 def test_an_instrument_holds_none_of_its_own_trials_noise(predict):
     recording = armid.simulate(design())
-    (group,) = prepare(recording).groups
+    (group,) = prepare(recording).trial_sets
     data = group.equations.data
     noise = np.random.default_rng(0).normal(size=data.shape) * 0.3 * data.std(axis=1, keepdims=True)
     leak = (predict(group, data + noise) - predict(group, data)) * noise
@@ -88,9 +88,9 @@ def test_an_instrument_holds_none_of_its_own_trials_noise(predict):
 def test_the_jackknife_of_several_cells_is_that_of_refitting_without_each_trial(table):
     early = table["trial"].astype(int) <= 10
     problem = prepare(armid.read(table.assign(condition=np.where(early, "a", "b")), GEOMETRY))
-    data = [group.equations.data for group in problem.groups]
+    data = [group.equations.data for group in problem.trial_sets]
     blocks = []
-    for group in problem.groups:
+    for group in problem.trial_sets:
         for cluster in group.clusters:
             rows = group.equations.data[:, cluster].reshape(-1, 12)
             blocks.append(np.zeros((len(rows), 20)))

@@ -37,8 +37,8 @@ def reaching(arm, from_hand):
 def test_a_flaws_column_is_the_slope_of_the_residual(rig, from_hand, arm, terms):
     recording = reaching(arm, from_hand)
     setup = recording.setup.changed({"model.terms": ["inertia", "stiffness", "damping", *terms]})
-    problem = prepare(replace(recording, setup=setup)).under([rig])
-    rows, values = problem.groups[0].equations, unweighted_fit(problem)
+    problem = prepare(replace(recording, setup=setup)).with_rig([rig])
+    rows, values = problem.trial_sets[0].equations, unweighted_fit(problem)
     unknowns = unknowns_of(problem, Uncertainty(), values)
 
     def residual(own):

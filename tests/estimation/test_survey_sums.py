@@ -35,7 +35,7 @@ def test_whitened_columns_are_those_of_generalised_least_squares_with_an_offset_
 @pytest.mark.parametrize("apart", [1.0, 1e-7])
 def test_a_column_that_the_model_nearly_holds_keeps_its_digits(pulses, apart):
     problem, random = prepare(pulses), np.random.default_rng(1)
-    bounds = problem.groups[0].bounds
+    bounds = problem.trial_sets[0].bounds
     model, own, noise = np.split(random.normal(size=(13, 2 * bounds[-1])), [11, 12])
     column, residual = random.normal(size=11) @ model + apart * own, (5 * own + noise).reshape(-1, 2).T
     data = np.vstack([model, column, 0 * column]).reshape(13, -1, 2)

@@ -10,7 +10,7 @@ from armid.errors import ArmidError, Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.diagnosis.imposed_motion import noise_in_acceleration
 from armid.estimation.methods.linear import unweighted_fit
-from armid.estimation.solving.moments import Estimate
+from armid.estimation.solving.moments import ParameterEstimate
 from armid.results.intervals import half_interval
 from armid.results.uncertainty import CLEAR
 from armid.signals.smoothing import highest_cutoff
@@ -20,11 +20,11 @@ _LEAST_OVER_RESONANCE, _BEST_OVER_RESONANCE = 1.4, 2.2
 _PROBES = (2.5, 5.0)  # times the cutoff
 
 
-def _refitted(evidence: Evidence, cutoff: float) -> Estimate | None:
+def _refitted(evidence: Evidence, cutoff: float) -> ParameterEstimate | None:
     """None where the trials are too short for that smoother."""
     try:
         return evidence.solver(
-            evidence.problem.posed_anew(options=replace(evidence.problem.options, cutoff=cutoff))
+            evidence.problem.rebuilt(options=replace(evidence.problem.options, cutoff=cutoff))
         ).estimate
     except ArmidError:
         return None
@@ -80,7 +80,7 @@ def _weighting_is_known_not_to_matter(evidence: Evidence) -> bool:
         not survey
         or survey.outcome.chosen
         or fit.instrument in (None, "motion")
-        or len(fit.cells) > len(evidence.problem.groups)
+        or len(fit.cells) > len(evidence.problem.trial_sets)
     ):
         return False
     if fit.method not in ("iv", "output-error") or not any(check.name == "lack_of_fit" for check in fit.model_checks):
@@ -113,7 +113,9 @@ def _sensitive(evidence: Evidence) -> Iterator[Notice]:
     resonance = _resonance(evidence, fit.values) if evidence.model.inertia and evidence.model.stiffness else 0.0
     if (code := evidence.named_cause) and not (evidence.survey and evidence.survey.outcome.failed):
         cause = f"Keep [fit] cutoff, since a lower one would only hide the cause: see {code}."
-    elif fit.instrument in (None, "motion") and noise_in_acceleration(evidence.problem.groups[0].equations) > _SHIFT:
+    elif (
+        fit.instrument in (None, "motion") and noise_in_acceleration(evidence.problem.trial_sets[0].equations) > _SHIFT
+    ):
         cause = "The position sensor's noise shrinks least squares' inertia: use an instrument, or lower [fit] cutoff."
     elif lower < _LEAST_OVER_RESONANCE * resonance < np.inf:
         cause = (

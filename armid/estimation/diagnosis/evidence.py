@@ -7,8 +7,8 @@ import numpy as np
 
 from armid.arrays import Array, median
 from armid.estimation.methods import Solver
-from armid.estimation.methods.solution import Solution
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.methods.solution import MethodResult
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.survey.checks import Verdict
 from armid.estimation.survey.outcome import Survey
 from armid.estimation.survey.sign import apparent_mass, exchanged_axes, is_pushed_along_one_line
@@ -27,7 +27,7 @@ class Evidence:
     problem: Problem
     survey: Survey | None
     solver: Solver
-    solution: Solution
+    solution: MethodResult
     fit: Estimates
 
     @functools.cached_property
@@ -45,7 +45,7 @@ class Evidence:
     @functools.cached_property
     def _mass(self) -> Array | None:
         """The apparent one, where it can tell one axis of a force sensor from another."""
-        rows = self.problem.groups[0].equations
+        rows = self.problem.trial_sets[0].equations
         if rows.signals.force is None or rows.mean_subtracted or self._is_a_mass:
             return None
         mass = apparent_mass(self.problem)
@@ -66,7 +66,7 @@ class Evidence:
     @functools.cached_property
     def reversed_axes(self) -> Array:
         """Along which the limb accelerates against the load. A single axis counts only where a force sensor has it."""
-        fit, rows = self.fit, self.problem.groups[0].equations
+        fit, rows = self.fit, self.problem.trial_sets[0].equations
         if self.exchanged_axes is not None:
             return np.ones(2, dtype=bool)
         if self._mass is not None:
@@ -85,8 +85,8 @@ class Evidence:
     def is_reversed(self) -> bool:
         return bool(self.reversed_axes.any()) and self.recording.lasting_damage != "dead_channel"
 
-    def is_a_reach_at_the_hand(self, group: Group) -> bool:
-        rows = group.equations
+    def is_a_reach_at_the_hand(self, trial_set: TrialSet) -> bool:
+        rows = trial_set.equations
         if not (self.model.limb.is_linearised and rows.mean_subtracted):
             return False
         mean = rows.position - rows.segments.less_mean_trial(rows.position, 1)
@@ -101,7 +101,7 @@ class Evidence:
     def failed_checks(self) -> dict[str, Verdict]:
         if not self.survey or self.is_undetermined:
             return {}
-        if self.recording.lasting_damage or any(map(self.is_a_reach_at_the_hand, self.problem.groups)):
+        if self.recording.lasting_damage or any(map(self.is_a_reach_at_the_hand, self.problem.trial_sets)):
             return {}
         return {verdict.check.name: verdict for verdict in self.survey.verdicts if verdict.fails}
 
@@ -112,7 +112,7 @@ class Evidence:
             return self.recording.lasting_damage
         if self.is_reversed:
             return "force_sign"
-        if any(map(self.is_a_reach_at_the_hand, self.problem.groups)):
+        if any(map(self.is_a_reach_at_the_hand, self.problem.trial_sets)):
             return "large_movement"
         if self.survey and self.survey.outcome.failed and not self.survey.unfitted:
             return "not_converged"

@@ -8,7 +8,7 @@ from armid.arrays import median
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.methods.linear import how_to_instrument, uninstrumented
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.preparation.selection import Signals
 from armid.estimation.solving.instruments import has_command, repeat_sets
 from armid.estimation.survey.departures import is_continuous
@@ -35,7 +35,7 @@ def no_instrument(evidence: Evidence) -> Iterator[Notice]:
             "textbook_intervals",
             "These intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
         )
-    imposed = all(group.motion_is_imposed for group in evidence.problem.groups)
+    imposed = all(trial_set.motion_is_imposed for trial_set in evidence.problem.trial_sets)
     if evidence.fit.method not in ("ols", "output-error") or evidence.solution.instruments or imposed:
         return
     lacking = uninstrumented(evidence.problem)
@@ -65,52 +65,53 @@ def not_cut(evidence: Evidence) -> Iterator[Notice]:
 
 
 def weak_instrument(evidence: Evidence) -> Iterator[Notice]:
-    for group, instrument in zip(evidence.problem.groups, evidence.solution.instruments, strict=False):
+    for trial_set, instrument in zip(evidence.problem.trial_sets, evidence.solution.instruments, strict=False):
         torque, motion = instrument.first_stage_r2[-1], float(median(instrument.first_stage_r2[:-1]))
-        by_repeats = instrument.source == "repeats" and not group.equations.smoother.discount
-        staggered = by_repeats and torque < _STAGGERED_R2 and _staggered(group)
+        by_repeats = instrument.source == "repeats" and not trial_set.equations.smoother.weighting
+        staggered = by_repeats and torque < _STAGGERED_R2 and _staggered(trial_set)
         if staggered or torque < _LEAST_R2 or motion < _LEAST_MOTION_R2:
-            seen = (
-                f"Only {torque:.0%} of the load's variance and {motion:.0%} of the motion's is predicted{group.where}"
-            )
-            cause = _why_unpredicted(evidence, group, instrument.source, max(torque, motion), staggered)
+            seen = f"Only {torque:.0%} of the load's variance and {motion:.0%} of the motion's is predicted{trial_set.where}"
+            cause = _why_unpredicted(evidence, trial_set, instrument.source, max(torque, motion), staggered)
             yield Notice("weak_instrument", f"{seen} from the {instrument.source}, so the intervals are rough. {cause}")
         if instrument.source == "repeats":
-            sets = repeat_sets(group)
+            sets = repeat_sets(trial_set)
             if alone := [
-                t.name for t, number in zip(group.trials, sets, strict=True) if number < 0 and not t.unperturbed
+                t.name for t, number in zip(trial_set.trials, sets, strict=True) if number < 0 and not t.unperturbed
             ]:
                 yield Notice(
                     "unrepeated_trials",
-                    f"Trials {listing(alone)}{group.where} have no repeat with the same perturbation label, so they "
+                    f"Trials {listing(alone)}{trial_set.where} have no repeat with the same perturbation label, so they "
                     "add nothing to the estimates. Check their labels, or record the command.",
                 )
 
 
 def missing_command(evidence: Evidence) -> Iterator[Notice]:
-    for index, group in enumerate(evidence.problem.groups):
-        rows, sources = group.equations, [own.source for own in evidence.solution.instruments[index : index + 1]]
+    for index, trial_set in enumerate(evidence.problem.trial_sets):
+        rows, sources = trial_set.equations, [own.source for own in evidence.solution.instruments[index : index + 1]]
         if sources == ["command"] and rows.command is not None:
             spans = np.ptp(rows.command, axis=1)[: len(rows.load)]
             if spans.min() < 1e-3 * spans.max() and not evidence.is_on_one_line:
                 yield Notice(
                     "missing_command",
-                    f"command{spans.argmin() + 1} does not vary{group.where}, though the pushes go in all directions, so the "
+                    f"command{spans.argmin() + 1} does not vary{trial_set.where}, though the pushes go in all directions, so the "
                     "estimates are hardly determined. Check [columns], or label the repeats.",
                 )
-        lacking = [t.name for t in group.trials if "command" not in t.signals and not t.unperturbed]
-        if lacking and any("command" in trial.signals for trial in group.trials) and sources != ["repeats"]:
-            effect = "they add nothing to the estimates" if has_command(group) else "too few trials have one to use it"
+        lacking = [t.name for t in trial_set.trials if "command" not in t.signals and not t.unperturbed]
+        if lacking and any("command" in trial.signals for trial in trial_set.trials) and sources != ["repeats"]:
+            effect = (
+                "they add nothing to the estimates" if has_command(trial_set) else "too few trials have one to use it"
+            )
             yield Notice(
                 "missing_command",
-                f"The command is blank in trial {listing(lacking)}{group.where}, so {effect}. Fill it in, or label the repeats.",
+                f"The command is blank in trial {listing(lacking)}{trial_set.where}, so {effect}. "
+                "Fill it in, or label the repeats.",
             )
 
 
-def _why_unpredicted(evidence: Evidence, group: Group, source: str, r2: float, staggered: bool) -> str:
+def _why_unpredicted(evidence: Evidence, trial_set: TrialSet, source: str, r2: float, staggered: bool) -> str:
     if staggered:
         return 'The repeats start at different times: set [fit] align = "onset".'
-    if source == "command" and (lag := _command_lag(group)) > 2 * group.equations.interval:
+    if source == "command" and (lag := _command_lag(trial_set)) > 2 * trial_set.equations.interval:
         return (
             f"The command is logged about {1000 * lag:.0f} ms after the load that it causes: put it on the same clock."
         )
@@ -126,21 +127,21 @@ def _why_unpredicted(evidence: Evidence, group: Group, source: str, r2: float, s
     )
 
 
-def _command_lag(group: Group) -> float:
+def _command_lag(trial_set: TrialSet) -> float:
     """In s, at which the command's changes go most closely with the load's."""
-    rows = group.equations
+    rows = trial_set.equations
     assert rows.command is not None
-    inside = np.diff(rows.segments.owner) == 0
+    inside = np.diff(rows.segments.segment_of) == 0
     command, load = (np.fft.rfft(np.diff(own) * inside) for own in (rows.command[:, rows.command_rows], rows.load))
     likeness = np.square(np.fft.irfft(command[:, None] * load.conj(), len(inside))).sum(axis=(0, 1))
     lags = np.arange(-(reach := min(round(0.3 / rows.interval), len(inside) // 3)), reach)
     return float(lags[likeness[lags].argmax()] * rows.interval)
 
 
-def _staggered(group: Group) -> bool:
+def _staggered(trial_set: TrialSet) -> bool:
     """Whether the torque starts at different times in the repeats of a typical set."""
-    rows, onsets = group.equations, dict[int, list[float]]()
-    for index, number in enumerate(repeat_sets(group)):
+    rows, onsets = trial_set.equations, dict[int, list[float]]()
+    for index, number in enumerate(repeat_sets(trial_set)):
         own = rows.trial == index
         if number >= 0 and (onset := find_onset(rows.time[own], rows.load.T[own])) is not None:
             onsets.setdefault(number, []).append(onset)
@@ -150,12 +151,12 @@ def _staggered(group: Group) -> bool:
 
 def few_trials(evidence: Evidence) -> Iterator[Notice]:
     for cell in evidence.problem.layout.columns:
-        groups = [group for group in evidence.problem.groups if group.cell == cell]
-        trials = sum(len(group.trials) for group in groups)
-        if sum(len(group.clusters) for group in groups if not group.fragmented) < _FEW_CLUSTERS:
+        trial_sets = [trial_set for trial_set in evidence.problem.trial_sets if trial_set.cell == cell]
+        trials = sum(len(trial_set.trials) for trial_set in trial_sets)
+        if sum(len(trial_set.clusters) for trial_set in trial_sets if not trial_set.fragmented) < _FEW_CLUSTERS:
             yield Notice(
                 "few_trials",
-                f"Only {trials} short trial{'s' * (trials != 1)}{groups[0].where}: the intervals are rough "
+                f"Only {trials} short trial{'s' * (trials != 1)}{trial_sets[0].where}: the intervals are rough "
                 "and may be too narrow. Record at least 8 trials, or 10 s of continuous perturbation.",
             )
 
@@ -164,19 +165,19 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
     """Compares where trials start, since a perturbation itself may carry the arm far."""
     if not evidence.model.stiffness:
         return
-    for group in evidence.problem.groups:
-        signals = group.equations.signals
-        places = signals.position[:, signals.ends[group.equations.swings_freely]]
+    for trial_set in evidence.problem.trial_sets:
+        signals = trial_set.equations.signals
+        places = signals.position[:, signals.ends[trial_set.equations.swings_freely]]
         spread = evidence.model.limb.degrees(np.ptp(places, axis=1))
-        rows = group.equations
+        rows = trial_set.equations
         # Trials cut from a continuous perturbation start wherever it has carried the limb.
         carried = evidence.model.limb.degrees(rows.segments.centred(rows.position, axis=1).std(axis=1)) * is_continuous(
-            group
+            trial_set
         )
         if (spread - 6 * carried).max() > _POSTURE_SPREAD_DEG:
             yield Notice(
                 "several_postures",
-                f"Trials{group.where} start up to {spread.max():.0f} degrees apart, most of all in "
+                f"Trials{trial_set.where} start up to {spread.max():.0f} degrees apart, most of all in "
                 f"{evidence.model.limb.axes[spread.argmax()]}, but share one K and B. Label each posture in a posture column.",
             )
 
@@ -185,34 +186,34 @@ def large_movement(evidence: Evidence) -> Iterator[Notice]:
     """Whether trials end far from where they began, with no torque holding them there: the subject moved."""
     if not evidence.model.stiffness:
         return
-    for group in (group for group in evidence.problem.groups if not group.equations.swings_freely):
-        signals = group.equations.signals
+    for trial_set in (trial_set for trial_set in evidence.problem.trial_sets if not trial_set.equations.swings_freely):
+        signals = trial_set.equations.signals
         first, last = signals.ends
         travel = evidence.model.limb.degrees(signals.position[:, last] - signals.position[:, first])
-        if evidence.is_a_reach_at_the_hand(group):
+        if evidence.is_a_reach_at_the_hand(trial_set):
             yield Notice(
                 "large_movement",
-                f"Trials{group.where} are reaches, along which the hand's mass and K change, so one value of each is wrong. "
+                f"Trials{trial_set.where} are reaches, along which the hand's mass and K change, so one value of each is wrong. "
                 'Fit the joints, with [arm] geometry and without [model] space = "hand"; or a short [fit] window.',
             )
             continue
-        if group.equations.mean_subtracted:
-            planned = np.array([trial.unperturbed for trial in group.trials])
+        if trial_set.equations.mean_subtracted:
+            planned = np.array([trial.unperturbed for trial in trial_set.trials])
             if planned.any() and np.ptp(travel[:, planned], axis=1).max() > _OWN_TRAVEL_DEG:
                 yield Notice(
                     "large_movement",
-                    f"The unperturbed trials{group.where} are not all the same movement, so their mean does not remove "
+                    f"The unperturbed trials{trial_set.where} are not all the same movement, so their mean does not remove "
                     "it. Tell the targets apart in a movement column.",
                 )
             continue
         own, shared = median(np.abs(travel).max(axis=0)), np.abs(travel.mean(axis=1)).max()
-        varied = len({trial.labels.get("perturbation", trial.name) for trial in group.trials}) >= 3
+        varied = len({trial.labels.get("perturbation", trial.name) for trial in trial_set.trials}) >= 3
         moved = own > _OWN_TRAVEL_DEG or (varied and shared > _SHARED_TRAVEL_DEG)
         too_far = own > 2 * _OWN_TRAVEL_DEG or (varied and shared > _OWN_TRAVEL_DEG)
         if too_far or (moved and _held_at_the_end(signals) < _HOLDING_TORQUE):
             yield Notice(
                 "large_movement",
-                f"Trials{group.where} end about {own:.0f} degrees from where they start, so the subject's own plan moves "
+                f"Trials{trial_set.where} end about {own:.0f} degrees from where they start, so the subject's own plan moves "
                 "the arm, and stiffness about one posture does not describe it. Label unperturbed trials of "
                 "the same movement as perturbation 'none', or set [fit] subtract_movement = true.",
             )

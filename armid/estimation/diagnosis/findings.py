@@ -170,7 +170,7 @@ def _delayed_response(evidence: Evidence, verdict: Verdict) -> str:
     is_stretch = verdict.kind in ("rising", "falling")
     kinds = '["stretch"]' if is_stretch else '["stiffness", "damping"] and reflex_form = "scaled"'
     model = f"Fit it with [model] reflex = {kinds}, or report K and B as effective values."
-    if not is_continuous(evidence.problem.groups[0]):
+    if not is_continuous(evidence.problem.trial_sets[0]):
         model = "Report K and B as effective values. To fit the reflex apart, record two minutes of stochastic force."
     model = "The reflex that was fitted does not account for it." if evidence.model.reflex else model
     if is_stretch:
@@ -183,7 +183,7 @@ def _delayed_response(evidence: Evidence, verdict: Verdict) -> str:
         return f"{seen}. {cause} {size} Report the cutoff with them."
     if verdict.lag < _LONGEST_REFLEX:
         return f"{seen}, as a reflex does. {size} {model}"
-    if is_continuous(evidence.problem.groups[0]):
+    if is_continuous(evidence.problem.trial_sets[0]):
         return f"{seen}, as a slow reflex or a voluntary correction does. {size} {model}"
     align, end = evidence.fit.options.align, max(verdict.lag - evidence.fit.filter_margin / 2, 0.06)
     window = f'align = "onset" and window = [-0.1, {end:.2f}]'

@@ -41,10 +41,10 @@ def force_sign(evidence: Evidence) -> Iterator[Notice]:
 
 def _was_pushed(evidence: Evidence) -> bool:
     """Whether the hand shows a spring, of either sign, without being carried off by the subject's own plan."""
-    groups, stiffness = evidence.problem.groups, evidence.model.stiffness
+    trial_sets, stiffness = evidence.problem.trial_sets, evidence.model.stiffness
     if all(trial.unperturbed for trial in evidence.recording.trials) or any(large_movement(evidence)):
         return False
-    if not stiffness or any(map(has_command, groups)):
+    if not stiffness or any(map(has_command, trial_sets)):
         return True
     fit, own = evidence.fit, [parameter.term == stiffness.name for parameter in evidence.fit.parameters]
     return bool((np.abs(fit.values) > 5 * fit.errors)[own].any())
@@ -66,7 +66,7 @@ def implausible_size(evidence: Evidence) -> Iterator[Notice]:
             "[sensor] scale.",
         )
     elif not (fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in evidence.model.intrinsic)):
-        rows = evidence.problem.groups[0].equations
+        rows = evidence.problem.trial_sets[0].equations
         if not limb.travel_range[0] < (travel := np.ptp(rows.position)) < limb.travel_range[1]:
             yield Notice(
                 "implausible_size",

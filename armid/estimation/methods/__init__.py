@@ -16,13 +16,13 @@ from armid.estimation.methods.linear import (
 )
 from armid.estimation.methods.output_error import can_simulate, output_error
 from armid.estimation.methods.reflexes import with_reflex
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.methods.spectral import spectral
 from armid.estimation.methods.static import static
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.solving.instruments import best_instrument
 
-Solver = Callable[[Problem], Solution]
+Solver = Callable[[Problem], MethodResult]
 
 _BRIEF = 4.0  # s
 _QUIET = 0.9995  # of the position's variance, that the instrument predicts
@@ -38,11 +38,11 @@ METHODS: dict[str, Solver] = {
 def as_taken_by(method: str, problem: Problem) -> Problem:
     """`static` compares whole plateaus, and `output-error` simulates whole trials, in which a baseline's are just quiet ones."""
     if method == "static" and problem.plans:
-        return replace(problem, plans=()).posed_anew()
-    rows, options = [group.equations for group in problem.groups], problem.options
+        return replace(problem, plans=()).rebuilt()
+    rows, options = [trial_set.equations for trial_set in problem.trial_sets], problem.options
     is_baseline = not (options.subtract_movement or options.profile or any(own.signals.has_plan for own in rows))
     if method == "output-error" and is_baseline and any(own.mean_subtracted for own in rows):
-        return problem.posed_anew(options=replace(options, subtract_movement=False))
+        return problem.rebuilt(options=replace(options, subtract_movement=False))
     return problem
 
 
@@ -74,16 +74,19 @@ def estimator(method: str, intervals: str, problem: Problem) -> tuple[str, Solve
 
 def _suits_output_error(problem: Problem) -> bool:
     """For a reflex in brief trials, it draws more from the data than `iv`, but only where motor noise hardly moves the arm."""
-    groups = problem.groups
-    if not (problem.model.reflex and can_simulate(problem.model)) or any(g.equations.mean_subtracted for g in groups):
+    trial_sets = problem.trial_sets
+    if not (problem.model.reflex and can_simulate(problem.model)) or any(
+        g.equations.mean_subtracted for g in trial_sets
+    ):
         return False
-    if any(np.ptp(trial.time) > _BRIEF for group in groups for trial in group.trials):
+    if any(np.ptp(trial.time) > _BRIEF for trial_set in trial_sets for trial in trial_set.trials):
         return False
-    positions = (group.equations.smoother.columns(group.equations.position[None]) for group in groups)
+    positions = (trial_set.equations.smoother.columns(trial_set.equations.position[None]) for trial_set in trial_sets)
     return bool(uninstrumented(problem)) or all(
-        best_instrument(group, own).first_stage_r2[0] > _QUIET for group, own in zip(groups, positions, strict=True)
+        best_instrument(trial_set, own).first_stage_r2[0] > _QUIET
+        for trial_set, own in zip(trial_sets, positions, strict=True)
     )
 
 
-def _constrained(solver: Solver, problem: Problem) -> Solution:
+def _constrained(solver: Solver, problem: Problem) -> MethodResult:
     return made_physical(solver(problem), problem)

@@ -8,7 +8,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.preparation.problem import Problem
 from armid.model.cell import where
 from armid.model.model import Model
@@ -17,7 +17,7 @@ from armid.model.parameters import ParameterLayout, in_cell, scales
 _MARGIN = 1e-3  # of scale, so that a constrained matrix is definite and not merely on the edge
 
 
-def made_physical(solution: Solution, problem: Problem) -> Solution:
+def made_physical(solution: MethodResult, problem: Problem) -> MethodResult:
     """Inertia positive definite at every elbow angle, and K and B with positive-definite symmetric parts."""
     from scipy.optimize import minimize
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.estimation.methods.solution import Solution
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.methods.solution import MethodResult
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.instruments import (
     Instrument,
     best_instrument,
@@ -23,7 +23,7 @@ from armid.signals.whitening import FLOOR, FLOOR_WITHOUT_INSTRUMENT
 
 
 def how_to_instrument(problem: Problem) -> str:
-    if problem.groups[0].equations.swings_freely:
+    if problem.trial_sets[0].equations.swings_freely:
         return "Next time, repeat the swing from the same angle, and label the repeats alike in a perturbation column."
     return (
         "Next time, give each perturbation at least twice and label the repeats in a perturbation column, or record "
@@ -31,9 +31,11 @@ def how_to_instrument(problem: Problem) -> str:
     )
 
 
-def uninstrumented(problem: Problem) -> list[Group]:
+def uninstrumented(problem: Problem) -> list[TrialSet]:
     return [
-        group for group in problem.groups if not (group.motion_is_imposed or has_repeats(group) or has_command(group))
+        trial_set
+        for trial_set in problem.trial_sets
+        if not (trial_set.motion_is_imposed or has_repeats(trial_set) or has_command(trial_set))
     ]
 
 
@@ -42,16 +44,18 @@ def has_instrument(problem: Problem) -> bool:
 
 
 def _plain_moments(problem: Problem) -> Moments:
-    data = [group.equations.data for group in problem.groups]
+    data = [trial_set.equations.data for trial_set in problem.trial_sets]
     return cross_products(problem, data, data)
 
 
 def unweighted_fit(problem: Problem) -> Array:
     """The values without whitening, by the instrument if there is one. The survey and the method both start from them."""
     if problem not in _UNWEIGHTED:
-        plain = [group.equations.data for group in problem.groups]
+        plain = [trial_set.equations.data for trial_set in problem.trial_sets]
         predicted = (
-            [plain_instrument(group).predicted for group in problem.groups] if has_instrument(problem) else plain
+            [plain_instrument(trial_set).predicted for trial_set in problem.trial_sets]
+            if has_instrument(problem)
+            else plain
         )
         _UNWEIGHTED[problem] = solve(cross_products(problem, predicted, plain), problem.layout)
     return _UNWEIGHTED[problem].copy()
@@ -60,18 +64,21 @@ def unweighted_fit(problem: Problem) -> Array:
 _UNWEIGHTED = weakref.WeakKeyDictionary[Problem, Array]()
 
 
-def least_squares(problem: Problem) -> Solution:
+def least_squares(problem: Problem) -> MethodResult:
     """θ = (WᵀW)⁻¹ Wᵀτ. Biased by motor noise, which moves the arm and so is correlated with W."""
-    return Solution(jackknife(_plain_moments(problem), problem.layout))
+    return MethodResult(jackknife(_plain_moments(problem), problem.layout))
 
 
-def textbook_least_squares(problem: Problem) -> Solution:
+def textbook_least_squares(problem: Problem) -> MethodResult:
     """Least squares with the covariance s² (WᵀW)⁻¹, counting every recorded sample as independent."""
     moments, layout = _plain_moments(problem), problem.layout
     estimate = jackknife(moments, layout)
-    residuals = [group.equations.residual(estimate.values[layout.columns[group.cell]]) for group in problem.groups]
-    samples_per_row = problem.groups[0].equations.interval / problem.groups[0].equations.signals.step
-    offsets = len(residuals[0]) * sum(len(group.equations.segments.length) for group in problem.groups)
+    residuals = [
+        trial_set.equations.residual(estimate.values[layout.columns[trial_set.cell]])
+        for trial_set in problem.trial_sets
+    ]
+    samples_per_row = problem.trial_sets[0].equations.interval / problem.trial_sets[0].equations.signals.step
+    offsets = len(residuals[0]) * sum(len(trial_set.equations.segments.length) for trial_set in problem.trial_sets)
     dof = samples_per_row * sum(residual.size for residual in residuals) - offsets - layout.expand.shape[1]
     free = (
         sum(np.square(residual).sum() for residual in residuals)
@@ -79,10 +86,10 @@ def textbook_least_squares(problem: Problem) -> Solution:
         * np.linalg.inv(moments.totals(layout.expand.shape[1])[0])
     )
     covariance = layout.expand @ free @ layout.expand.T
-    return Solution(replace(estimate, covariance=covariance, dof=np.full(len(covariance), dof)))
+    return MethodResult(replace(estimate, covariance=covariance, dof=np.full(len(covariance), dof)))
 
 
-def instrumental_variables(problem: Problem) -> Solution:
+def instrumental_variables(problem: Problem) -> MethodResult:
     """θ = (ZᵀW)⁻¹ Zᵀτ, after whitening W and τ by an autoregression of an unwhitened first fit's residual."""
     if lacking := uninstrumented(problem):
         raise ArmidError(
@@ -92,11 +99,11 @@ def instrumental_variables(problem: Problem) -> Solution:
     if problem.options.instrument == "motion":
         # Not whitened: that would favour the frequencies of the sensor's noise, which this instrument shares.
         return replace(
-            least_squares(problem), instruments=tuple(best_instrument(g, g.equations.data) for g in problem.groups)
+            least_squares(problem), instruments=tuple(best_instrument(g, g.equations.data) for g in problem.trial_sets)
         )
     data, instruments = whitened(problem)
     moments = cross_products(problem, [instrument.predicted for instrument in instruments], data)
-    return Solution(jackknife(moments, problem.layout), tuple(instruments))
+    return MethodResult(jackknife(moments, problem.layout), tuple(instruments))
 
 
 def whitened(problem: Problem, own_instrument: bool = False) -> tuple[list[Array], list[Instrument]]:
@@ -107,16 +114,18 @@ def whitened(problem: Problem, own_instrument: bool = False) -> tuple[list[Array
     start = solve(_plain_moments(problem), problem.layout) if own_instrument else unweighted_fit(problem)
     parts = [
         weighted(
-            group, start[problem.layout.columns[group.cell]], FLOOR_WITHOUT_INSTRUMENT if own_instrument else FLOOR
+            trial_set,
+            start[problem.layout.columns[trial_set.cell]],
+            FLOOR_WITHOUT_INSTRUMENT if own_instrument else FLOOR,
         )
-        for group in problem.groups
+        for trial_set in problem.trial_sets
     ]
     return [part.data for part in parts], [
         scored("motion", part.data, part.data) if own_instrument else part.instrument for part in parts
     ]
 
 
-def best_linear(problem: Problem) -> Solution:
+def best_linear(problem: Problem) -> MethodResult:
     """Instrumental variables where every group allows them, and otherwise least squares."""
     return (least_squares if uninstrumented(problem) else instrumental_variables)(problem)
 

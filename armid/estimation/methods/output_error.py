@@ -13,11 +13,11 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice
 from armid.estimation.methods.linear import best_linear, linear_remedy, uninstrumented
-from armid.estimation.methods.solution import Solution
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.methods.solution import MethodResult
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.solving.instruments import Instrument, best_instrument
-from armid.estimation.solving.moments import Estimate, cross_products, jackknife
+from armid.estimation.solving.moments import ParameterEstimate, cross_products, jackknife
 from armid.mechanics.regressor import DEFAULT_TERMS, Motion, stacked
 from armid.model.limb import REFLEX_DELAY
 from armid.model.model import Model
@@ -36,19 +36,19 @@ _FIRST_DELAY, _DELAYS = 0.05, (0.005, 0.2)  # s
 class _Simulation:
     """One group's runs, each with its own initial state and torque offset."""
 
-    def __init__(self, group: Group, model: Model) -> None:
+    def __init__(self, trial_set: TrialSet, model: Model) -> None:
         from scipy.interpolate import CubicSpline
 
-        self.equations, self.reflex = group.equations, list(model.reflex_matrices.values())
+        self.equations, self.reflex = trial_set.equations, list(model.reflex_matrices.values())
         self.gains, self.delay = model.slots(self.reflex), model.slots([REFLEX_DELAY])
-        thin, segments = group.equations.decimated, group.equations.segments
-        half, centres = len(thin.kernel) // 2, thin.inner_centres[group.equations.smoother.centres]
+        thin, segments = trial_set.equations.decimated, trial_set.equations.segments
+        half, centres = len(thin.kernel) // 2, thin.inner_centres[trial_set.equations.smoother.centres]
         first, last = centres[segments.start] - half, centres[segments.start + segments.length - 1] + half
-        steps, owner = int((last - first).max()) + 1, thin.segments.owner[first]
-        self.centres = centres - first[segments.owner] + steps * segments.owner
+        steps, owner = int((last - first).max()) + 1, thin.segments.segment_of[first]
+        self.centres = centres - first[segments.segment_of] + steps * segments.segment_of
         self.limits = thin.segments.start[owner, None], (thin.segments.start + thin.segments.length - 1)[owner, None]
         self.instants = np.minimum(first[:, None] + np.arange(2 * steps + 1) / 2, last[:, None])
-        self.rest = group.equations.position.mean(axis=1)
+        self.rest = trial_set.equations.position.mean(axis=1)
         parts = np.split(thin.position.T - self.rest, thin.segments.start[1:])
         motion = _with_derivatives([part for part in parts if len(part)], thin.step, (1, 2) if self.reflex else (1,))
         self.measured = CubicSpline(np.arange(len(motion)), motion) if self.reflex else None
@@ -133,20 +133,20 @@ def can_simulate(model: Model) -> bool:
     )
 
 
-def output_error(problem: Problem) -> Solution:
+def output_error(problem: Problem) -> MethodResult:
     model, layout = problem.model, problem.layout
     instead = linear_remedy(problem)
     if not can_simulate(model):
         cause = "simulates two links with inertia, stiffness and damping, a reflex's matrices, and no other terms"
         raise problem.refusal("output-error", cause, instead)
-    if any(group.equations.mean_subtracted for group in problem.groups):
+    if any(trial_set.equations.mean_subtracted for trial_set in problem.trial_sets):
         raise problem.refusal("output-error", "does not know the subject's plan, so it cannot fit a movement", instead)
-    linear = problem.posed_anew(model=model.only(model.intrinsic)) if model.reflex else problem
+    linear = problem.rebuilt(model=model.only(model.intrinsic)) if model.reflex else problem
     first = best_linear(linear)
     start = dict(zip(linear.layout.parameters, first.estimate.values, strict=True))
     values = np.array([start.get(p, fixed) for p, fixed in zip(layout.parameters, layout.fixed, strict=True)])
     values[layout.free_of(REFLEX_DELAY.name)] = _FIRST_DELAY
-    simulations = [_Simulation(group, model) for group in problem.groups]
+    simulations = [_Simulation(trial_set, model) for trial_set in problem.trial_sets]
     try:
         estimate, instruments, steps = _iterate(problem, simulations, values)
     except FloatingPointError:
@@ -159,25 +159,25 @@ def output_error(problem: Problem) -> Solution:
         f"Fix what is weakly determined, such as reflex_delay, or use {instead}.",
     )
     columns = []
-    for group, simulation in zip(problem.groups, simulations, strict=True):
-        extra = simulation.reflex_columns(estimate.values[layout.columns[group.cell]])[..., :-1:2]
+    for trial_set, simulation in zip(problem.trial_sets, simulations, strict=True):
+        extra = simulation.reflex_columns(estimate.values[layout.columns[trial_set.cell]])[..., :-1:2]
         extra[-1:] = 0  # the delay's column is a slope, not a part of the torque
         smooth = filter_at(
             extra.reshape(len(extra), 2, extra.shape[2] * extra.shape[3]),
-            group.equations.decimated.kernel,
+            trial_set.equations.decimated.kernel,
             simulation.centres,
         )
         columns.append(
             np.concatenate(
                 [
-                    group.equations.regressor[..., : -len(extra) or None],
-                    group.equations.segments.centred(smooth, 2).transpose(1, 2, 0),
+                    trial_set.equations.regressor[..., : -len(extra) or None],
+                    trial_set.equations.segments.centred(smooth, 2).transpose(1, 2, 0),
                 ],
                 axis=2,
             )
         )
     # The first fit's instruments speak for the data; the sensitivities' have no torque to judge by.
-    return Solution(
+    return MethodResult(
         estimate,
         first.instruments if instruments else (),
         (notice,) * (steps == MOST_STEPS),
@@ -185,12 +185,14 @@ def output_error(problem: Problem) -> Solution:
     )
 
 
-def _iterate(problem: Problem, simulations: list[_Simulation], values: Array) -> tuple[Estimate, list[Instrument], int]:
+def _iterate(
+    problem: Problem, simulations: list[_Simulation], values: Array
+) -> tuple[ParameterEstimate, list[Instrument], int]:
     layout, instruments = problem.layout, list[Instrument]()
     changes = replace(layout, fixed=np.zeros(len(values)))
     pairs = [
-        (group, simulation, layout.columns[group.cell])
-        for group, simulation in zip(problem.groups, simulations, strict=True)
+        (trial_set, simulation, layout.columns[trial_set.cell])
+        for trial_set, simulation in zip(problem.trial_sets, simulations, strict=True)
     ]
     for _, simulation, columns in pairs:
         simulation.linearised(values[columns], reweigh=True, only_nuisances=True)
@@ -201,7 +203,7 @@ def _iterate(problem: Problem, simulations: list[_Simulation], values: Array) ->
         data = [simulation.linearised(values[columns], settling) for _, simulation, columns in pairs]
         if settling and not uninstrumented(problem):
             instruments = [
-                best_instrument(group, own[..., :-1]) for (group, _, _), own in zip(pairs, data, strict=True)
+                best_instrument(trial_set, own[..., :-1]) for (trial_set, _, _), own in zip(pairs, data, strict=True)
             ]
         # With no reflex gain yet, the delay has no effect and must wait.
         free = (

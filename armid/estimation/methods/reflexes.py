@@ -9,7 +9,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice, listing
 from armid.estimation.methods.linear import best_linear, uninstrumented
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.solving.instruments import best_instrument
@@ -24,10 +24,10 @@ _DELAYS = (0.025, 0.04, 0.055, 0.075, 0.1, 0.14)  # s
 _STRETCH_STARTS = tuple(itertools.product((0.03, 0.05), (10.0, 25.0, 60.0)))  # s and rad/s
 
 
-def started(problem: Problem) -> Problem:
+def initial_guess(problem: Problem) -> Problem:
     """About the fit without a reflex, with no gain yet; with the delay, and any stretch reflex's side, that explain most."""
     model, layout = problem.model, problem.layout
-    plain = problem.posed_anew(model=model.only(model.intrinsic), memory=model.memory)
+    plain = problem.rebuilt(model=model.only(model.intrinsic), memory=model.memory)
     first = dict(zip(plain.layout.parameters, best_linear(plain).estimate.values, strict=True))
     guesses = {name: limits[0] for name, limits in NONLINEAR.items()}
     if model.has_stretch_reflex:
@@ -38,7 +38,7 @@ def started(problem: Problem) -> Problem:
         start = np.array(
             [first.get(own, (guesses | {"reflex_delay": delay}).get(own.base, 0.0)) for own in layout.parameters]
         )
-        return problem.about(np.where(layout.expand.any(axis=1), start, layout.fixed))
+        return problem.linearised_at(np.where(layout.expand.any(axis=1), start, layout.fixed))
 
     if model.has_stretch_reflex or not layout.free_of("reflex_delay").any():
         return about(guesses["reflex_delay"])
@@ -49,10 +49,10 @@ def _repeatable_misfit(problem: Problem) -> float:
     """The whitened residual's part that the instrument predicts, with the best gains at the present delay."""
     assert problem.values is not None
     total = 0.0
-    for group in problem.groups:
-        rows, values = group.equations, problem.values[problem.layout.columns[group.cell]]
+    for trial_set in problem.trial_sets:
+        rows, values = trial_set.equations, problem.values[problem.layout.columns[trial_set.cell]]
         data = whiten(rows.data, innovation_filter(rows.residual(values), rows.target, rows.segments), rows.segments)
-        predicted = data if uninstrumented(problem) else best_instrument(group, data).predicted
+        predicted = data if uninstrumented(problem) else best_instrument(trial_set, data).predicted
         flat = predicted.reshape(-1, data.shape[2])
         columns = flat[:, :-1] / (np.linalg.norm(flat[:, :-1], axis=0) + 1e-300)
         total += float(np.square(flat[:, -1] - columns @ np.linalg.lstsq(columns, flat[:, -1], rcond=1e-9)[0]).sum())
@@ -67,15 +67,15 @@ def _best_stretch(plain: Problem, values: Array) -> tuple[tuple[int, ...], dict[
             {"reflex_delay": delay, "stretch_frequency": frequency, "stretch_damping": 0.9},
             np.zeros((2, 2, axes)),
         )
-        for group, (row, side) in itertools.product(plain.groups, enumerate((1, -1))):
-            rows = group.equations
+        for trial_set, (row, side) in itertools.product(plain.trial_sets, enumerate((1, -1))):
+            rows = trial_set.equations
             columns = rows.smoother.columns(
                 rows.smoother.smoothed(stretch_columns(rows.decimated.motion, guess, [side] * axes))
             )
             flat, regressor = columns.reshape(-1, axes), rows.regressor.reshape(columns.size // axes, -1)
             flat = flat - regressor @ np.linalg.lstsq(regressor, flat, rcond=None)[0]
             sums[:, row] += (
-                rows.residual(values[plain.layout.columns[group.cell]]).ravel() @ flat,
+                rows.residual(values[plain.layout.columns[trial_set.cell]]).ravel() @ flat,
                 np.square(flat).sum(axis=0),
             )
         gains = np.maximum(sums[0], 0) ** 2 / np.maximum(sums[1], 1e-300)
@@ -92,7 +92,7 @@ def within_limits(problem: Problem, values: Array, wanted: Array) -> Array:
     return np.where(problem.layout.expand.any(axis=1), np.clip(values + step, limits[:, 1], limits[:, 2]), values)
 
 
-def with_reflex(solver: Callable[[Problem], Solution], problem: Problem) -> Solution:
+def with_reflex(solver: Callable[[Problem], MethodResult], problem: Problem) -> MethodResult:
     """`problem` is about the values to start from. The gains are found first, with the delay held."""
     assert problem.values is not None
     layout, values = problem.layout, problem.values
@@ -100,7 +100,7 @@ def with_reflex(solver: Callable[[Problem], Solution], problem: Problem) -> Solu
     gains = np.array([problem.model.terms[own.term] in problem.model.reflex for own in layout.parameters]) & ~nonlinear
     is_delay = np.array([own.base == "reflex_delay" for own in layout.parameters])
 
-    def solved(held: Array) -> Solution:
+    def solved(held: Array) -> MethodResult:
         return solver(replace(problem, layout=layout.holding(held, values)))
 
     first = solved(nonlinear).estimate
@@ -108,7 +108,7 @@ def with_reflex(solver: Callable[[Problem], Solution], problem: Problem) -> Solu
     is_seen = _strongest(first.values[gains], first.covariance[np.ix_(gains, gains)]) > _SEEN or not errors[gains].all()
     held, last, share, notices = np.zeros(len(values), dtype=bool), np.zeros(len(values)), 1.0, []
     for _ in range(MOST_STEPS):
-        problem = problem.about(values)
+        problem = problem.linearised_at(values)
         found = solved(held).estimate
         step = (found.values - values) / (
             np.sqrt(np.diag(found.covariance)) + _EXACT * problem.model.step_scales(layout.parameters, values)
@@ -139,8 +139,8 @@ def with_reflex(solver: Callable[[Problem], Solution], problem: Problem) -> Solu
 
 
 def _with_usual_latency(
-    solver: Callable[[Problem], Solution], problem: Problem, is_delay: Array, values: Array
-) -> Solution:
+    solver: Callable[[Problem], MethodResult], problem: Problem, is_delay: Array, values: Array
+) -> MethodResult:
     """A sluggish twitch hardly shows where it starts, so any misfit of its shape can carry the delay off."""
     usual = NONLINEAR["reflex_delay"][0]
     notice = Notice(
@@ -151,7 +151,7 @@ def _with_usual_latency(
     values = np.where(is_delay, usual, values)
     settings, layout = problem.model.settings, problem.layout.holding(is_delay, values)
     model = replace(problem.model, settings=replace(settings, fixed=settings.fixed | {"reflex_delay": usual}))
-    solution = with_reflex(solver, replace(problem, model=model, layout=layout).about(values))
+    solution = with_reflex(solver, replace(problem, model=model, layout=layout).linearised_at(values))
     return replace(solution, model=model, layout=layout, notices=(notice, *solution.notices))
 
 

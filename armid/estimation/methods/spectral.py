@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from armid.arrays import Array
 from armid.estimation.methods.linear import linear_remedy
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.preparation.equations import Equations
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.command_filter import from_command
 from armid.estimation.solving.instruments import Instrument, has_command, model_instrument, scored
 from armid.estimation.solving.moments import cross_products, jackknife, solve
@@ -22,44 +22,44 @@ _FEWEST_SEGMENTS = 5
 _EXCITED = 0.01  # of the command's peak power
 
 
-def spectral(problem: Problem) -> Solution:
+def spectral(problem: Problem) -> MethodResult:
     """Solves Σ_f Zᴴ S⁻¹ (τ − W θ) = 0 over the band, where S is the residual's spectrum and Z comes from the command."""
     instead = linear_remedy(problem)
-    for group in problem.groups:
-        if not (group.motion_is_imposed or has_command(group)):
-            cause = f"needs {problem.model.limb.commands} as its reference, which the trials{group.where} lack"
+    for trial_set in problem.trial_sets:
+        if not (trial_set.motion_is_imposed or has_command(trial_set)):
+            cause = f"needs {problem.model.limb.commands} as its reference, which the trials{trial_set.where} lack"
             raise problem.refusal("spectral", cause, instead)
         if (
-            group.equations.mean_subtracted
-            or group.equations.segments.length.max() * group.equations.interval < SHORTEST_TRIAL
+            trial_set.equations.mean_subtracted
+            or trial_set.equations.segments.length.max() * trial_set.equations.interval < SHORTEST_TRIAL
         ):
             raise problem.refusal(
                 "spectral", f"needs continuous perturbation of one posture for over {SHORTEST_TRIAL:g} s", instead
             )
-    layout, plain = problem.layout, [group.equations.data for group in problem.groups]
+    layout, plain = problem.layout, [trial_set.equations.data for trial_set in problem.trial_sets]
     predictions = [
         own if g.motion_is_imposed else model_instrument(g, own, best=_from_command).predicted
-        for g, own in zip(problem.groups, plain, strict=True)
+        for g, own in zip(problem.trial_sets, plain, strict=True)
     ]
     start = solve(cross_products(problem, predictions, plain), layout)
-    responses = [_response(problem, [g for g in problem.groups if g.cell == cell]) for cell in layout.columns]
+    responses = [_response(problem, [g for g in problem.trial_sets if g.cell == cell]) for cell in layout.columns]
     data, instruments = [], []
-    for group, prediction in zip(problem.groups, predictions, strict=True):
-        measured = next(response.frequency for response in responses if response.cell == group.cell)
-        residual = group.equations.residual(start[layout.columns[group.cell]])
+    for trial_set, prediction in zip(problem.trial_sets, predictions, strict=True):
+        measured = next(response.frequency for response in responses if response.cell == trial_set.cell)
+        residual = trial_set.equations.residual(start[layout.columns[trial_set.cell]])
         band = problem.options.band or (0.0, measured[-1] + 0.5)
         weighted = _weighted(
-            np.concatenate([group.equations.data, prediction], axis=2), group.equations, residual, band
+            np.concatenate([trial_set.equations.data, prediction], axis=2), trial_set.equations, residual, band
         )
         own, predicted = np.split(weighted, 2, axis=2)
         data.append(own)
-        instruments.append(scored("motion" if group.motion_is_imposed else "command", predicted, own))
+        instruments.append(scored("motion" if trial_set.motion_is_imposed else "command", predicted, own))
     estimate = jackknife(cross_products(problem, [instrument.predicted for instrument in instruments], data), layout)
-    return Solution(estimate, tuple(instruments), responses=tuple(responses))
+    return MethodResult(estimate, tuple(instruments), responses=tuple(responses))
 
 
-def _from_command(group: Group, data: Array) -> Instrument:
-    return scored("command", from_command(group, data), data)
+def _from_command(trial_set: TrialSet, data: Array) -> Instrument:
+    return scored("command", from_command(trial_set, data), data)
 
 
 def _cross_spectra(signals: Sequence[tuple[Array, Equations]], seconds: float) -> tuple[Array, Array]:
@@ -74,19 +74,19 @@ def _cross_spectra(signals: Sequence[tuple[Array, Equations]], seconds: float) -
     return np.fft.rfftfreq(size, interval), np.einsum("isf,jsf->fij", spectra, spectra.conj()) / frames.shape[1]
 
 
-def _reference(group: Group) -> Array:
+def _reference(trial_set: TrialSet) -> Array:
     """The command or, where the motion is imposed, the velocity: a position's spectrum falls too steeply to pick a band by."""
-    rows = group.equations
-    if group.motion_is_imposed or rows.command is None:
+    rows = trial_set.equations
+    if trial_set.motion_is_imposed or rows.command is None:
         return np.hstack(
             [np.diff(run, prepend=run[:, :1]) for run in np.split(rows.position, rows.segments.start[1:], axis=1)]
         )
     return rows.command[:, rows.command_rows]
 
 
-def _response(problem: Problem, groups: list[Group]) -> Response:
+def _response(problem: Problem, trial_sets: list[TrialSet]) -> Response:
     """Z = S_τr S_qr⁻¹. The command r holds none of the subject's noise, so a robot that yields does not bias it."""
-    signals = [(np.vstack([g.equations.position, g.equations.load, _reference(g)]), g.equations) for g in groups]
+    signals = [(np.vstack([g.equations.position, g.equations.load, _reference(g)]), g.equations) for g in trial_sets]
     axes = len(problem.model.limb.axes)
     positions, loads, commands = slice(axes), slice(axes, 2 * axes), slice(2 * axes, None)
     low, high = problem.options.band or (0.0, 1.5 * problem.options.cutoff)
@@ -110,7 +110,7 @@ def _response(problem: Problem, groups: list[Group]) -> Response:
         multiple[:, axis] = 1 - 1 / (block[:, -1, -1].real * diagonal[:, -1])
         partial[:, axis] = np.abs(inverse[:, -1, :-1]) ** 2 / (diagonal[:, :-1] * diagonal[:, -1:])
     impedance = spectra[:, loads, commands] @ np.linalg.pinv(spectra[:, positions, commands])
-    return Response(groups[0].cell, frequency[kept], impedance, np.clip(multiple, 0, 1), np.clip(partial, 0, 1))
+    return Response(trial_sets[0].cell, frequency[kept], impedance, np.clip(multiple, 0, 1), np.clip(partial, 0, 1))
 
 
 def _weighted(data: Array, rows: Equations, residual: Array, band: tuple[float, float]) -> Array:

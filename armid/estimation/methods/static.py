@@ -5,9 +5,9 @@ import numpy as np
 from armid.arrays import Array, rms, run_bounds
 from armid.errors import Notice
 from armid.estimation.methods.linear import best_linear, least_squares, linear_remedy
-from armid.estimation.methods.solution import Solution
+from armid.estimation.methods.solution import MethodResult
 from armid.estimation.movement import moves
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.instruments import has_repeats, repeat_sets
 from armid.estimation.solving.moments import CellMoments, Moments, cluster_moments, jackknife, solve
 from armid.model.parameters import scales
@@ -19,14 +19,14 @@ _HELD = 0.85  # of the greatest displacement
 _TOLERATED = 0.01  # of K, as a bias from them, or else half a standard error
 
 
-def static(problem: Problem) -> Solution:
+def static(problem: Problem) -> MethodResult:
     """Least squares over trials. Baseline and plateau are Hann-weighted means, which cancel most ringing."""
     stiffness, instead = problem.model.stiffness, linear_remedy(problem)
     if (
         not stiffness
         or problem.options.profile
         or len(problem.model.terms) > len(problem.model.plain)
-        or any(sum(not t.unperturbed for t in group.trials) < 3 for group in problem.groups)
+        or any(sum(not t.unperturbed for t in trial_set.trials) < 3 for trial_set in problem.trial_sets)
     ):
         raise problem.refusal(
             "static",
@@ -39,15 +39,16 @@ def static(problem: Problem) -> Solution:
         raise problem.refusal("static", cause, instead)
     model = problem.model.only([stiffness])
     in_a_reach = any(
-        group.equations.signals.has_plan or moves(group.equations.signals, problem.options) for group in problem.groups
+        trial_set.equations.signals.has_plan or moves(trial_set.equations.signals, problem.options)
+        for trial_set in problem.trial_sets
     )
     layout = model.lay_out(list(problem.layout.columns))
     dynamic = (best_linear if in_a_reach else least_squares)(problem).estimate.values
     parts, cleaned, found = list[CellMoments](), list[CellMoments](), []
-    for group in problem.groups:
-        columns = problem.layout.columns[group.cell]
+    for trial_set in problem.trial_sets:
+        columns = problem.layout.columns[trial_set.cell]
         elastic = np.array([problem.layout.parameters[at].term == stiffness.name for at in columns])
-        changes, spans = _changes(problem, group)
+        changes, spans = _changes(problem, trial_set)
         known = np.array([problem.layout.parameters[at].term in resting for at in columns])
         steady, left_over = (
             changes[..., :-1] @ (dynamic[columns] * own)[:, None] for own in (known, ~elastic & ~known)
@@ -57,16 +58,18 @@ def static(problem: Problem) -> Solution:
             raise problem.refusal("static", "needs a plateau on which the arm is at rest, and it never is", instead)
         if in_a_reach:  # its plateau is too brief to settle, and a displaced arm is not at rest
             torque, left_over = torque - left_over, 0 * left_over
-        instrument = _of_other_repeats(group, matrix) if in_a_reach and has_repeats(group) else matrix
+        instrument = _of_other_repeats(trial_set, matrix) if in_a_reach and has_repeats(trial_set) else matrix
         for moments, target in ((parts, torque), (cleaned, torque - left_over)):
             moments.append(
                 cluster_moments(
-                    layout, group.cell, instrument.swapaxes(1, 2) @ np.concatenate([matrix, target, instrument], axis=2)
+                    layout,
+                    trial_set.cell,
+                    instrument.swapaxes(1, 2) @ np.concatenate([matrix, target, instrument], axis=2),
                 )
             )
         found += [
-            (group.cell, *each)
-            for each in zip([t for t in group.trials if not t.unperturbed], spans, matrix, torque, strict=True)
+            (trial_set.cell, *each)
+            for each in zip([t for t in trial_set.trials if not t.unperturbed], spans, matrix, torque, strict=True)
         ]
     estimate = jackknife(Moments(parts), layout)
     traces = tuple(
@@ -87,22 +90,22 @@ def static(problem: Problem) -> Solution:
         f"Hold for longer, give a later [fit] plateau, or use {instead}.",
     )
     matters = bool((bias > np.maximum(_TOLERATED * scale, np.sqrt(np.diag(estimate.covariance)) / 2)).any())
-    return Solution(estimate, notices=(unsettled,) * matters, traces=traces, model=model, layout=layout)
+    return MethodResult(estimate, notices=(unsettled,) * matters, traces=traces, model=model, layout=layout)
 
 
-def _of_other_repeats(group: Group, changes: Array) -> Array:
+def _of_other_repeats(trial_set: TrialSet, changes: Array) -> Array:
     """A reach that differs from the others strays from their path, so its own displacement holds some of its own torque."""
-    sets = repeat_sets(group)[[not trial.unperturbed for trial in group.trials]]
+    sets = repeat_sets(trial_set)[[not trial.unperturbed for trial in trial_set.trials]]
     others = (sets[:, None] == sets) & (sets >= 0) & ~np.eye(len(sets), dtype=bool)
     return np.tensordot(others / np.maximum(others.sum(axis=1, keepdims=True), 1), changes, 1)
 
 
-def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
+def _changes(problem: Problem, trial_set: TrialSet) -> tuple[Array, Array]:
     """Each perturbed trial's plateau less its baseline, (trials, axes, columns + 1), and the plateau's span in s."""
-    rows, bounds, changes, spans = group.equations, run_bounds(group.equations.trial), [], []
+    rows, bounds, changes, spans = trial_set.equations, run_bounds(trial_set.equations.trial), [], []
     position = rows.segments.less_mean_trial(rows.position, 1) if rows.mean_subtracted else rows.position
-    usual = _usual_stretches(group, position) if rows.mean_subtracted else None
-    for trial, start, stop in zip(group.trials, bounds, bounds[1:], strict=False):
+    usual = _usual_stretches(trial_set, position) if rows.mean_subtracted else None
+    for trial, start, stop in zip(trial_set.trials, bounds, bounds[1:], strict=False):
         if trial.unperturbed:
             continue
         time, angle = rows.time[start:stop], position[:, start:stop]
@@ -111,7 +114,7 @@ def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
             held = np.flatnonzero(
                 np.abs(time - np.mean(problem.options.plateau)) <= np.ptp(problem.options.plateau) / 2
             )
-        if len(held) < 3 or not before.size or len(np.unique(rows.segments.owner[start : start + held[-1]])) > 1:
+        if len(held) < 3 or not before.size or len(np.unique(rows.segments.segment_of[start : start + held[-1]])) > 1:
             cause = f"needs a quiet start and then an unbroken plateau, which trial {trial.name} lacks"
             raise problem.refusal("static", cause, f"{linear_remedy(problem)}, or give [fit] plateau")
         late, early = (
@@ -122,10 +125,10 @@ def _changes(problem: Problem, group: Group) -> tuple[Array, Array]:
     return np.array(changes), np.array(spans)
 
 
-def _usual_stretches(group: Group, position: Array) -> tuple[Array, Array]:
+def _usual_stretches(trial_set: TrialSet, position: Array) -> tuple[Array, Array]:
     """The times of both in a reach, from the mean distance to the mean path: one reach alone strays from it too."""
-    rows = group.equations
-    pushed = ~np.array([trial.unperturbed for trial in group.trials])[rows.trial]
+    rows = trial_set.equations
+    pushed = ~np.array([trial.unperturbed for trial in trial_set.trials])[rows.trial]
     times, at, counts = np.unique(rows.time[pushed], return_inverse=True, return_counts=True)
     distance = np.bincount(at, np.linalg.norm(position[:, pushed], axis=0)) / counts
     high = np.flatnonzero(distance > _HELD * distance.max())

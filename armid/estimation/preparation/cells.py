@@ -15,14 +15,14 @@ def describe_cells(problem: Problem) -> tuple[Cell, ...]:
     """As recorded."""
     cells = []
     for name in problem.layout.columns:
-        groups = [group.equations.signals for group in problem.groups if group.cell == name]
-        trials = [trial for signals in groups for trial in signals.trials]
+        trial_sets = [trial_set.equations.signals for trial_set in problem.trial_sets if trial_set.cell == name]
+        trials = [trial for signals in trial_sets for trial in signals.trials]
         labels = ({trial.labels.get(key, "") for trial in trials} for key in GROUPING)
         condition, posture, movement = (found.pop() if len(found) == 1 else "" for found in labels)
         place = "/".join(filter(None, [posture, movement * ("movement" in problem.model.settings.per)]))
         for span in problem.model.spans:
             position, load, force = (
-                _mean(groups, key, span or problem.options.window) for key in ("position", "load", "force")
+                _mean(trial_sets, key, span or problem.options.window) for key in ("position", "load", "force")
             )
             names = (span_name(name, span), condition, span_name(place, span))
             cells.append(Cell(*names, len(trials), trials[0].arm, position, load, force or None, span))
@@ -33,16 +33,16 @@ def corrected_cells(problem: Problem, cells: Sequence[Cell]) -> tuple[Cell, ...]
     """`cells` under the problem's rigs."""
     return tuple(
         cell
-        if group.equations.rig.is_as_stated
-        else next(problem.model.limb.cells_under([group.equations.rig], cell, group.trials[0]))
-        for cell, group in zip(cells, problem.groups_of(cells), strict=True)
+        if trial_set.equations.rig.is_as_stated
+        else next(problem.model.limb.cells_under([trial_set.equations.rig], cell, trial_set.trials[0]))
+        for cell, trial_set in zip(cells, problem.trial_sets_of(cells), strict=True)
     )
 
 
-def _mean(groups: Sequence[Signals], signal: str, span: Pair | None) -> tuple[float, ...]:
+def _mean(trial_sets: Sequence[Signals], signal: str, span: Pair | None) -> tuple[float, ...]:
     """Empty for a signal that was not measured."""
     total, count = 0.0, 0
-    for signals in groups:
+    for signals in trial_sets:
         if (values := getattr(signals, signal)) is None:
             return ()
         if span:

@@ -21,23 +21,23 @@ _LONGEST_BLANK = 0.3  # s
 _NOISY = 0.03  # of a covariate's variance
 
 
-def at_every_sample(groups: Sequence[Signals], model: Model) -> list[Signals]:
+def at_every_sample(trial_sets: Sequence[Signals], model: Model) -> list[Signals]:
     names = model.settings.covariates
-    return [replace(own, covariates={name: _values(own, name, model) for name in names}) for own in groups]
+    return [replace(own, covariates={name: _values(own, name, model) for name in names}) for own in trial_sets]
 
 
-def with_covariates(groups: Sequence[Signals], model: Model) -> tuple[list[Signals], Model, list[Notice]]:
+def with_covariates(trial_sets: Sequence[Signals], model: Model) -> tuple[list[Signals], Model, list[Notice]]:
     """The groups with each covariate at every sample, and the model with what those are like."""
-    names, notices, groups = model.settings.covariates, [], at_every_sample(groups, model)
-    whole = {name: np.concatenate([signals.covariates[name] for signals in groups]) for name in names}
+    names, notices, trial_sets = model.settings.covariates, [], at_every_sample(trial_sets, model)
+    whole = {name: np.concatenate([signals.covariates[name] for signals in trial_sets]) for name in names}
     for name, values in whole.items():
         if values.std() <= 1e-6 * np.abs(values).max() or (
-            name in _torques(model) and values.std() < 0.1 * groups[0].segments.centred(groups[0].load, 1).std()
+            name in _torques(model) and values.std() < 0.1 * trial_sets[0].segments.centred(trial_sets[0].load, 1).std()
         ):
             raise ArmidError(
                 f"the covariate '{name}' hardly varies, so it has no slope. Remove it from [model] covariates."
             )
-        if name.startswith(ENVELOPE) and (share := _noise(groups, name) / values.var()) > _NOISY:
+        if name.startswith(ENVELOPE) and (share := _noise(trial_sets, name) / values.var()) > _NOISY:
             cause = f"About {min(share, 1):.0%} of the variance of {name} is its own noise,"
             effect = "so its slopes come out that much too small."
             notices.append(
@@ -45,15 +45,17 @@ def with_covariates(groups: Sequence[Signals], model: Model) -> tuple[list[Signa
                     "noisy_covariate", f"{cause} {effect} Vary the effort more, or give each trial's mean as a column."
                 )
             )
-        notices += _doubts(groups, name, model, float(values.var()))
+        notices += _doubts(trial_sets, name, model, float(values.var()))
     sampled = [
         name
         for name in names
-        if any(own.segments.centred(own.covariates[name], 0).std() > 1e-6 * whole[name].std() for own in groups)
+        if any(own.segments.centred(own.covariates[name], 0).std() > 1e-6 * whole[name].std() for own in trial_sets)
     ]
     typical = {name: (float(values.min()), float(values.mean()), float(values.max())) for name, values in whole.items()}
     model = model.with_variation(typical=typical, sampled=tuple(sampled))
-    if "condition" in model.settings.per and (levels := [name for name in names if _follows_conditions(groups, name)]):
+    if "condition" in model.settings.per and (
+        levels := [name for name in names if _follows_conditions(trial_sets, name)]
+    ):
         model = replace(
             model, settings=replace(model.settings, per=tuple(k for k in model.settings.per if k != "condition"))
         )
@@ -63,24 +65,24 @@ def with_covariates(groups: Sequence[Signals], model: Model) -> tuple[list[Signa
         f"The conditions differ in {listing(levels)}, so they share one line for K and B, and get none of their own."
     )
     shared += " If they differ in more than that, such as co-contraction, fit them apart with [trials] include."
-    for name, signals in itertools.product(names, groups):
+    for name, signals in itertools.product(names, trial_sets):
         cell = {key: signals.trials[0].labels.get(key) for key in model.settings.per}
         alike = [
-            own.covariates[name] for own in groups if all(own.trials[0].labels.get(k) == v for k, v in cell.items())
+            own.covariates[name] for own in trial_sets if all(own.trials[0].labels.get(k) == v for k, v in cell.items())
         ]
         if np.concatenate(alike).std() <= 1e-6 * whole[name].std():
             raise ArmidError(
                 f"the covariate '{name}' does not vary within {listing(filter(None, cell.values()))}, which has its own slopes. "
                 "Leave those trials out with [trials] exclude, or give all one line with [model] per = []."
             )
-    return groups, model, notices + [Notice("assumed", shared)] * bool(levels)
+    return trial_sets, model, notices + [Notice("assumed", shared)] * bool(levels)
 
 
-def _doubts(groups: Sequence[Signals], name: str, model: Model, variance: float) -> Iterator[Notice]:
+def _doubts(trial_sets: Sequence[Signals], name: str, model: Model, variance: float) -> Iterator[Notice]:
     column = name.removeprefix(ENVELOPE)
-    trials = [trial for signals in groups for trial in signals.trials if column in trial.others]
+    trials = [trial for signals in trial_sets for trial in signals.trials if column in trial.others]
     if not trials:
-        loads = np.concatenate([_background(signals, _torques(model).index(name)) for signals in groups])
+        loads = np.concatenate([_background(signals, _torques(model).index(name)) for signals in trial_sets])
         if min(loads.max(), -loads.min()) > 0.2 * np.abs(loads).max():
             cause = f"{name} acts in both directions, and its size is the covariate, so both get one slope."
             yield Notice("assumed", f"{cause} For one each, fit the directions apart.")
@@ -107,9 +109,9 @@ def _torques(model: Model) -> list[str]:
     return [] if model.limb.is_linearised else [f"torque{index}" for index in model.limb.indices]
 
 
-def _follows_conditions(groups: Sequence[Signals], name: str) -> bool:
+def _follows_conditions(trial_sets: Sequence[Signals], name: str) -> bool:
     by_condition: dict[str, list[Array]] = {}
-    for signals in groups:
+    for signals in trial_sets:
         by_condition.setdefault(signals.trials[0].labels.get("condition", ""), []).append(
             signals.segments.means(signals.covariates[name], 0)
         )
@@ -123,7 +125,7 @@ def _values(signals: Signals, name: str, model: Model, half: int | None = None) 
     """At each sample. A column of that name goes before a background torque."""
     column, segments, parts = name.removeprefix(ENVELOPE), signals.segments, []
     if name in _torques(model) and not any(name in trial.others for trial in signals.trials):
-        return np.abs(_background(signals, _torques(model).index(name)))[segments.trial][segments.owner]
+        return np.abs(_background(signals, _torques(model).index(name)))[segments.trial][segments.segment_of]
     for index, start, length in zip(segments.trial, signals.starts, segments.length, strict=True):
         if column not in (trial := signals.trials[index]).others:
             known = [*trial.others, *_torques(model)]
@@ -161,10 +163,10 @@ def _envelope(time: Array, raw: Array, half: int | None) -> Array:
     return total / np.maximum(weight, 1e-9)
 
 
-def _noise(groups: Sequence[Signals], name: str) -> float:
+def _noise(trial_sets: Sequence[Signals], name: str) -> float:
     """An envelope's variance from noise: a quarter of that between its two interleaved halves."""
     differences = []
-    for signals in groups:
+    for signals in trial_sets:
         for trial in signals.trials:
             first, second = (_envelope(*trial.others[name.removeprefix(ENVELOPE)], half) for half in (0, 1))
             differences.append(first - second)

@@ -14,7 +14,7 @@ import numpy as np
 from armid.arrays import Array, rms
 from armid.errors import ArmidError
 from armid.estimation.preparation.decimation import Decimated, decimate
-from armid.estimation.preparation.discount import Discount
+from armid.estimation.preparation.low_rank_weighting import LowRankWeighting
 from armid.estimation.preparation.selection import Signals, too_short
 from armid.mechanics.regressor import Motion, stacked, stacked_through
 from armid.model.model import Model
@@ -43,7 +43,7 @@ class Smoother:
     segments: Segments
     mean_subtracted: bool
     timing: Array | None  # the effect (axes, rows) of a trial's being slightly late
-    discount: Discount | None = None  # of the shapes in which the subject's plan varies
+    weighting: LowRankWeighting | None = None  # of the shapes in which the subject's plan varies
 
     def smoothed(self, values: Array) -> Array:
         return filter_at(values, self.kernel, self.centres, len(self.segments.length))
@@ -55,17 +55,17 @@ class Smoother:
         if self.timing is not None:
             effect = self.segments.centred(self.timing, axis=1)[..., None]
             shared, own = (self.segments.means((effect * values).sum(axis=0), axis=0) for values in (data, effect))
-            data = data - effect * (shared / np.maximum(own, 1e-300))[self.segments.owner]
-        return self.discount(data) if self.discount else data
+            data = data - effect * (shared / np.maximum(own, 1e-300))[self.segments.segment_of]
+        return self.weighting(data) if self.weighting else data
 
     def with_offsets(self, smooth: Array) -> Array:
         """The same as (columns, axes, rows), where each run may keep an offset, since whitening takes that off anyway."""
-        if self.mean_subtracted or self.timing is not None or self.discount:
+        if self.mean_subtracted or self.timing is not None or self.weighting:
             return self.columns(smooth).transpose(2, 0, 1)
         return smooth
 
 
-Plan = Callable[[Smoother, Decimated], Discount]  # gives a smoother its discount
+Plan = Callable[[Smoother, Decimated], LowRankWeighting]  # gives a smoother its discount
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +133,7 @@ class Equations:
     @property
     def trial(self) -> Array:
         """Each row's index into `signals.trials`."""
-        return self.segments.trial[self.segments.owner]
+        return self.segments.trial[self.segments.segment_of]
 
     @property
     def time(self) -> Array:
@@ -148,7 +148,7 @@ class Equations:
         position, load = self.corrector(rig)
         return replace(self.recorded, position=position, load=load)
 
-    def under(self, rig: Rig, model: Model, about: Array | None = None) -> "Equations":
+    def with_rig(self, rig: Rig, model: Model, about: Array | None = None) -> "Equations":
         """The same equations, if the rig departs so from its setup; with a reflex, `about` these values."""
         if rig.is_as_stated and self.rig.is_as_stated and about is None:
             return self if rig.is_like(self.rig) else replace(self, rig=rig)
@@ -188,7 +188,10 @@ class Equations:
 def starts_in_motion(thin: Decimated) -> bool:
     """Whether the runs were cut out of an ongoing motion, so that what came before them is not known."""
     moves = np.linalg.norm(thin.position[:, 3:] - thin.position[:, :-3], axis=0)
-    starts, inside = thin.segments.start[thin.segments.length > 3], thin.segments.owner[3:] == thin.segments.owner[:-3]
+    starts, inside = (
+        thin.segments.start[thin.segments.length > 3],
+        thin.segments.segment_of[3:] == thin.segments.segment_of[:-3],
+    )
     return bool(rms(moves[starts]) > _IN_MOTION * rms(moves[inside]))
 
 
@@ -208,17 +211,17 @@ def build_equations(
     if memory and starts_in_motion(thin):
         known = thin.inner.first[kept] + half + memory / thin.step
         lead = np.clip(np.ceil(known / stride) - segments.first, 0, _MOST_LEAD * segments.length).astype(int)
-        centres = centres[segments.steps >= (segments.first + lead)[segments.owner]]
+        centres = centres[segments.steps >= (segments.first + lead)[segments.segment_of]]
         segments = Segments(segments.trial, segments.first + lead, segments.length - lead)
     smoother = Smoother(
         thin.kernel, centres, segments, mean_subtracted, timing(segments.steps * interval) if timing else None
     )
-    smoother = replace(smoother, discount=plan(smoother, thin)) if plan else smoother
+    smoother = replace(smoother, weighting=plan(smoother, thin)) if plan else smoother
     command_segments, at = thin.segments.decimated(stride, 0)
     command = (
         None if thin.command is None else filtered(thin.command, thin.segments, thin.kernel, -half).take(at, axis=1)
     )
-    command_rows = segments.steps + (command_segments.start - command_segments.first)[kept][segments.owner]
+    command_rows = segments.steps + (command_segments.start - command_segments.first)[kept][segments.segment_of]
     rows = _rows(thin, smoother, model)
     products = {
         at: (plain, smoother.smoothed(1.0 * factor)) for at, (plain, factor) in model.products(thin.motion).items()
@@ -316,6 +319,6 @@ def _windowed(
         return segments, centres, kept
     return (
         Segments(segments.trial[kept], segments.first[kept], segments.length[kept]),
-        centres[kept[segments.owner]],
+        centres[kept[segments.segment_of]],
         kept,
     )

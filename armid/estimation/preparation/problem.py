@@ -4,7 +4,8 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _FEWEST_CLUSTERS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class TrialSet:
     """Trials with one condition, posture and movement. Rows `bounds[c]` to `bounds[c + 1]` are cluster c: a trial or a block.
 
     `fragmented` says that there were so few trials that they had to be cut into blocks too short to be independent.
@@ -41,6 +42,7 @@ class Group:
     bounds: Array
     fragmented: bool
     motion_is_imposed: bool
+    first_stage: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def trials(self) -> Sequence[Trial]:
@@ -64,63 +66,84 @@ class Problem:
     model: Model
     options: FitOptions
     layout: ParameterLayout
-    groups: tuple[Group, ...]
+    trial_sets: tuple[TrialSet, ...]
     timing: Sequence[Timing] = ()
     plans: Sequence[Plan] = ()
     notices: Sequence[Notice] = ()
     values: Array | None = None  # about which a reflex's columns are taken
 
-    def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
-        return ArmidError(f"{self.groups[0].source}: method {method} {cause}. Use {instead}.")
+    @property
+    def groups(self) -> tuple[TrialSet, ...]:
+        return self.trial_sets
 
-    def posed_anew(
+    def under(self, rigs: Sequence[Rig]) -> "Problem":
+        return self.with_rigs(rigs)
+
+    def about(self, values: Array) -> "Problem":
+        return self.linearised_at(values)
+
+    def posed_anew(self, *, options: FitOptions) -> "Problem":
+        return self.rebuilt(options=options)
+
+    def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
+        return ArmidError(f"{self.trial_sets[0].source}: method {method} {cause}. Use {instead}.")
+
+    def rebuilt(
         self, *, model: Model | None = None, options: FitOptions | None = None, memory: float = 0.0
     ) -> "Problem":
         """From the same aligned signals, with another model or other options, or looking `memory` s back."""
-        signals = [group.equations.signals for group in self.groups]
-        posed = pose(signals, model or self.model, options or self.options, self.timing, memory, self.plans)
-        return replace(posed, values=None if model else self.values, notices=self.notices).under(self.rigs)
+        signals = [trial_set.equations.signals for trial_set in self.trial_sets]
+        posed = build_problem(signals, model or self.model, options or self.options, self.timing, memory, self.plans)
+        return replace(posed, values=None if model else self.values, notices=self.notices).with_rigs(self.rigs)
 
     @property
     def rigs(self) -> list[Rig]:
-        return [group.equations.rig for group in self.groups]
+        return [trial_set.equations.rig for trial_set in self.trial_sets]
 
-    def under(self, rigs: Sequence[Rig]) -> "Problem":
+    def with_rigs(self, rigs: Sequence[Rig]) -> "Problem":
         """With each group's signals corrected for its rig."""
-        groups = []
-        for group, rig in zip(self.groups, rigs, strict=True):
-            about = None if self.values is None else self.values[self.layout.columns[group.cell]]
-            rows = group.equations.under(rig, self.model, about)
-            groups.append(group if rows is group.equations else replace(group, equations=rows))
-        return self if tuple(groups) == self.groups else replace(self, groups=tuple(groups))
+        trial_sets = []
+        for trial_set, rig in zip(self.trial_sets, rigs, strict=True):
+            about = None if self.values is None else self.values[self.layout.columns[trial_set.cell]]
+            rows = trial_set.equations.with_rig(rig, self.model, about)
+            trial_sets.append(trial_set if rows is trial_set.equations else replace(trial_set, equations=rows))
+        return self if tuple(trial_sets) == self.trial_sets else replace(self, trial_sets=tuple(trial_sets))
 
-    def about(self, values: Array) -> "Problem":
+    def linearised_at(self, values: Array) -> "Problem":
         """With any reflex's columns taken at these values of all parameters."""
-        return replace(self, values=values).under(self.rigs) if self.model.reflex else self
+        return replace(self, values=values).with_rigs(self.rigs) if self.model.reflex else self
 
     @property
     def postures_differ(self) -> bool:
         return (
-            "posture" in self.model.settings.per and len({g.trials[0].labels.get("posture") for g in self.groups}) > 1
+            "posture" in self.model.settings.per
+            and len({g.trials[0].labels.get("posture") for g in self.trial_sets}) > 1
         )
 
-    def groups_of(self, cells: Sequence[Cell]) -> list[Group]:
+    def trial_sets_of(self, cells: Sequence[Cell]) -> list[TrialSet]:
         """The first group of each."""
-        first = {span_name(group.cell, span): group for group in self.groups[::-1] for span in self.model.spans}
+        first = {
+            span_name(trial_set.cell, span): trial_set
+            for trial_set in self.trial_sets[::-1]
+            for span in self.model.spans
+        }
         return [first[cell.name] for cell in cells]
 
-    def lever(self, group: Group) -> Array:
+    def lever(self, trial_set: TrialSet) -> Array:
         """How far the point where the load is measured moves with each axis, at the group's mean posture."""
-        rows, arm = group.equations, group.trials[0].arm
+        rows, arm = trial_set.equations, trial_set.trials[0].arm
         at_hand = rows.signals.force is not None and arm.has_lengths
         return _lever(self.model.limb, rows.posture, arm) if at_hand else np.eye(len(rows.load))
 
-    def matrices(self, group: Group, values: Array) -> dict[str, Array]:
+    def matrices(self, trial_set: TrialSet, values: Array) -> dict[str, Array]:
         """The model's at a group's mean posture; in a profile, their mean over its spans."""
-        posture, parameters = group.equations.posture, self.layout.parameters
-        spans = [in_cell(parameters, values, span_name(group.cell, span)) for span in self.model.spans]
+        posture, parameters = trial_set.equations.posture, self.layout.parameters
+        spans = [in_cell(parameters, values, span_name(trial_set.cell, span)) for span in self.model.spans]
         means = {base: sum(own[base] for own in spans) / len(spans) for base in spans[0]}
         return self.model.matrices(self.model.at_typical(means), posture)
+
+
+Group = TrialSet
 
 
 @functools.lru_cache(maxsize=8)
@@ -128,7 +151,7 @@ def _lever(limb: Limb, posture: tuple[float, ...], arm: Arm) -> Array:
     return limb.lever(np.array(posture), arm)
 
 
-def pose(
+def build_problem(
     aligned: Sequence[Signals],
     model: Model,
     options: FitOptions,
@@ -139,33 +162,35 @@ def pose(
     """Build each group's equations. With a `timing` for each group, its trials may be slightly late."""
     labels = [signals.trials[0].labels for signals in aligned]
     varying = [key for key in GROUPING if key in model.settings.per and len({own.get(key) for own in labels}) > 1]
-    groups: list[Group] = []
+    trial_sets: list[TrialSet] = []
     for signals, own in zip(aligned, labels, strict=True):
-        late, plan = timing[len(groups)] if timing else None, plans[len(groups)] if plans else None
+        late, plan = timing[len(trial_sets)] if timing else None, plans[len(trial_sets)] if plans else None
         rows = build_equations(signals, model, options, late, max(memory, model.memory), plan)
-        groups.append(
-            Group("/".join(own[key] for key in varying), rows, *_clusters(rows), options.instrument == "motion")
+        trial_sets.append(
+            TrialSet("/".join(own[key] for key in varying), rows, *_clusters(rows), options.instrument == "motion")
         )
-    latest = max(group.equations.time.max() for group in groups)
+    latest = max(trial_set.equations.time.max() for trial_set in trial_sets)
     if model.edges and model.edges[-2] >= latest:
         raise ArmidError(
             f"[fit] profile has a span from {model.edges[-2]:g} s, but the trials end at {latest:.3g} s. Give s."
         )
-    cells = list(dict.fromkeys(group.cell for group in groups))
+    cells = list(dict.fromkeys(trial_set.cell for trial_set in trial_sets))
     if len(cells) < len({tuple(own[key] for key in varying) for own in labels}):
         raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
     layout = model.lay_out(cells, postures_differ="posture" in varying)
-    for at, group in enumerate(groups):
-        if not input_varies(group.equations, options):
+    for at, trial_set in enumerate(trial_sets):
+        if not input_varies(trial_set.equations, options):
             if model.reflex:
                 raise ArmidError(
-                    f"{group.source}: the input does not vary{group.where}, and a reflex needs one that does."
+                    f"{trial_set.source}: the input does not vary{trial_set.where}, and a reflex needs one that does."
                 )
-            window = (f"[fit] window {list(options.window)}" if options.window else "the trials") + group.where
-            fixed = layout.fixed[layout.columns[group.cell]][: group.equations.regressor.shape[2]]
-            with located(group.source):
-                groups[at] = replace(group, equations=as_free_swing(group.equations, fixed, model.limb, window))
-    return Problem(model, options, layout, tuple(groups), timing, plans)
+            window = (f"[fit] window {list(options.window)}" if options.window else "the trials") + trial_set.where
+            fixed = layout.fixed[layout.columns[trial_set.cell]][: trial_set.equations.regressor.shape[2]]
+            with located(trial_set.source):
+                trial_sets[at] = replace(
+                    trial_set, equations=as_free_swing(trial_set.equations, fixed, model.limb, window)
+                )
+    return Problem(model, options, layout, tuple(trial_sets), timing, plans)
 
 
 def _clusters(rows: Equations) -> tuple[Array, bool]:

@@ -67,7 +67,7 @@ class Signals(Sampled):
 
     def without(self, dropped: Sequence[Trial]) -> "Signals":
         kept = np.array([all(trial is not other for other in dropped) for trial in self.trials])
-        segments, samples = kept[self.segments.trial], kept[self.segments.trial][self.segments.owner]
+        segments, samples = kept[self.segments.trial], kept[self.segments.trial][self.segments.segment_of]
         return replace(
             self,
             segments=Segments(

@@ -8,7 +8,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.estimation.preparation.decimation import Decimated
 from armid.estimation.preparation.equations import Equations, starts_in_motion
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 
 _LAG_KNOTS = np.array(
     [-3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 13, 16, 19, 23, 27, 32, 38, 45, 53, 62, 72, 84, 98, 114]
@@ -19,23 +19,23 @@ _RIDGE = 1e-5
 _ROWS_AT_ONCE = 4096
 
 
-def from_command(group: Group, data: Array) -> Array:
+def from_command(trial_set: TrialSet, data: Array) -> Array:
     """The data as a linear filter of the command predicts them. Each cluster's filter is fitted to the other clusters."""
-    recorded, command = group.equations.recorded, group.equations.command
+    recorded, command = trial_set.equations.recorded, trial_set.equations.command
     if recorded not in _COMMAND_FILTERS or _COMMAND_FILTERS[recorded][0] is not command:
-        _COMMAND_FILTERS[recorded] = command, _CommandFolds(group)
+        _COMMAND_FILTERS[recorded] = command, _CommandFolds(trial_set)
     return _COMMAND_FILTERS[recorded][1].predicted(data)
 
 
 class _CommandFolds:
     """The command's history in each fold, and its products in the others. Neither depends on the rig."""
 
-    def __init__(self, group: Group) -> None:
-        features, clusters = command_history(group), len(group.bounds) - 1
-        folds, size = 1 if group.fragmented else min(clusters, _MOST_FOLDS), features.shape[1]
+    def __init__(self, trial_set: TrialSet) -> None:
+        features, clusters = command_history(trial_set), len(trial_set.bounds) - 1
+        folds, size = 1 if trial_set.fragmented else min(clusters, _MOST_FOLDS), features.shape[1]
         # Scattered, since directions recur in a fixed cycle and no fold may hold all of one.
         fold_of_cluster = np.argsort(np.argsort(np.arange(clusters) * 0.618034 % 1)) % folds
-        fold = np.repeat(fold_of_cluster, np.diff(group.bounds))
+        fold = np.repeat(fold_of_cluster, np.diff(trial_set.bounds))
         self.members = [np.flatnonzero(fold == index) for index in range(folds)]
         self.features = [features[rows] for rows in self.members]
         squares = np.array([own.T @ own for own in self.features])
@@ -58,15 +58,15 @@ def _of_the_others(by_fold: Array) -> Array:
     return by_fold.sum(axis=0) - by_fold if len(by_fold) > 1 else by_fold
 
 
-def command_history(group: Group) -> Array:
+def command_history(trial_set: TrialSet) -> Array:
     """(rows, features): each command's recent past, resolved finely near the present and coarsely further back."""
-    rows = group.equations
+    rows = trial_set.equations
     assert rows.command is not None
     lags, basis = _lag_basis()
     whole = rows.command_segments
     command = rows.command / np.maximum(rows.command.std(axis=1, keepdims=True), 1e-6 * rows.command.std())
-    first = whole.start[whole.owner[rows.command_rows]]
-    last = first + whole.length[whole.owner[rows.command_rows]] - 1
+    first = whole.start[whole.segment_of[rows.command_rows]]
+    last = first + whole.length[whole.segment_of[rows.command_rows]] - 1
     parts = []
     for start in range(0, len(first), _ROWS_AT_ONCE):
         chunk = slice(start, start + _ROWS_AT_ONCE), None
@@ -87,9 +87,9 @@ def _start_history(rows: Equations) -> Array:
         [rows.position[:, segments.start], rows.position[:, segments.start + 1] - rows.position[:, segments.start]]
     ).T
     state = (state - state.mean(axis=0)) / (state.std(axis=0) + 1e-300)
-    since, knots = segments.place * rows.interval, np.arange(0, _START_FADES, _START_KNOTS)
+    since, knots = segments.index_in_segment * rows.interval, np.arange(0, _START_FADES, _START_KNOTS)
     fading = np.exp(-np.square((since[:, None] - knots) / _START_KNOTS))
-    return (state[segments.owner, :, None] * fading[:, None]).reshape(len(since), -1)
+    return (state[segments.segment_of, :, None] * fading[:, None]).reshape(len(since), -1)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """Instruments: each trial's columns as predicted without that trial's own noise."""
 
 import functools
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.preparation.equations import Equations
-from armid.estimation.preparation.problem import ENOUGH_TRIALS, Group
+from armid.estimation.preparation.problem import ENOUGH_TRIALS, TrialSet
 from armid.estimation.solving.command_filter import from_command
 from armid.signals.whitening import whiten
 
@@ -32,37 +31,40 @@ class Instrument:
     weights: Array | None = None
 
 
-def repeat_sets(group: Group) -> Array:
+def repeat_sets(trial_set: TrialSet) -> Array:
     """For each trial, the number of its set of repeats, or −1 if no other trial had its perturbation."""
-    return group.equations.signals.repeat_sets
+    return trial_set.equations.signals.repeat_sets
 
 
-def has_repeats(group: Group) -> bool:
+def has_repeats(trial_set: TrialSet) -> bool:
     """Whether most of the perturbed trials have a repeat."""
-    return group.equations.signals.has_repeats
+    return trial_set.equations.signals.has_repeats
 
 
-def has_command(group: Group) -> bool:
-    return group.equations.has_command
+def has_command(trial_set: TrialSet) -> bool:
+    return trial_set.equations.has_command
 
 
 def model_instrument(
-    group: Group, data: Array, innovation: Array | None = None, best: Callable[[Group, Array], Instrument] | None = None
+    trial_set: TrialSet,
+    data: Array,
+    innovation: Array | None = None,
+    best: Callable[[TrialSet, Array], Instrument] | None = None,
 ) -> Instrument:
     """For `data` that begin with the model's columns, whitened by the `innovation` filter if there is one.
 
     A column that is a product has its plain part predicted first, and is multiplied after. No filter of the command could
     give it, and repeats need not share a covariate. They do share a profile's spans.
     """
-    rows, products, best = group.equations, group.equations.products, best or best_instrument
+    rows, products, best = trial_set.equations, trial_set.equations.products, best or best_instrument
     are_spans = all(len(own) > 1 for own, _ in products.values())
-    if not products or group.motion_is_imposed or (has_repeats(group) and are_spans):
-        return _with_even_part(rows, innovation, best(group, data))
+    if not products or trial_set.motion_is_imposed or (has_repeats(trial_set) and are_spans):
+        return _with_even_part(rows, innovation, best(trial_set, data))
     parts = [products[column][0] if column in products else (column,) for column in range(data.shape[2])]
     sums = list(dict.fromkeys(filter(None, parts)))
 
     def plain(values: Array, wanted: Sequence[tuple[int, ...]]) -> Instrument:
-        return best(group, np.stack([values[..., list(own)].sum(axis=2) for own in wanted], axis=2))
+        return best(trial_set, np.stack([values[..., list(own)].sum(axis=2) for own in wanted], axis=2))
 
     found, predicted, known = plain(data, sums), data.copy(), [at for at, own in enumerate(parts) if own]
     predicted[..., known] = found.predicted[..., [sums.index(parts[at]) for at in known]]
@@ -78,14 +80,11 @@ def model_instrument(
     return _with_even_part(rows, innovation, scored(found.source, predicted, data, found.weights))
 
 
-def plain_instrument(group: Group) -> Instrument:
+def plain_instrument(trial_set: TrialSet) -> Instrument:
     """For the group's own unwhitened data. The survey, its checks and the method all start from it."""
-    if group not in _PLAIN:
-        _PLAIN[group] = model_instrument(group, group.equations.data)
-    return _PLAIN[group]
-
-
-_PLAIN = weakref.WeakKeyDictionary[Group, Instrument]()
+    if "plain" not in trial_set.first_stage:
+        trial_set.first_stage["plain"] = model_instrument(trial_set, trial_set.equations.data)
+    return trial_set.first_stage["plain"]
 
 
 def _with_even_part(rows: Equations, innovation: Array | None, linear: Instrument) -> Instrument:
@@ -102,32 +101,34 @@ def _with_even_part(rows: Equations, innovation: Array | None, linear: Instrumen
     return replace(linear, predicted=predicted)
 
 
-def best_instrument(group: Group, data: Array) -> Instrument:
+def best_instrument(trial_set: TrialSet, data: Array) -> Instrument:
     """Of those that the group allows, the one that predicts its columns best."""
-    if group.motion_is_imposed:
+    if trial_set.motion_is_imposed:
         return scored("motion", data, data)
     candidates = []
-    if has_repeats(group):
+    if has_repeats(trial_set):
         data = np.ascontiguousarray(data.swapaxes(0, 1)).swapaxes(0, 1)  # so that each trial's rows lie together
-        weights = repeat_weights(group, data)
-        candidates.append(scored("repeats", _mixed(group, data, weights), data, weights))
-    repeats_suffice = candidates and candidates[0].first_stage_r2[-1] > _GOOD_R2 and repeat_sets(group).min() >= 0
-    if has_command(group) and not (repeats_suffice and len(group.trials) >= 2 * ENOUGH_TRIALS):
-        candidates.append(scored("command", from_command(group, data), data))
+        weights = repeat_weights(trial_set, data)
+        candidates.append(scored("repeats", _mixed(trial_set, data, weights), data, weights))
+    repeats_suffice = candidates and candidates[0].first_stage_r2[-1] > _GOOD_R2 and repeat_sets(trial_set).min() >= 0
+    if has_command(trial_set) and not (repeats_suffice and len(trial_set.trials) >= 2 * ENOUGH_TRIALS):
+        candidates.append(scored("command", from_command(trial_set, data), data))
     if len(candidates) > 1:
         candidates.sort(key=lambda instrument: -np.log(instrument.first_stage_r2 + 1e-9).sum())
-    return _denoised(candidates[0], group, data)
+    return _denoised(candidates[0], trial_set, data)
 
 
-def predicted_alike(instrument: Instrument, group: Group, data: Array) -> Array:
+def first_stage_fitted(instrument: Instrument, trial_set: TrialSet, data: Array) -> Array:
     """Further columns, as the means that gave this `instrument` predict them."""
     if instrument.source == "motion" or not data.size:
         return data
-    predicted = from_command(group, data) if instrument.weights is None else _mixed(group, data, instrument.weights)
-    return _denoised(scored(instrument.source, predicted, data), group, data).predicted
+    predicted = (
+        from_command(trial_set, data) if instrument.weights is None else _mixed(trial_set, data, instrument.weights)
+    )
+    return _denoised(scored(instrument.source, predicted, data), trial_set, data).predicted
 
 
-def _denoised(instrument: Instrument, group: Group, data: Array) -> Instrument:
+def _denoised(instrument: Instrument, trial_set: TrialSet, data: Array) -> Instrument:
     """Smooth each noisy column of the instrument in time, again and again while that brings it closer to the data.
 
     Other trials bring their own sensor noise along, mostly at frequencies where acceleration has little else.
@@ -135,9 +136,9 @@ def _denoised(instrument: Instrument, group: Group, data: Array) -> Instrument:
     """
     if instrument.first_stage_r2.min() >= _NOISY:
         return instrument
-    segments = group.equations.segments
-    rows, first = np.arange(data.shape[1]), segments.start[segments.owner]
-    before, after = np.maximum(rows - 1, first), np.minimum(rows + 1, first + segments.length[segments.owner] - 1)
+    segments = trial_set.equations.segments
+    rows, first = np.arange(data.shape[1]), segments.start[segments.segment_of]
+    before, after = np.maximum(rows - 1, first), np.minimum(rows + 1, first + segments.length[segments.segment_of] - 1)
     for _ in range(_MOST_SMOOTHINGS):
         if instrument.first_stage_r2.min() >= _NOISY:
             break
@@ -163,25 +164,25 @@ def _dots(first: Array, second: Array) -> Array:
     return np.einsum("jrc,jrc->c", first, second)
 
 
-def from_repeats(group: Group, data: Array) -> Array:
+def from_repeats(trial_set: TrialSet, data: Array) -> Array:
     """z_i = Σ_{j ≠ i} H_ij x_j at equal times from the alignment, where H averages over what trials share."""
-    return _mixed(group, data, repeat_weights(group, data))
+    return _mixed(trial_set, data, repeat_weights(trial_set, data))
 
 
-def repeat_weights(group: Group, data: Array) -> Array:
+def repeat_weights(trial_set: TrialSet, data: Array) -> Array:
     """H (trials, trials)."""
-    sets, discount = repeat_sets(group), group.equations.smoother.discount
-    grid = by_trial(group, data / discount.weights[group.equations.trial, None] if discount else data)
+    sets, weighting = repeat_sets(trial_set), trial_set.equations.smoother.weighting
+    grid = by_trial(trial_set, data / weighting.weights[trial_set.equations.trial, None] if weighting else data)
     spread = np.sqrt(np.einsum("jrc,jrc->c", data, data))
     flat = (grid * (1 / np.where(spread > 0, spread, 1))).reshape(len(grid), -1)
-    if not discount:
-        return _without_own_noise(group, _sharing_weights(flat @ flat.T, sets))
+    if not weighting:
+        return _without_own_noise(trial_set, _sharing_weights(flat @ flat.T, sets))
     # The other reaches' own plans move them as much as the pushes do, so the weights are made to cancel those.
-    flat = flat - discount.scores @ _slopes_within(sets, discount.scores, np.ones(len(sets), dtype=bool)) @ flat
+    flat = flat - weighting.scores @ _slopes_within(sets, weighting.scores, np.ones(len(sets), dtype=bool)) @ flat
     weights = _for_subtracted_mean(_sharing_weights(flat @ flat.T, sets))
     for own, others in zip(weights, ~np.eye(len(sets), dtype=bool), strict=True):
-        own -= own @ discount.scores @ _slopes_within(sets, discount.scores, others)
-    return _without_own_noise(group, weights) * discount.weights[:, None] / discount.weights
+        own -= own @ weighting.scores @ _slopes_within(sets, weighting.scores, others)
+    return _without_own_noise(trial_set, weights) * weighting.weights[:, None] / weighting.weights
 
 
 def _slopes_within(sets: Array, scores: Array, used: Array) -> Array:
@@ -190,35 +191,35 @@ def _slopes_within(sets: Array, scores: Array, used: Array) -> Array:
     return np.linalg.pinv(used[:, None] * (scores - alike @ scores / np.maximum(alike.sum(axis=1, keepdims=True), 1)))
 
 
-def mean_of_repeats(group: Group, data: Array) -> Array:
+def mean_of_repeats(trial_set: TrialSet, data: Array) -> Array:
     """The same with H the plain mean over each trial's other repeats, so that nothing is learnt from `data`."""
-    sets = repeat_sets(group)
+    sets = repeat_sets(trial_set)
     alike = (sets[:, None] == sets) & (sets >= 0)
-    return _mixed(group, data, _without_own_noise(group, alike / np.maximum(alike.sum(axis=1) - 1, 1)))
+    return _mixed(trial_set, data, _without_own_noise(trial_set, alike / np.maximum(alike.sum(axis=1) - 1, 1)))
 
 
-def by_trial(group: Group, data: Array) -> Array:
+def by_trial(trial_set: TrialSet, data: Array) -> Array:
     """(trials, steps, axes, columns), with zeros where a trial has no row."""
-    rows = group.equations
+    rows = trial_set.equations
     if rows.segments.are_alike:
-        return data.swapaxes(0, 1).reshape(len(group.trials), -1, len(data), data.shape[2])
+        return data.swapaxes(0, 1).reshape(len(trial_set.trials), -1, len(data), data.shape[2])
     step = rows.segments.steps - rows.segments.first.min()
-    grid = np.zeros((len(group.trials), step.max() + 1, len(data), data.shape[2]))
+    grid = np.zeros((len(trial_set.trials), step.max() + 1, len(data), data.shape[2]))
     grid[rows.trial, step] = data.swapaxes(0, 1)
     return grid
 
 
-def _without_own_noise(group: Group, weights: Array) -> Array:
-    weights = _for_subtracted_mean(weights) if group.equations.mean_subtracted else weights
+def _without_own_noise(trial_set: TrialSet, weights: Array) -> Array:
+    weights = _for_subtracted_mean(weights) if trial_set.equations.mean_subtracted else weights
     np.fill_diagonal(weights, 0)
     return weights
 
 
-def _mixed(group: Group, data: Array, weights: Array) -> Array:
-    rows = group.equations
+def _mixed(trial_set: TrialSet, data: Array, weights: Array) -> Array:
+    rows = trial_set.equations
     if rows.segments.are_alike and data.flags.f_contiguous:  # column by column, as they lie in memory
         return (weights @ data.T.reshape(data.shape[2], len(weights), -1)).reshape(data.T.shape).T
-    grid = by_trial(group, data)
+    grid = by_trial(trial_set, data)
     mixed = (weights @ grid.reshape(len(grid), -1)).reshape(grid.shape)
     if rows.segments.are_alike:
         return mixed.reshape(-1, *grid.shape[2:]).swapaxes(0, 1)

@@ -51,7 +51,7 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class ParameterEstimate:
     """Values, covariance and Student's degrees of freedom of all parameters, and the values without each cluster."""
 
     values: Array
@@ -93,19 +93,19 @@ def cluster_moments(layout: ParameterLayout, cell: str, products: Array) -> Cell
 def cross_products(problem: Problem, instruments: Sequence[Array], data: Sequence[Array]) -> Moments:
     """The moments of every group's `data` with its `instruments`, both (axes, rows, columns + 1)."""
     parts = []
-    for group, instrument, equations in zip(problem.groups, instruments, data, strict=True):
+    for trial_set, instrument, equations in zip(problem.trial_sets, instruments, data, strict=True):
         count, inertia = equations.shape[2] - 1, problem.model.inertia
-        if group.equations.swings_freely and inertia and problem.layout.free_of(inertia.name)[0]:
+        if trial_set.equations.swings_freely and inertia and problem.layout.free_of(inertia.name)[0]:
             # As if the noisy acceleration were the target, and the result scaled afterwards. Otherwise the best fit of
             # a known weight would be a spring that cancels it, and no inertia at all.
             instrument = instrument[..., [count, *range(1, count)]] if instrument.shape[2] > count else instrument
         both = np.concatenate([equations.swapaxes(0, 1), instrument[..., :count].swapaxes(0, 1)], axis=2)
         both = both.reshape(-1, 2 * count + 1)
-        products = cluster_products(both[:, count + 1 :], both, group.bounds * len(equations))
-        parts.append(cluster_moments(problem.layout, group.cell, products))
-    subtracted = [len(group.trials) for group in problem.groups if group.equations.mean_subtracted]
+        products = cluster_products(both[:, count + 1 :], both, trial_set.bounds * len(equations))
+        parts.append(cluster_moments(problem.layout, trial_set.cell, products))
+    subtracted = [len(trial_set.trials) for trial_set in problem.trial_sets if trial_set.equations.mean_subtracted]
     shrinkage = 1 - float(np.mean(np.reciprocal(subtracted, dtype=float))) if subtracted else 1.0
-    learnt = [own.inflation for group in problem.groups if (own := group.equations.smoother.discount)]
+    learnt = [own.inflation for trial_set in problem.trial_sets if (own := trial_set.equations.smoother.weighting)]
     return Moments(parts, shrinkage / max(learnt, default=1.0))
 
 
@@ -167,7 +167,7 @@ class _WithoutEach:
         return half, change
 
 
-def jackknife(moments: Moments, layout: ParameterLayout) -> Estimate:
+def jackknife(moments: Moments, layout: ParameterLayout) -> ParameterEstimate:
     """The solution, with its covariance from the solutions that leave out one cluster each."""
     zw, zz, zt, scale = _scaled(moments, layout)
     # The ridge leaves a huge interval, not a failure, where one cluster alone carries a parameter.
@@ -178,7 +178,9 @@ def jackknife(moments: Moments, layout: ParameterLayout) -> Estimate:
     inflation, dof = _small_sample_factors(inverse, cells, zz, whole - inverse)
     spread = (shifts * scale / np.sqrt(inflation * moments.shrinkage)) @ layout.expand.T
     own_dof = np.where(layout.expand.any(axis=1), layout.expand @ dof, dof.max())
-    return Estimate(layout.values(scale * free), spread.T @ spread, own_dof, layout.values(scale * (free + shifts)))
+    return ParameterEstimate(
+        layout.values(scale * free), spread.T @ spread, own_dof, layout.values(scale * (free + shifts))
+    )
 
 
 def _small_sample_factors(

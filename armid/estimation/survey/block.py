@@ -89,8 +89,8 @@ def block_of(
 
 def white_variances(problem: Problem, blocks: Sequence[Block]) -> Array:
     """Those of the model's parameters, if the residuals are white with unit variance; huge where they are not separated."""
-    layout, pairs = problem.layout, zip(problem.groups, blocks, strict=True)
-    parts = [cluster_moments(layout, group.cell, block.model_products()) for group, block in pairs]
+    layout, pairs = problem.layout, zip(problem.trial_sets, blocks, strict=True)
+    parts = [cluster_moments(layout, trial_set.cell, block.model_products()) for trial_set, block in pairs]
     zw, zz, _ = Moments(parts).totals(layout.expand.shape[1])
     scale, ridge = 1 / (np.sqrt(np.diag(zz)) + 1e-100), 1e-12 * np.eye(len(zz))
     zw, zz = (own * np.outer(scale, scale) + ridge for own in (zw, zz))

@@ -6,7 +6,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.methods.linear import uninstrumented, unweighted_fit
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.solving.command_filter import from_command
 from armid.estimation.solving.instruments import has_repeats, mean_of_repeats
 from armid.estimation.survey.choice import Candidate, Chooser, Finding, columns_of
@@ -119,7 +119,7 @@ def _changing_stiffness(point: Linearisation) -> Candidate | None:
         not columns
         or point.problem.model.edges
         or point.problem.model.settings.vary
-        or min(len(g.trials) for g in point.problem.groups) < _FEWEST_CLUSTERS
+        or min(len(g.trials) for g in point.problem.trial_sets) < _FEWEST_CLUSTERS
     ):
         return None
     return Candidate("lack_of_fit", False, columns, tries=2)
@@ -128,7 +128,7 @@ def _changing_stiffness(point: Linearisation) -> Candidate | None:
 def _with_changing_stiffness(chooser: Chooser, outcome: Outcome) -> Outcome:
     """Under a pulse, time and displacement go together. So only in a movement, where K is apt to change, is that a rival."""
     changing = _changing_stiffness(outcome.point)
-    if not changing or not all(group.equations.mean_subtracted for group in outcome.point.problem.groups):
+    if not changing or not all(trial_set.equations.mean_subtracted for trial_set in outcome.point.problem.trial_sets):
         return outcome
     flaws, rivals = ([own for own in outcome.chosen if own.is_flaw == wanted] for wanted in (True, False))
     if rivals and chooser.gain(changing, flaws) > _AS_GOOD * max(chooser.gain(own, flaws) for own in rivals):
@@ -159,16 +159,16 @@ def _misfit(outcome: Outcome, chooser: Chooser, only_linear: bool = False) -> Ve
         return None
     allowing = point.regression.solve(columns_of(outcome.chosen)).among(len(point.present))
     products, white, shared, whole = [], np.zeros(3), 0.0, 0.0
-    for group, block in zip(problem.groups, point.blocks, strict=True):
-        columns, rows = problem.layout.columns[group.cell], group.equations
+    for trial_set, block in zip(problem.trial_sets, point.blocks, strict=True):
+        columns, rows = problem.layout.columns[trial_set.cell], trial_set.equations
         step = (values - point.values)[columns]
         all_steps = np.append(
             (point.parameters(allowing) - point.values)[columns], (allowing - point.present)[block.extra]
         )
         left = np.array([block.left_by(step).T, rows.residual(values[columns]).T, block.left_by(all_steps).T])
-        foreseen = _foreseen(group, left.T, only_linear).T.reshape(3, -1)
+        foreseen = _foreseen(trial_set, left.T, only_linear).T.reshape(3, -1)
         by_row = left.reshape(3, -1) * foreseen
-        products.append(np.add.reduceat(by_row, left.shape[2] * group.bounds[:-1], axis=1).T)
+        products.append(np.add.reduceat(by_row, left.shape[2] * trial_set.bounds[:-1], axis=1).T)
         white += np.square(foreseen).sum(axis=1)
         shared, whole = shared + by_row[1].sum(), whole + np.square(rows.target).sum()
     each, size = np.concatenate(products), float(np.sqrt(max(shared, 0) / whole))
@@ -218,11 +218,13 @@ def explains_all(outcome: Outcome) -> bool:
     return not found or found.p_of_rest > CLEAR
 
 
-def _foreseen(group: Group, residuals: Array, only_linear: bool) -> Array:
-    if has_repeats(group) and only_linear:
-        return from_signal(group, mean_of_repeats(group, group.equations.load[..., None])[..., 0], residuals)
-    if has_repeats(group):
-        return mean_of_repeats(group, residuals)
-    if group.motion_is_imposed:
-        return from_signal(group, group.equations.position, residuals)
-    return from_command(group, residuals)
+def _foreseen(trial_set: TrialSet, residuals: Array, only_linear: bool) -> Array:
+    if has_repeats(trial_set) and only_linear:
+        return from_signal(
+            trial_set, mean_of_repeats(trial_set, trial_set.equations.load[..., None])[..., 0], residuals
+        )
+    if has_repeats(trial_set):
+        return mean_of_repeats(trial_set, residuals)
+    if trial_set.motion_is_imposed:
+        return from_signal(trial_set, trial_set.equations.position, residuals)
+    return from_command(trial_set, residuals)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.survey.flaws import Unknown
 from armid.estimation.survey.linearisation import predicted
 from armid.model.rig import Rig
@@ -29,11 +29,11 @@ def coarse_rigs(problem: Problem, unknowns: Sequence[Unknown]) -> tuple[list[Rig
 
 
 def _delayed(problem: Problem, delay: float) -> Problem:
-    return problem.under([rig.shifted("delay", delay) for rig in problem.rigs])
+    return problem.with_rigs([rig.shifted("delay", delay) for rig in problem.rigs])
 
 
 def _plain_cost(problem: Problem) -> float:
-    return sum(float(_costs(problem, group, [], None)[0, 0, 0]) for group in problem.groups)
+    return sum(float(_costs(problem, trial_set, [], None)[0, 0, 0]) for trial_set in problem.trial_sets)
 
 
 def _on_the_grid(problem: Problem, unknowns: Sequence[Unknown]) -> tuple[list[Rig], float]:
@@ -42,7 +42,7 @@ def _on_the_grid(problem: Problem, unknowns: Sequence[Unknown]) -> tuple[list[Ri
     rigs, left, delays = problem.rigs, 0.0, []
     for grip in grips or [None]:
         members = [at for at in range(len(rigs)) if not grip or grip.reaches(at)]
-        grid = np.sum([_costs(problem, problem.groups[at], linear, grip) for at in members], axis=0)
+        grid = np.sum([_costs(problem, problem.trial_sets[at], linear, grip) for at in members], axis=0)
         row, column = np.unravel_index(np.argmin(grid[..., 0]), grid.shape[:2])
         left, delay = left + grid[row, column, 0], grid[row, column, 1] / len(members)
         delays.append(delay)
@@ -56,21 +56,21 @@ def _on_the_grid(problem: Problem, unknowns: Sequence[Unknown]) -> tuple[list[Ri
     return [rig.shifted("delay", np.clip(np.mean(delays), -0.01, 0.01)) for rig in rigs], float(left)
 
 
-def _costs(problem: Problem, group: Group, linear: Sequence[Unknown], grip: Unknown | None) -> Array:
+def _costs(problem: Problem, trial_set: TrialSet, linear: Sequence[Unknown], grip: Unknown | None) -> Array:
     """(relaxations, compliances, 2): the residual's relative variance and the delay, with the `linear` flaws free too.
 
     The columns are taken as linear in the compliance, so the whole grid follows from a few cross-products.
     """
-    rows, width = group.equations, group.equations.data.shape[2]
+    rows, width = trial_set.equations, trial_set.equations.data.shape[2]
 
     def slope(rig: Rig) -> Array:
-        return (rows.under(rig, problem.model).data - rows.data) / _SMALL
+        return (rows.with_rig(rig, problem.model).data - rows.data) / _SMALL
 
     extra = [slope(rows.rig.shifted(own.key, _SMALL * own.width))[..., -1:] for own in linear]
     gripped = rows.rig.shifted("compliance", _SMALL * grip.width) if grip else rows.rig
     slopes = [slope(gripped.shifted("relaxation", lag - Rig.relaxation)) for lag in (_RELAXATIONS if grip else ())]
     data = np.concatenate([*slopes, *extra, rows.data], axis=2)
-    flat, foreseen = (own.reshape(-1, data.shape[2]) for own in (data, predicted(problem, group, data)))
+    flat, foreseen = (own.reshape(-1, data.shape[2]) for own in (data, predicted(problem, trial_set, data)))
     crossed, squared = foreseen.T @ flat, flat.T @ flat
     products, squares = (_at_each_point(own, len(slopes), width) for own in (crossed, squared))
     norm = np.sqrt(np.diagonal(squares, axis1=2, axis2=3)[..., :-1, None]) + 1e-150

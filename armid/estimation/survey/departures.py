@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array, rms
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 from armid.signals.lagging import filtered
 
 LAGS = np.geomspace(0.02, 0.3, 12)  # s
@@ -30,16 +30,16 @@ DRIFT = Departure("drift", "")
 WITHIN_TRIALS = tuple(Departure("lack_of_fit", f"{count} half waves") for count in range(1, 5))
 
 
-def delayed_columns(group: Group, stiffness: Array, damping: Array) -> dict[Departure, Array]:
+def delayed_columns(trial_set: TrialSet, stiffness: Array, damping: Array) -> dict[Departure, Array]:
     """(axes, rows) for each lag: K on the position and B on the velocity, as a reflex has it.
 
     A voluntary correction need not have the shape of K, so the longer lags also get a spring that is the same on all axes.
     """
-    rows, thin = group.equations, group.equations.decimated
+    rows, thin = trial_set.equations, trial_set.equations.decimated
     both = np.concatenate([thin.motion.position, thin.motion.velocity])
     smooth = filtered(both, thin.inner, thin.kernel, -(len(thin.kernel) // 2))
     position, velocity = smooth.reshape(2, len(stiffness), -1)
-    earliest = thin.inner.start[thin.inner.owner[rows.smoother.centres]]
+    earliest = thin.inner.start[thin.inner.segment_of[rows.smoother.centres]]
     then = np.maximum(rows.smoother.centres - np.round(LAGS / thin.step).astype(int)[:, None], earliest)
     loads = {
         "stiffness": stiffness @ position,
@@ -63,64 +63,66 @@ def _delayed(axes: int) -> list[tuple[int, Departure]]:
     return found
 
 
-def displacement(group: Group) -> Array:
+def displacement(trial_set: TrialSet) -> Array:
     """(axes, rows) from the mean trial, or else from where the limb rests."""
-    rows = group.equations
+    rows = trial_set.equations
     if rows.mean_subtracted:
         return rows.segments.less_mean_trial(rows.position, 1)
-    if is_continuous(group):
+    if is_continuous(trial_set):
         return rows.position - np.median(rows.position, axis=1, keepdims=True)
     return rows.segments.from_start(rows.position)
 
 
-def is_continuous(group: Group) -> bool:
+def is_continuous(trial_set: TrialSet) -> bool:
     """Whether the load varies from the start, or for long: then there is no onset, and no rest to count from."""
-    rows = group.equations
+    rows = trial_set.equations
     early = rows.target[:, rows.segments.start + 2] - rows.target[:, rows.segments.start]
     return statistics.median(rows.segments.length.tolist()) * rows.interval > 4 or rms(early) > 0.5 * rms(rows.target)
 
 
-def like_displacement(group: Group, predicted: Array, measured: Array) -> Array:
+def like_displacement(trial_set: TrialSet, predicted: Array, measured: Array) -> Array:
     """`predicted` (axes, rows) lacks each run's mean. This gives it the offset that suits `measured`, without its noise."""
-    segments = group.equations.segments
+    segments = trial_set.equations.segments
     options = (predicted, segments.from_start(predicted))
     return min(options, key=lambda option: rms(option - measured))
 
 
 def nonlinear_columns(
-    group: Group, shift: Array, size: Array, stiffness: Array, damping: Array
+    trial_set: TrialSet, shift: Array, size: Array, stiffness: Array, damping: Array
 ) -> dict[Departure, Array]:
     """Of a displacement `shift` (axes, rows): a spring that gives out at half of `size` (2, axes, 1), and a friction.
 
     `size` holds the root mean square of the displacement and of its rate.
     """
-    (reach, speed), velocity = size, rate_of(group, shift)
+    (reach, speed), velocity = size, rate_of(trial_set, shift)
     return {
         SOFTENING: stiffness @ (reach / 2 * np.tanh(2 * shift / reach)),
         FRICTION: np.diag(damping)[:, None] * speed * np.tanh(5 * velocity / speed),
-    } | (_stretch_columns(group, velocity, stiffness) if len(shift) == 1 else {})
+    } | (_stretch_columns(trial_set, velocity, stiffness) if len(shift) == 1 else {})
 
 
-def _stretch_columns(group: Group, velocity: Array, stiffness: Array) -> dict[Departure, Array]:
+def _stretch_columns(trial_set: TrialSet, velocity: Array, stiffness: Array) -> dict[Departure, Array]:
     """A muscle's own reflex answers only its lengthening, and sluggishly: here as twitches that peak at a few lags."""
-    time, columns = np.arange(0, 0.6, group.equations.interval), {}
+    time, columns = np.arange(0, 0.6, trial_set.equations.interval), {}
     for lag in _TWITCH_PEAKS:
         rise = np.maximum(time - _STRETCH_LATENCY, 0) / (lag - _STRETCH_LATENCY)
-        twitch = rise * np.exp(1 - rise) * group.equations.interval
+        twitch = rise * np.exp(1 - rise) * trial_set.equations.interval
         for sign, side in ((1, "rising"), (-1, "falling")):
             stretch = sign * np.maximum(sign * velocity, 0)
-            columns[Departure(STRETCH, side, lag)] = stiffness @ filtered(stretch, group.equations.segments, twitch, 0)
+            columns[Departure(STRETCH, side, lag)] = stiffness @ filtered(
+                stretch, trial_set.equations.segments, twitch, 0
+            )
     return columns
 
 
-def rate_of(group: Group, shift: Array) -> Array:
-    return filtered(shift, group.equations.segments, np.array([0.5, 0, -0.5]) / group.equations.interval, -1)
+def rate_of(trial_set: TrialSet, shift: Array) -> Array:
+    return filtered(shift, trial_set.equations.segments, np.array([0.5, 0, -0.5]) / trial_set.equations.interval, -1)
 
 
-def changes_in_time(group: Group) -> dict[Departure, Array]:
+def changes_in_time(trial_set: TrialSet) -> dict[Departure, Array]:
     """Factors (rows,) on K: from −0.5 in the first trial or block to 0.5 in the last, and cosines over each trial."""
-    middles = (group.bounds[1:] + group.bounds[:-1]) / 2 / group.bounds[-1] - 0.5
-    steps = group.equations.segments.steps - group.equations.segments.first.min()
+    middles = (trial_set.bounds[1:] + trial_set.bounds[:-1]) / 2 / trial_set.bounds[-1] - 0.5
+    steps = trial_set.equations.segments.steps - trial_set.equations.segments.first.min()
     phases = np.pi / steps.max() * np.outer(1 + np.arange(len(WITHIN_TRIALS)), np.arange(steps.max() + 1))
     waves = dict(zip(WITHIN_TRIALS, np.cos(phases).take(steps, axis=1), strict=True))
-    return {DRIFT: np.repeat(middles, np.diff(group.bounds))} | waves
+    return {DRIFT: np.repeat(middles, np.diff(trial_set.bounds))} | waves

@@ -53,15 +53,15 @@ class Unknown:
     stated: float
     width: float
     part: str = ""
-    groups: tuple[int, ...] | None = None
+    trial_sets: tuple[int, ...] | None = None
     axis: int | None = None
 
-    def reaches(self, group: int) -> bool:
-        return self.groups is None or group in self.groups
+    def reaches(self, trial_set: int) -> bool:
+        return self.trial_sets is None or trial_set in self.trial_sets
 
     def of(self, rigs: Sequence[Rig]) -> float:
         """Its present value."""
-        value = getattr(rigs[self.groups[0] if self.groups else 0], self.key)
+        value = getattr(rigs[self.trial_sets[0] if self.trial_sets else 0], self.key)
         return float(value[self.axis or 0] if np.ndim(value) else value)
 
     def moved(self, rig: Rig, change: float, axes: int) -> Rig:
@@ -70,11 +70,13 @@ class Unknown:
 
 def unknowns_of(problem: Problem, uncertainty: Uncertainty, values: Array) -> list[Unknown]:
     """Those that this limb and its sensors have. `values` are a first fit's."""
-    if any(group.equations.swings_freely for group in problem.groups):
+    if any(trial_set.equations.swings_freely for trial_set in problem.trial_sets):
         return []
     limb, usual, found = problem.model.limb, Uncertainty(), []
-    keys = set.intersection(*(set(limb.rig_keys(trial)) for group in problem.groups for trial in group.trials))
-    postures = np.array([group.equations.posture for group in problem.groups])
+    keys = set.intersection(
+        *(set(limb.rig_keys(trial)) for trial_set in problem.trial_sets for trial in trial_set.trials)
+    )
+    postures = np.array([trial_set.equations.posture for trial_set in problem.trial_sets])
     apart = limb.degrees(np.ptp(postures, axis=0)).max() > _POSTURES_APART
     yielding = _compliance_width(problem, values)
     for key in (key for key in _KEYS if key in keys):
@@ -92,11 +94,11 @@ def unknowns_of(problem: Problem, uncertainty: Uncertainty, values: Array) -> li
 
 def _compliance_width(problem: Problem, values: Array) -> float:
     """That of a grip as stiff as the limb is at 13 Hz, or at a higher cutoff: about 13 kN/m for a hand."""
-    group, omega = problem.groups[0], 2 * np.pi * max(problem.options.cutoff, FitOptions.cutoff)
-    back = np.linalg.pinv(problem.lever(group))
+    trial_set, omega = problem.trial_sets[0], 2 * np.pi * max(problem.options.cutoff, FitOptions.cutoff)
+    back = np.linalg.pinv(problem.lever(trial_set))
     impedance = sum(
         np.abs(np.diag(back.T @ matrix @ back)).mean() * omega ** (problem.model.terms[name].order or 0)
-        for name, matrix in problem.matrices(group, values).items()
+        for name, matrix in problem.matrices(trial_set, values).items()
     )
     return float(1 / impedance) if impedance else 0.0
 
@@ -118,8 +120,8 @@ def flaw_columns(problem: Problem, index: int, unknowns: Sequence[Unknown], valu
     A relaxation acts only through its compliance, which may be 0. So its column is that of their product, per the product
     of their widths.
     """
-    group = problem.groups[index]
-    rows, thin, axes = group.equations, group.equations.decimated, len(problem.model.limb.axes)
+    trial_set = problem.trial_sets[index]
+    rows, thin, axes = trial_set.equations, trial_set.equations.decimated, len(problem.model.limb.axes)
     if not unknowns:
         return np.empty((0, *rows.load.shape))
     rigs = [unknown.moved(rows.rig, _NUDGE * unknown.width, axes) for unknown in unknowns]
@@ -130,7 +132,7 @@ def flaw_columns(problem: Problem, index: int, unknowns: Sequence[Unknown], valu
     slower *= rows.rig.gives  # without a grip they change nothing
     moved, gained = zip(*rows.corrector.changes(rows.rig, thin.position, thin.load, rigs + slower), strict=True)
     if moving := [at for at, own in enumerate(moved) if own is not None]:
-        own_values = values[problem.layout.columns[group.cell]]
+        own_values = values[problem.layout.columns[trial_set.cell]]
         modelled = _change_of_load(problem.model, thin, own_values, np.array([moved[at] for at in moving]))
         for at, change in zip(moving, modelled, strict=True):
             np.subtract(gained[at], change, out=gained[at])

@@ -9,10 +9,10 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.methods.linear import has_instrument
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.command_filter import from_command
-from armid.estimation.solving.instruments import best_instrument, plain_instrument, predicted_alike
-from armid.estimation.solving.weighting import Weighted, weighted, weighted_by
+from armid.estimation.solving.instruments import best_instrument, first_stage_fitted, plain_instrument
+from armid.estimation.solving.weighting import WhitenedEquations, weighted, weighted_by
 from armid.estimation.survey import departures
 from armid.estimation.survey.block import Block, block_of, white_variances
 from armid.estimation.survey.departures import Departure
@@ -64,13 +64,17 @@ class Linearisation:
 
     def of_cell(self, cell: str) -> "Linearisation":
         """As that cell's trials alone have it, but for any shared parameter that only the other cells determine."""
-        groups, parts = zip(
-            *((group, part) for group, part in zip(self.problem.groups, self.parts, strict=True) if group.cell == cell),
+        trial_sets, parts = zip(
+            *(
+                (trial_set, part)
+                for trial_set, part in zip(self.problem.trial_sets, self.parts, strict=True)
+                if trial_set.cell == cell
+            ),
             strict=True,
         )
         own, about = self.problem.layout.columns[cell], self.problem.values
         layout, about = self.problem.layout.of_cell(cell), None if about is None else about[own]
-        problem = replace(self.problem, groups=groups, layout=layout, values=about)
+        problem = replace(self.problem, trial_sets=trial_sets, layout=layout, values=about)
         is_shared = np.array([not parameter.cell for parameter in layout.parameters])
         limit = _FAIR_SHARE * len(self.problem.layout.columns) * self._variances[own] + 1e-300
         while (excess := is_shared * white_variances(problem, [part.blocks[0] for part in parts]) / limit).max() > 1:
@@ -96,15 +100,15 @@ class Linearisation:
         return _joined(self.problem, self.values, unknowns, parts, present)
 
 
-def predicted(problem: Problem, group: Group, data: Array) -> Array:
-    return best_instrument(group, data).predicted if has_instrument(problem) else data
+def predicted(problem: Problem, trial_set: TrialSet, data: Array) -> Array:
+    return best_instrument(trial_set, data).predicted if has_instrument(problem) else data
 
 
-def from_signal(group: Group, signal: Array, data: Array) -> Array:
+def from_signal(trial_set: TrialSet, signal: Array, data: Array) -> Array:
     """`data` as a linear filter of `signal` (channels, rows) predicts them."""
-    rows = group.equations
+    rows = trial_set.equations
     own = replace(rows, command=signal, command_segments=rows.segments, command_rows=np.arange(signal.shape[1]))
-    return from_command(replace(group, equations=own), data)
+    return from_command(replace(trial_set, equations=own), data)
 
 
 def linearise(
@@ -123,7 +127,8 @@ def linearise(
     present = _present(problem, unknowns)
     floor = floor or _floor(problem)
     parts = [
-        _whitened(problem, index, values, effective, unknowns, allowed, floor) for index in range(len(problem.groups))
+        _whitened(problem, index, values, effective, unknowns, allowed, floor)
+        for index in range(len(problem.trial_sets))
     ]
     return _joined(problem, values, unknowns, parts, np.array(present + [0.0] * len(parts[0].departures)))
 
@@ -135,11 +140,11 @@ def _floor(problem: Problem) -> float:
 def log_variance_at(problem: Problem, values: Array, allowed: Mapping[Departure, float], effective: Array) -> float:
     """The `log_variance` that `linearise` would give, at a small part of its cost."""
     found = []
-    for group in problem.groups:
-        rows = group.equations
-        residual = rows.residual(values[problem.layout.columns[group.cell]])
+    for trial_set in problem.trial_sets:
+        rows = trial_set.equations
+        residual = rows.residual(values[problem.layout.columns[trial_set.cell]])
         if any(allowed.values()):
-            linear, curved, _ = _departure_columns(problem, group, effective)
+            linear, curved, _ = _departure_columns(problem, trial_set, effective)
             load = sum(
                 (allowed.get(kind, 0.0) * own for kind, own in (linear | curved).items()), np.zeros(rows.load.shape)
             )
@@ -204,20 +209,23 @@ def _whitened(
     floor: float,
 ) -> _Part:
     """One group's columns and their instrument; where that is no true one, a second block has the load's prediction."""
-    group, reached = problem.groups[index], [at for at, unknown in enumerate(unknowns) if unknown.reaches(index)]
-    rows, own = group.equations, values[problem.layout.columns[group.cell]]
+    trial_set, reached = (
+        problem.trial_sets[index],
+        [at for at, unknown in enumerate(unknowns) if unknown.reaches(index)],
+    )
+    rows, own = trial_set.equations, values[problem.layout.columns[trial_set.cell]]
     flaws = flaw_columns(problem, index, [unknowns[at] for at in reached], values)
-    linear, curved, foreseen = _departure_columns(problem, group, effective)
+    linear, curved, foreseen = _departure_columns(problem, trial_set, effective)
     smooth = np.array([*flaws, *linear.values(), *curved.values(), *foreseen]).reshape(-1, *rows.load.shape)
     extra, kinds = rows.smoother.with_offsets(smooth), [*linear, *curved]
     known = np.array([0.0] * len(flaws) + [allowed.get(kind, 0.0) for kind in kinds])
     if known.any():
         explained = rows.segments.centred(np.tensordot(known, extra[: len(known)], 1), axis=1)
-        model = weighted_by(group, rows.residual(own) - explained, floor)
+        model = weighted_by(trial_set, rows.residual(own) - explained, floor)
     else:
-        model = weighted(group, own, floor)
+        model = weighted(trial_set, own, floor)
     # K's own column makes way for its products with functions of time. It is instrumented first, and then multiplied.
-    changes = departures.changes_in_time(group) if linear else {}
+    changes = departures.changes_in_time(trial_set) if linear else {}
     kinds = [*(kind for kind in kinds if kind != _ELASTIC), *changes]
     straight = slice(len(own), len(own) + len(flaws) + len(linear))
     bent = slice(straight.stop, straight.stop + len(curved))
@@ -234,7 +242,10 @@ def _whitened(
     solved = np.array([bool(unknowns[at].flaw) for at in reached] + [True] * len(kinds), dtype=bool)
     left = model.data @ np.append(-own, 1.0)
     return _Part(
-        [block_of(data[: size + 1], side[:size], left, columns, present, solved, group.bounds) for side in sides[1:]],
+        [
+            block_of(data[: size + 1], side[:size], left, columns, present, solved, trial_set.bounds)
+            for side in sides[1:]
+        ],
         kinds,
         elastic,
         float(np.square(model.data[..., -1]).sum()),
@@ -243,20 +254,20 @@ def _whitened(
 
 
 def _instruments(
-    problem: Problem, model: Weighted, data: Array, straight: slice, bent: slice, size: int
+    problem: Problem, model: WhitenedEquations, data: Array, straight: slice, bent: slice, size: int
 ) -> list[Array]:
     """Each (size, rows, axes), for `data` that hold the model's columns, the `straight`, the `bent`, and those as foreseen."""
-    group, first = model.group, np.empty((size, *data.shape[1:]))
+    trial_set, first = model.trial_set, np.empty((size, *data.shape[1:]))
     first[bent] = data[bent.stop : 2 * bent.stop - bent.start]
     if has_instrument(problem):
         first[: straight.start] = model.instrument.predicted[..., :-1].T
-        first[straight] = predicted_alike(model.instrument, group, data[straight].T).T
+        first[straight] = first_stage_fitted(model.instrument, trial_set, data[straight].T).T
         return [first]
     first[: straight.stop] = data[: straight.stop]
-    if group.equations.swings_freely:
+    if trial_set.equations.swings_freely:
         return [first]
     by_load = np.empty(first.shape)
-    by_load[: straight.stop] = from_signal(group, group.equations.load, data[: straight.stop].T).T
+    by_load[: straight.stop] = from_signal(trial_set, trial_set.equations.load, data[: straight.stop].T).T
     by_load[bent] = data[bent]
     return [first, by_load]
 
@@ -269,20 +280,22 @@ def _multiply_out(columns: Array, at: int, following: int, factors: Sequence[Arr
 
 
 def _departure_columns(
-    problem: Problem, group: Group, values: Array
+    problem: Problem, trial_set: TrialSet, values: Array
 ) -> tuple[dict[Departure, Array], dict[Departure, Array], list[Array]]:
     """Those that are linear in the motion, those that are not, and the latter of the motion that was foreseen."""
-    model, rows = problem.model, group.equations
+    model, rows = problem.model, trial_set.equations
     if not model.stiffness:
         return {}, {}, []
-    matrices = {model.terms[name].order: matrix for name, matrix in problem.matrices(group, values).items()}
+    matrices = {model.terms[name].order: matrix for name, matrix in problem.matrices(trial_set, values).items()}
     stiffness, damping = matrices[0], matrices.get(1, matrices[0] / 10)
-    shift = departures.displacement(group)
+    shift = departures.displacement(trial_set)
     guess = shift
     if has_instrument(problem):
-        foreseen = predicted_alike(plain_instrument(group), group, rows.smoother.columns(rows.position[None]))
-        guess = departures.like_displacement(group, foreseen[..., 0], shift)
-    size = np.sqrt(np.mean(np.square([shift, departures.rate_of(group, shift)]), axis=2, keepdims=True)) + 1e-12
-    curved, guessed = (departures.nonlinear_columns(group, own, size, stiffness, damping) for own in (shift, guess))
-    linear = departures.delayed_columns(group, stiffness, damping) | {_ELASTIC: stiffness @ rows.position}
+        foreseen = first_stage_fitted(
+            plain_instrument(trial_set), trial_set, rows.smoother.columns(rows.position[None])
+        )
+        guess = departures.like_displacement(trial_set, foreseen[..., 0], shift)
+    size = np.sqrt(np.mean(np.square([shift, departures.rate_of(trial_set, shift)]), axis=2, keepdims=True)) + 1e-12
+    curved, guessed = (departures.nonlinear_columns(trial_set, own, size, stiffness, damping) for own in (shift, guess))
+    linear = departures.delayed_columns(trial_set, stiffness, damping) | {_ELASTIC: stiffness @ rows.position}
     return linear, curved, list(guessed.values())

@@ -55,10 +55,10 @@ class Survey:
 
     def corrected(self, problem: Problem) -> Problem:
         """The `problem` that was surveyed, under the rigs found. It takes the survey's groups where those have all its rows."""
-        groups = self.outcome.point.problem.groups
-        if groups[0].equations.smoother is problem.groups[0].equations.smoother:
-            return problem if groups == problem.groups else replace(problem, groups=groups)
-        return problem.under(self.rigs)
+        trial_sets = self.outcome.point.problem.trial_sets
+        if trial_sets[0].equations.smoother is problem.trial_sets[0].equations.smoother:
+            return problem if trial_sets == problem.trial_sets else replace(problem, trial_sets=trial_sets)
+        return problem.with_rigs(self.rigs)
 
     @property
     def doubts(self) -> int:
@@ -96,7 +96,7 @@ class Survey:
 
 def _scope(problem: Problem) -> tuple[Sequence[str], Sequence[str]]:
     """The flaws that may be fitted, and those that must."""
-    asked, trial = problem.model.settings.rig, problem.groups[0].trials[0]
+    asked, trial = problem.model.settings.rig, problem.trial_sets[0].trials[0]
     forced = () if asked == "auto" else asked
     if lacking := [flaw for flaw in forced if FLAWS[flaw] not in problem.model.limb.rig_keys(trial)]:
         raise ArmidError(
@@ -124,10 +124,12 @@ def resumed(earlier: Survey, problem: Problem, values: Array) -> Survey:
 
 def survey(problem: Problem, setup: Setup, is_sound: bool = True) -> Survey:
     """Unless the signals are sound, only the flaws that are asked for by name are fitted."""
-    if any(starts_in_motion(group.equations.recorded) and is_continuous(group) for group in problem.groups):
-        problem = problem.posed_anew(memory=MEMORY)  # else a reflex to what came before would pass for a flaw
+    if any(
+        starts_in_motion(trial_set.equations.recorded) and is_continuous(trial_set) for trial_set in problem.trial_sets
+    ):
+        problem = problem.rebuilt(memory=MEMORY)  # else a reflex to what came before would pass for a flaw
     (allowed, forced), tied = _scope(problem), _with_symmetric_inertia(problem)
-    tied = tied.under([Rig(subtracted_mass=setup.sensor.handle_mass)] * len(problem.groups))
+    tied = tied.with_rigs([Rig(subtracted_mass=setup.sensor.handle_mass)] * len(problem.trial_sets))
     if not is_sound:
         return replace(_judged_outcome(search(tied, setup.uncertainty, forced, forced), forced), unfitted=[], rivals=[])
     found = _judged_outcome(_best_outcome(tied, setup, allowed, forced), forced)
@@ -166,7 +168,7 @@ def _best_outcome(problem: Problem, setup: Setup, allowed: Sequence[str], forced
 def _against_a_reflex(flawed: Outcome, living: Outcome) -> Outcome:
     """On one axis, a grip with an early force can stand in for a reflex throughout the band."""
     (reflex, *others), point = living.chosen, living.point
-    is_a_limb = all(own.min() > 0 for own in point.problem.matrices(point.problem.groups[0], point.values).values())
+    is_a_limb = all(own.min() > 0 for own in point.problem.matrices(point.problem.trial_sets[0], point.values).values())
     if not is_a_limb or reflex.rarity > 1 or any(own.is_flaw for own in others) or not explains_all(living):
         return flawed
     delays = [own for own in flawed.point.unknowns if own.key == "delay"]

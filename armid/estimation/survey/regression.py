@@ -82,17 +82,17 @@ def _mixture(taken: Array, own: Array, slopes: Array) -> Array:
     return mixture
 
 
-def _model_slopes(groups: Sequence[Block], expands: Sequence[Array], coefficients: int) -> tuple[Array, Array]:
+def _model_slopes(trial_sets: Sequence[Block], expands: Sequence[Array], coefficients: int) -> tuple[Array, Array]:
     """Those on the model's free parameters: of each coefficient's column and last the residual, and of each instrument."""
     free = expands[0].shape[1]
     own, across, back = np.zeros((free, free)), np.zeros((free, coefficients + 1)), np.zeros((coefficients, free))
-    for group, whole in zip(groups, expands, strict=True):
-        count, acts = group.count, np.flatnonzero(whole.any(axis=0))[:, None]
+    for trial_set, whole in zip(trial_sets, expands, strict=True):
+        count, acts = trial_set.count, np.flatnonzero(whole.any(axis=0))[:, None]
         expand = whole[:, acts[:, 0]]
-        products = expand.T @ group.summed[:count]
+        products = expand.T @ trial_set.summed[:count]
         own[acts, acts.T] += products[:, :count] @ expand
-        across[acts, np.append(group.extra, coefficients)] += products[:, count:]
-        back[group.extra[:, None], acts.T] += group.summed[count:, :count] @ expand
+        across[acts, np.append(trial_set.extra, coefficients)] += products[:, count:]
+        back[trial_set.extra[:, None], acts.T] += trial_set.summed[count:, :count] @ expand
     size = np.sqrt(np.abs(np.diag(own))) + 1e-150
     inverse = np.linalg.pinv(own / np.outer(size, size), 1e-12) / np.outer(size, size)
     return inverse @ across, (back @ inverse).T
@@ -107,17 +107,17 @@ class Regression:
 
     def __init__(self, problem: Problem, blocks: Sequence[Block], count: int) -> None:
         layout, self.count = problem.layout, count
-        expands = [layout.expand[layout.columns[group.cell]] for group in problem.groups]
+        expands = [layout.expand[layout.columns[trial_set.cell]] for trial_set in problem.trial_sets]
         slopes, instrument_slopes = _model_slopes(blocks, expands, count)
         self._groups = [
             _Mixed(block, expand @ slopes, expand @ instrument_slopes)
             for block, expand in zip(blocks, expands, strict=True)
         ]
         pairs = list(zip(self._groups, blocks, strict=True))
-        self.total: Array = reduce(np.add, (group.total(block) for group, block in pairs))
+        self.total: Array = reduce(np.add, (trial_set.total(block) for trial_set, block in pairs))
         self._ridged: Array = reduce(np.add, (own.left.T @ own.squares @ own.left for own in self._groups))
         np.fill_diagonal(self._ridged, (1 + 1e-9) * self._ridged.diagonal() + 1e-12)
-        shares = np.concatenate([group.shares(block) for group, block in pairs]) + 1e-150
+        shares = np.concatenate([trial_set.shares(block) for trial_set, block in pairs]) + 1e-150
         self.clusters, self._dof = (
             len(shares),
             np.maximum(shares.sum(axis=0) ** 2 / np.square(shares).sum(axis=0) - 2, 1),
@@ -165,7 +165,7 @@ class Regression:
         information, weights = self._weights(at, width)
         inverse, dof = np.linalg.inv(information + np.eye(len(at))), self._dof[at]
         values = width * (inverse @ weights @ self.total[at, -1])
-        influence = np.concatenate([group.scores(at, values) for group in self._groups]) @ (inverse @ weights).T
+        influence = np.concatenate([trial_set.scores(at, values) for trial_set in self._groups]) @ (inverse @ weights).T
         influence *= np.sqrt(np.minimum((dof + 2) / dof, 2))
         white = inverse @ information @ inverse
         covariance = _larger(white + np.diag(1e-9 * inverse.diagonal()), influence.T @ influence) + inverse @ inverse

@@ -96,7 +96,7 @@ def resume(
     earlier: Outcome, problem: Problem, values: Array, allowed: Collection[str], forced: Collection[str]
 ) -> Outcome:
     """Go on with a fuller model, from its fit under the rig that was found with the plain one."""
-    point = linearise(problem.about(values), values, earlier.point.unknowns, {})
+    point = linearise(problem.linearised_at(values), values, earlier.point.unknowns, {})
     chosen = Outcome(point, *_chosen_at(point, allowed, forced, False))
     as_it_stands = [] if chosen.fitted or point.present.any() else [chosen]
     if as_it_stands and not (problem.model.reflex and chosen.chosen):
@@ -127,7 +127,7 @@ def _resumed_attempts(point: Linearisation, allowed: Collection[str], forced: Co
 
 
 def _under(problem: Problem, rigs: Sequence[Rig], unknowns: Sequence[Unknown]) -> Linearisation:
-    problem = problem.under(rigs)
+    problem = problem.with_rigs(rigs)
     return linearise(problem, unweighted_fit(problem), unknowns, {})
 
 
@@ -235,7 +235,7 @@ def _stepped(
         if problem.values is not None:
             problem = replace(problem, values=(values := within_limits(problem, point.values, values)))
         effective = values - point.regression.response[:, len(unknowns) :] @ steps[len(unknowns) :]
-        problem = problem.under(rigs)
+        problem = problem.with_rigs(rigs)
         if lets_go or log_variance_at(problem, values, allowed, effective) < point.log_variance + _WORSE:
             break
     after = functools.partial(linearise, problem, values, unknowns, allowed, effective=effective)
@@ -267,9 +267,9 @@ def _grips_apart(problem: Problem, unknowns: Sequence[Unknown]) -> list[Unknown]
 
 
 def _conditions(problem: Problem) -> list[dict[str, Any]]:
-    conditions = [group.trials[0].labels.get("condition", "") for group in problem.groups]
+    conditions = [trial_set.trials[0].labels.get("condition", "") for trial_set in problem.trial_sets]
     members = {name: tuple(at for at, own in enumerate(conditions) if own == name) for name in conditions}
-    return [{"part": name, "groups": groups} for name, groups in members.items()]
+    return [{"part": name, "trial_sets": trial_sets} for name, trial_sets in members.items()]
 
 
 def _axes(problem: Problem) -> list[dict[str, Any]]:
@@ -283,7 +283,7 @@ def _with_one_grip(problem: Problem) -> Problem:
         [np.reshape(np.broadcast_arrays(rig.compliance, rig.relaxation), (2, -1)) for rig in rigs]
     )
     mean = {"compliance": compliances.mean(), "relaxation": np.average(relaxations, weights=compliances + 1e-30)}
-    return problem.under([replace(rig, **mean) for rig in rigs])
+    return problem.with_rigs([replace(rig, **mean) for rig in rigs])
 
 
 def _for_each_axis(outcome: Outcome, flaw: str, allowed: Collection[str], forced: Collection[str]) -> Outcome:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.estimation.preparation.problem import Group
+from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.survey.choice import Candidate, columns_of
 from armid.estimation.survey.flaws import Unknown, compliance_for
 from armid.estimation.survey.regression import Posterior
@@ -89,20 +89,20 @@ def systematic(outcome: Outcome, cells: Sequence[Cell], in_doubt: Sequence[Candi
     variances, directions = np.linalg.eigh(covariance[np.ix_(kept, kept)])
     sources = [unknowns[at].source if at < len(unknowns) else point.departures[at - len(unknowns)].check for at in kept]
     states = np.zeros((len(cells), len(cells[0].state), len(kept)))
-    for slopes, cell, group in zip(states, cells, point.problem.groups_of(cells), strict=True):
+    for slopes, cell, trial_set in zip(states, cells, point.problem.trial_sets_of(cells), strict=True):
         own_unknowns = [unknowns[at] for at in kept if at < len(unknowns)]
-        slopes[:, : len(own_unknowns)] = _state_slopes(point.problem.model.limb, cell, group, own_unknowns)
+        slopes[:, : len(own_unknowns)] = _state_slopes(point.problem.model.limb, cell, trial_set, own_unknowns)
     covariance = (directions * np.maximum(variances, 0)) @ directions.T
     return Systematic(tuple(sources), covariance, point.response[:, kept], states)
 
 
-def _state_slopes(limb: Limb, cell: Cell, group: Group, unknowns: Sequence[Unknown]) -> Array:
+def _state_slopes(limb: Limb, cell: Cell, trial_set: TrialSet, unknowns: Sequence[Unknown]) -> Array:
     """Of a cell as recorded. Only where the hand's quantities are derived from the joints does its state matter."""
-    slopes, rig = np.zeros((len(cell.state), len(unknowns))), group.equations.rig
+    slopes, rig = np.zeros((len(cell.state), len(unknowns))), trial_set.equations.rig
     if limb.hand in (None, limb):
         return slopes
     moving = [at for at, own in enumerate(unknowns) if own.source not in ("delay", "grip", "handle_mass")]
     nudged = [unknowns[at].moved(rig, _NUDGE * unknowns[at].width, len(limb.axes)) for at in moving]
-    states = np.array([own.state for own in limb.cells_under([rig, *nudged], cell, group.trials[0])])
+    states = np.array([own.state for own in limb.cells_under([rig, *nudged], cell, trial_set.trials[0])])
     slopes[:, moving] = (states[1:] - states[0]).T / _NUDGE
     return slopes

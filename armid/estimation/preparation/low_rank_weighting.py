@@ -14,7 +14,7 @@ from armid.signals.whitening import whiten
 
 
 @dataclass(frozen=True, eq=False)
-class Discount:
+class LowRankWeighting:
     """Weights down `shapes` (axes, rows, shapes), each as large as its standard deviation between trials.
 
     `scores` (trials, shapes) say how much of the leading ones each trial has. A trial that is far out has more of
@@ -39,11 +39,11 @@ class Discount:
         white = whiten(self.shapes, self.innovation, self.segments).transpose(1, 2, 0)
         variances, turns = np.linalg.eigh(np.add.reduceat(white @ white.swapaxes(1, 2), self.segments.start))
         root = np.sqrt(1 + np.maximum(variances, 0))
-        return ((turns / (root * (1 + root))[:, None]) @ turns.swapaxes(1, 2))[self.segments.owner] @ white
+        return ((turns / (root * (1 + root))[:, None]) @ turns.swapaxes(1, 2))[self.segments.segment_of] @ white
 
     def __call__(self, data: Array) -> Array:
         amounts = np.add.reduceat(
             self._losses @ whiten(data, self.innovation, self.segments).swapaxes(0, 1), self.segments.start
         )
-        rest = data - (self.shapes.swapaxes(0, 1) @ amounts[self.segments.owner]).swapaxes(0, 1)
-        return rest * self.weights[self.segments.trial][self.segments.owner, None]
+        rest = data - (self.shapes.swapaxes(0, 1) @ amounts[self.segments.segment_of]).swapaxes(0, 1)
+        return rest * self.weights[self.segments.trial][self.segments.segment_of, None]
