@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armid.arrays import Array, cos_and_sin
+from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.mechanics.angles import Angles, pairs, relative, to_relative
 from armid.mechanics.arm import Arm
@@ -19,11 +19,12 @@ def _paired(first: Array, second: Array) -> Array:
 
 def link_vectors(q: Array, arm: Arm) -> tuple[Array, Array]:
     """Shoulder to elbow and elbow to hand, each (..., 2) in m in the recording's frame."""
-    l1, (l2, skew) = arm.lengths[0], arm.elbow_to_hand
-    upper, fore = (
-        _paired(arm.mirror * length * cos, length * sin)
-        for length, (cos, sin) in ((l1, cos_and_sin(q[..., 0])), (l2, cos_and_sin(q[..., 0] + q[..., 1] + skew)))
-    )
+    upper_length = arm.lengths[0]
+    fore_length, skew = arm.elbow_to_hand
+    upper_angle = q[..., 0]
+    fore_angle = q[..., 0] + q[..., 1] + skew
+    upper = _paired(arm.mirror * upper_length * np.cos(upper_angle), upper_length * np.sin(upper_angle))
+    fore = _paired(arm.mirror * fore_length * np.cos(fore_angle), fore_length * np.sin(fore_angle))
     return upper, fore
 
 
@@ -103,7 +104,7 @@ def inverse_kinematics(position: ArrayLike, arm: Arm, *, angles: Angles = "relat
 
 def joint_torque(q: Array, force: Array, arm: Arm) -> Array:
     """Jᵀ(q) F in N m for forces (..., 2) in N on the hand: the force's moment about each joint."""
-    (l2, skew), sideways, ahead = arm.elbow_to_hand, arm.mirror * force[..., 0], force[..., 1]
-    (cos1, sin1), (cos12, sin12) = cos_and_sin(q[..., 0]), cos_and_sin(q[..., 0] + q[..., 1] + skew)
-    about_elbow = l2 * (cos12 * ahead - sin12 * sideways)
-    return _paired(about_elbow + arm.lengths[0] * (cos1 * ahead - sin1 * sideways), about_elbow)
+    upper, fore = link_vectors(q, arm)
+    about_elbow = fore[..., 0] * force[..., 1] - fore[..., 1] * force[..., 0]
+    about_shoulder = about_elbow + upper[..., 0] * force[..., 1] - upper[..., 1] * force[..., 0]
+    return arm.mirror * _paired(about_shoulder, about_elbow)
