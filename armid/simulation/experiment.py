@@ -3,13 +3,14 @@
 import contextlib
 import numbers
 import os
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, located, system_faults
 from armid.files import digest, read_bytes
-from armid.model.rig import GEOMETRY, Rig
+from armid.mechanics.arm import Arm
 from armid.recordings.recording import Recording
 from armid.setup import Motors, Setup
 from armid.signals.resampling import interpolate
@@ -58,19 +59,19 @@ def check_seed(seed: int) -> None:
 def measure(motion: TrueMotion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
     """Sample the motion, and add each sensor's noise and quantisation."""
     sensors, every = design.measurement, slice(None, None, motion.stride)
-    on_joints, faults = design.on_joints, _faults(design, random)
+    on_joints, flaws = design.on_joints, _rig_flaws(design, random)
     pose = (motion.angle if on_joints else motion.position)[:, every]
     signals = {
         "angle" if on_joints else "position": _sensed(
             pose, sensors.position_noise, sensors.position_resolution, random
         ),
         "torque" if on_joints else "force": _sensed(
-            _at_sensor(motion, faults)[:, every], sensors.force_noise, sensors.force_resolution, random
+            _at_sensor(motion, flaws)[:, every], sensors.force_noise, sensors.force_resolution, random
         ),
     }
     if sensors.command:
         signals["command"] = motion.command[:, every].swapaxes(1, 2)[motion.schedule.waveform].swapaxes(1, 2)
-    clock = Trial("", np.arange(design.samples) / sensors.rate, {}, faults.arm(design.arm))
+    clock = Trial("", np.arange(design.samples) / sensors.rate, {}, _stated_arm(design.arm, flaws))
     return tuple(
         clock.on_the_same_clock(
             str(index + 1),
@@ -81,28 +82,55 @@ def measure(motion: TrueMotion, design: Design, random: np.random.Generator) -> 
     )
 
 
-def _faults(design: Design, random: np.random.Generator) -> Rig:
-    """Those of [measurement], as far as the setup and the sensor are off; with `draw_rig`, plus a draw from [uncertainty]."""
-    sensors, stated = design.measurement, design.uncertainty
-    geometry = dict(zip(GEOMETRY, (*sensors.shoulder_error, *sensors.length_error), strict=True))
-    faults = Rig(
-        sensors.force_delay,
-        rotation_deg=sensors.rotation_deg,
-        handle_mass=sensors.handle_mass,
-        force_gain=sensors.force_gain,
-        **geometry,
+@dataclass
+class _RigFlaws:
+    """How the force sensor and the stated geometry are off in one recording."""
+
+    delay: float  # s by which the load is read late
+    force_gain: float  # the share by which the load is read too large
+    rotation_deg: float  # of the sensor's axes, counter-clockwise
+    handle_mass: float  # kg between the sensor and the hand
+    shoulder_error: Array  # m, stated minus true x and y
+    length_error: Array  # m, stated minus true upper arm and forearm
+
+
+def _rig_flaws(design: Design, random: np.random.Generator) -> _RigFlaws:
+    """Return the flaws that [measurement] gives. With `draw_rig`, each gains a normal draw with [uncertainty]'s spread."""
+    measurement = design.measurement
+    flaws = _RigFlaws(
+        delay=measurement.force_delay,
+        force_gain=measurement.force_gain,
+        rotation_deg=measurement.rotation_deg,
+        handle_mass=measurement.handle_mass,
+        shoulder_error=np.array(measurement.shoulder_error),
+        length_error=np.array(measurement.length_error),
     )
-    sizes = {"delay": stated.delay, "force_gain": stated.force_gain}
+    if not measurement.draw_rig:
+        return flaws
+
+    spread = design.uncertainty
+    flaws.delay += random.normal(0, spread.delay)
+    flaws.force_gain += random.normal(0, spread.force_gain)
     if not design.on_joints:
-        sizes |= {"rotation_deg": stated.rotation_deg, "handle_mass": stated.handle_mass}
-    if design.subject.limb.hand:
-        sizes |= zip(GEOMETRY, (stated.shoulder, stated.shoulder, stated.lengths, stated.lengths), strict=True)
-    for key, size in sizes.items() if sensors.draw_rig else ():
-        faults = faults.shifted(key, random.normal(0, size))
-    return faults
+        flaws.rotation_deg += random.normal(0, spread.rotation_deg)
+        flaws.handle_mass += random.normal(0, spread.handle_mass)
+    if design.protocol.joints == 2:
+        flaws.shoulder_error += random.normal(0, spread.shoulder, size=2)
+        flaws.length_error += random.normal(0, spread.lengths, size=2)
+    return flaws
 
 
-def _at_sensor(motion: TrueMotion, sensors: Rig) -> Array:
+def _stated_arm(true_arm: Arm, flaws: _RigFlaws) -> Arm:
+    """Return the arm as the experimenter measured it, which is what the recording's setup states."""
+    if not (flaws.shoulder_error.any() or flaws.length_error.any()):
+        return true_arm
+    upper_arm, forearm = true_arm.lengths + flaws.length_error
+    shoulder_x, shoulder_y = true_arm.origin + flaws.shoulder_error
+    with located("[arm] with the errors of [measurement]"):
+        return replace(true_arm, upper_arm=upper_arm, forearm=forearm, shoulder=(shoulder_x, shoulder_y))
+
+
+def _at_sensor(motion: TrueMotion, sensors: _RigFlaws) -> Array:
     """The load as a sensor reads it that also pushes the handle, is turned, is late, and has the wrong gain."""
     load = motion.load
     if sensors.handle_mass:
