@@ -1,41 +1,36 @@
-"""The Cramér–Rao bound of a design: (Σ Wᵀ Σ⁻¹ W)⁻¹, with each trial's two offsets unknown.
-
-W is the regressor of the noise-free motion, and Σ the covariance in time of the equation's error, whose spectrum is
-
-    S(ω) = motor noise + Jᵀ J × force noise + Z(ω) J⁻¹ J⁻ᵀ Z(ω)ᴴ × position noise,    Z = K + iω B − ω² I.
-"""
+"""The Cramér–Rao bound of a design: the least covariance that any unbiased estimate of its parameters can have."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, listing
-from armid.estimation.preparation.equations import ROWS_PER_PERIOD
-from armid.mechanics import regressor
-from armid.mechanics.kinematics import jacobian
-from armid.model.model import Model
 from armid.model.parameters import Parameter, scales
-from armid.signals.lagging import History
-from armid.signals.segments import Segments
-from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel, thinning_kernel
-from armid.signals.whitening import filter_from_covariance, whiten
+from armid.planning.information import fisher_information, time_origin
 from armid.simulation.design import Design
 from armid.simulation.feedforward import stiffness_gain
-from armid.simulation.motion import NOISE_CORNER, TrueMotion, true_motion
+from armid.simulation.motion import TrueMotion, true_motion
 from armid.simulation.protocols import posture_label
 
-BANDWIDTH = 40.0  # Hz; a sensor's noise leaves nothing to learn above it
-_LONGEST_MEMORY = 160  # rows; a trial up to this long is whitened exactly
-_SPECTRUM_SECONDS = 8.0
-_LEAST_NOISE = 1e-6  # N m, so that a design without noise still has a finite information
-_HOPELESS = 3.0  # a bound this many times the parameter's scale
+_UNIDENTIFIABLE_ERROR = 3.0  # times the parameter's scale; a bound this large leaves even its sign unknown
+_FEWEST_DIRECTIONS = 3  # evenly spaced pushes in fewer directions all lie on one line
+_SMALLEST_SCALE = 1e-9  # in the parameter's unit; below it the truth is taken to be 0
+_SMALLEST_SHOWN_WEIGHT = 0.2  # in a combination of unit length, where it carries 4% of the variance
+_SMALLEST_EIGENVALUE = 1e-24  # of the normalised information, so that an unseen combination has a huge but finite bound
 
 
 @dataclass(frozen=True, eq=False)
 class Demands:
-    """What a design asks of the subject: the peak force (N, or N m at a joint), excursion (m, or rad) and total time (s)."""
+    """What a design asks of the subject.
+
+    Attributes:
+        force: The peak force in N, or the peak torque in N m at a joint.
+        excursion: The peak distance from the start of a trial, in m or rad.
+        duration: The total time of all trials in s.
+    """
 
     force: float
     force_unit: str
@@ -44,8 +39,17 @@ class Demands:
     excursion_unit: str
 
 
+class Combination(NamedTuple):
+    """A weighted sum of parameters, each divided by its scale, and the bound on that sum's standard error."""
+
+    bound: float
+    weights: dict[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Bound:
+    """The least covariance of a design's parameters, with their true values and what the design asks of the subject."""
+
     parameters: tuple[Parameter, ...]
     truth: Array
     covariance: Array
@@ -53,165 +57,167 @@ class Bound:
 
     @property
     def errors(self) -> Array:
+        """The least standard error of each parameter, in its unit."""
         return np.sqrt(np.diag(self.covariance))
 
     @property
     def scales(self) -> Array:
-        """A parameter whose truth is nil is measured in its own unit."""
-        found = scales(self.parameters, self.truth)
-        return np.where(found > 1e-9, found, 1.0)
+        """What each error is measured against. A parameter whose truth is 0 is measured against 1 of its unit."""
+        true_scales = scales(self.parameters, self.truth)
+        return np.where(true_scales > _SMALLEST_SCALE, true_scales, 1.0)
 
-    def of(self, parameters: tuple[Parameter, ...], design: Design) -> "Bound":
-        """The bound for the parameters that a method reports: fewer, or others too, for which it is NaN."""
-        at = [self.parameters.index(p) if p in self.parameters else -1 for p in parameters]
-        covariance = np.pad(self.covariance, (0, 1), constant_values=np.nan)[np.ix_(at, at)]
-        return Bound(parameters, true_values(design, parameters), covariance, self.demands)
+    def reindex(self, parameters: tuple[Parameter, ...], design: Design) -> "Bound":
+        """Return the bound for the parameters that a method reports. It is NaN for any that this bound lacks."""
+        padded = np.pad(self.covariance, (0, 1), constant_values=np.nan)
+        nan_row = len(self.parameters)
+        rows = [
+            self.parameters.index(parameter) if parameter in self.parameters else nan_row for parameter in parameters
+        ]
+        return Bound(parameters, true_values(design, parameters), padded[np.ix_(rows, rows)], self.demands)
 
-    def least_seen(self, count: int = 3) -> list[tuple[float, dict[str, float]]]:
-        """The combinations of parameters, each over its scale, with the largest bounds: (bound, weights)."""
-        variances, directions = np.linalg.eigh(np.nan_to_num(self.covariance) / np.outer(self.scales, self.scales))
-        found = []
-        for variance, direction in zip(variances[::-1][:count], directions.T[::-1], strict=False):
-            order = np.argsort(-np.abs(direction))
-            weights = {self.parameters[at].name: float(direction[at] * np.sign(direction[order[0]])) for at in order}
-            found.append((float(np.sqrt(max(variance, 0))), {name: w for name, w in weights.items() if abs(w) > 0.2}))
-        return found
+    def least_seen(self, count: int = 3) -> list[Combination]:
+        """Return the combinations of parameters with the largest bounds, the worst first.
 
+        They are the leading eigenvectors of the covariance of the parameters, each divided by its scale.
+        """
+        relative_covariance = np.nan_to_num(self.covariance) / np.outer(self.scales, self.scales)
+        variances, eigenvectors = np.linalg.eigh(relative_covariance)
+        combinations = []
+        for index in range(len(variances))[::-1][:count]:
+            bound = float(np.sqrt(max(variances[index], 0)))
+            combinations.append(Combination(bound, self._main_weights(eigenvectors[:, index])))
+        return combinations
 
-def fits_its_reflex(design: Design) -> bool:
-    return design.subject.has_reflex and bool(design.model.reflex) and not design.fitted_model.has_stretch_reflex
+    def _main_weights(self, eigenvector: Array) -> dict[str, float]:
+        """Return its large entries by parameter name, in falling size, with the sign that makes the first positive."""
+        by_size = np.argsort(-np.abs(eigenvector))
+        weights = eigenvector * np.sign(eigenvector[by_size[0]])
+        return {
+            self.parameters[index].name: float(weights[index])
+            for index in by_size
+            if abs(weights[index]) > _SMALLEST_SHOWN_WEIGHT
+        }
 
 
 def cramer_rao(design: Design, *, as_fitted: bool = False, plain: bool = False) -> Bound:
-    """The bound from whole trials up to 40 Hz or, `as_fitted`, from the design's own window and cutoff.
+    """Return the design's bound, E (Σ Eₚᵀ Fₚ Eₚ)⁻¹ Eᵀ, where the sum is over its postures or targets p.
 
-    It counts a reflex that the subject has and the model fits, unless `plain`.
+    Fₚ is the Fisher information of the trials at p. E maps the free parameters to all parameters, of which some may be
+    tied or fixed, and Eₚ holds its rows for those that apply at p.
+
+    Args:
+        design: The experiment, and the model that will be fitted to it.
+        as_fitted: Whether to use the design's own window and cutoff, and not whole trials up to 40 Hz.
+        plain: Whether to leave out a reflex. Otherwise one counts if the subject has it and the model fits it.
     """
-    protocol, model = design.protocol, design.fitted_model
-    model = model if fits_its_reflex(design) and not plain else model.only(model.plain)
-    once = design.quiet.changed(
-        {"subject.drift": 0, "protocol.repeats": 1, "protocol.unperturbed": min(protocol.catch_trials, 1)}
-    )
-    motion = true_motion(once, np.random.default_rng(0))
-    separate = len(protocol.places) > 1 and ("movement" if protocol.kind == "reach" else "posture") in design.model.per
-    cells = [posture_label(posture) if separate else "" for posture in protocol.places]
+    model = design.fitted_model
+    if plain or not fits_its_reflex(design):
+        model = model.only(model.plain)
+    motion = _simulate_one_repeat(design)
+    cells = _cell_of_each_place(design)
     layout = model.lay_out(list(dict.fromkeys(cells)))
-    information, truth = np.zeros((layout.expand.shape[1],) * 2), true_values(design, layout.parameters)
-    for index, cell in enumerate(cells):
-        expand = layout.expand[layout.columns[cell]]
-        angle = motion.angle[motion.schedule.posture == index, :: motion.stride]
-        information += expand.T @ _information(design, model, truth[layout.columns[cell]], angle, as_fitted) @ expand
-    size = np.sqrt(np.diag(information)) + 1e-30
-    strengths, directions = np.linalg.eigh(information / np.outer(size, size))
-    free = (directions / np.maximum(strengths, 1e-24)) @ directions.T / np.outer(size, size)
-    return Bound(layout.parameters, truth, layout.expand @ free @ layout.expand.T, _demands(design, motion))
+    truth = true_values(design, layout.parameters)
+
+    free_count = layout.expand.shape[1]
+    information = np.zeros((free_count, free_count))
+    for place, cell in enumerate(cells):
+        in_cell = layout.columns[cell]
+        angles = motion.angle[motion.schedule.posture == place, :: motion.stride]
+        at_place = fisher_information(design, model, truth[in_cell], angles, as_fitted=as_fitted)
+        expand = layout.expand[in_cell]
+        information += expand.T @ at_place @ expand
+
+    covariance = layout.expand @ _invert_information(information) @ layout.expand.T
+    return Bound(layout.parameters, truth, covariance, _measure_demands(design, motion))
+
+
+def fits_its_reflex(design: Design) -> bool:
+    """Tell whether the subject has a reflex, and the model fits one of the kind that the simulator gives it."""
+    return design.subject.has_reflex and bool(design.model.reflex) and not design.fitted_model.has_stretch_reflex
 
 
 def true_values(design: Design, parameters: Sequence[Parameter]) -> Array:
-    """The subject's own values. In a span of a profile, K is its mean over that span. A reflex's share is the closest."""
-    known, origin = design.subject.parameters | design.subject.reflex_parameters, _origin(design)
-    reflexes = (design.subject.reflex_stiffness, design.subject.reflex_damping)
-    for name, gain, own in zip(("reflex_k", "reflex_b"), reflexes, design.subject.matrices, strict=True):
-        known[name] = float(np.ravel(gain)[: own.size] @ own.ravel() / max(np.square(own).sum(), 1e-300))
-    values = np.array([known.get(p.base, 0.0) for p in parameters])
-    for at, parameter in enumerate(parameters):
-        if parameter.span and design.subject.limb.terms[parameter.term].order == 0:
-            values[at] *= stiffness_gain(design.subject, origin + np.linspace(*parameter.span)).mean()
+    """Return the simulated subject's value of each parameter, or 0 for one that it does not have.
+
+    In a span of a profile, the stiffness is its mean over that span.
+    """
+    subject = design.subject
+    stiffness, damping = subject.matrices
+    by_name = subject.parameters | subject.reflex_parameters
+    by_name["reflex_k"] = _closest_multiple(np.ravel(subject.reflex_stiffness), stiffness)
+    by_name["reflex_b"] = _closest_multiple(np.ravel(subject.reflex_damping), damping)
+
+    values = np.array([by_name.get(parameter.base, 0.0) for parameter in parameters])
+    for index, parameter in enumerate(parameters):
+        if parameter.span and subject.limb.terms[parameter.term].order == 0:
+            times = time_origin(design) + np.linspace(*parameter.span)
+            values[index] *= stiffness_gain(subject, times).mean()
     return values
 
 
-def _origin(design: Design) -> float:
-    return design.protocol.onset if design.fit.align else 0.0
-
-
 def check_identifiable(design: Design, bound: Bound) -> None:
-    hopeless = [
-        p.name for p, error in zip(bound.parameters, bound.errors / bound.scales, strict=True) if error > _HOPELESS
-    ]
+    """Raise an `ArmidError` that gives the reason, if no method could identify the design's parameters."""
     protocol = design.protocol
-    one_line = not protocol.is_continuous and protocol.directions < 3 and protocol.joints > 1
     if protocol.amplitude == 0:
         raise ArmidError("[protocol] amplitude is 0, so nothing moves and nothing can be identified. Raise it.")
-    if one_line and not design.model.fixed and any(term.per_cell for term in design.fitted_model.intrinsic):
+
+    axes = len(design.subject.limb.axes)
+    pushes_on_one_line = not protocol.is_continuous and protocol.directions < _FEWEST_DIRECTIONS
+    fits_whole_matrices = not design.model.fixed and any(term.per_cell for term in design.fitted_model.intrinsic)
+    if axes > 1 and pushes_on_one_line and fits_whole_matrices:
         raise ArmidError(
             f"[protocol] directions is {protocol.directions}, so every push lies on one line, which cannot identify a "
-            "2×2 stiffness or damping. Use at least 3."
+            f"{axes}×{axes} stiffness or damping. Use at least {_FEWEST_DIRECTIONS}."
         )
-    if hopeless:
+
+    relative_errors = bound.errors / bound.scales
+    unidentifiable = [bound.parameters[index].name for index in np.flatnonzero(relative_errors > _UNIDENTIFIABLE_ERROR)]
+    if unidentifiable:
         raise ArmidError(
-            f"this design cannot identify {listing(hopeless)}: the best possible error is over {_HOPELESS:g} times the "
-            "parameter's size. Raise [protocol] amplitude, add postures, or take some out with [model] terms or fixed."
+            f"this design cannot identify {listing(unidentifiable)}: the best possible error is over "
+            f"{_UNIDENTIFIABLE_ERROR:g} times the parameter's size. Raise [protocol] amplitude, add postures, or take "
+            "some out with [model] terms or fixed."
         )
 
 
-def _demands(design: Design, motion: TrueMotion) -> Demands:
+def _simulate_one_repeat(design: Design) -> TrueMotion:
+    """Simulate each distinct trial once, without noise or drift. Its repeats would all be the same."""
+    unperturbed = min(design.protocol.catch_trials, 1)
+    one_repeat = design.quiet.changed({"subject.drift": 0, "protocol.repeats": 1, "protocol.unperturbed": unperturbed})
+    return true_motion(one_repeat, np.random.default_rng(0))
+
+
+def _cell_of_each_place(design: Design) -> list[str]:
+    """Return the cell in which each posture or target is fitted. Its name is empty where all share one."""
+    places = design.protocol.places
+    grouping = "movement" if design.protocol.kind == "reach" else "posture"
+    if len(places) > 1 and grouping in design.model.per:
+        return [posture_label(place) for place in places]
+    return [""] * len(places)
+
+
+def _invert_information(information: Array) -> Array:
+    """Invert a matrix that may be singular. It is scaled to a unit diagonal first, as the parameters' units differ."""
+    norms = np.sqrt(np.diag(information)) + 1e-30  # never 0, even for a parameter that nothing excites
+    scaling = np.outer(norms, norms)
+    eigenvalues, eigenvectors = np.linalg.eigh(information / scaling)
+    return (eigenvectors / np.maximum(eigenvalues, _SMALLEST_EIGENVALUE)) @ eigenvectors.T / scaling
+
+
+def _closest_multiple(gains: Array, matrix: Array) -> float:
+    """Return the s for which s × `matrix` is closest to the reflex's flattened `gains`, by least squares."""
+    entries = matrix.ravel()
+    squared_norm = max(np.square(entries).sum(), 1e-300)  # a matrix of zeros gives 0
+    return float(gains[: entries.size] @ entries / squared_norm)
+
+
+def _measure_demands(design: Design, motion: TrueMotion) -> Demands:
+    squared_load = np.einsum("tsj,tsj->ts", motion.load, motion.load)  # (trials, samples)
+    displacement = motion.position - motion.position[:, :1]
     return Demands(
-        force=float(np.sqrt(np.einsum("tsj,tsj->ts", motion.load, motion.load).max())),
+        force=float(np.sqrt(squared_load.max())),
         force_unit="N m" if design.on_joints else "N",
-        excursion=float(np.linalg.norm(motion.position - motion.position[:, :1], axis=2).max()),
+        excursion=float(np.linalg.norm(displacement, axis=2).max()),
         duration=design.protocol.trials * design.protocol.duration,
         excursion_unit="m" if design.subject.limb.hand else "rad",
     )
-
-
-def _information(design: Design, model: Model, truth: Array, angle: Array, as_fitted: bool) -> Array:
-    """Wᵀ Σ⁻¹ W over all repeats of the trials (trials, samples, joints) of one place, with Σ⁻¹ as a long autoregression."""
-    step, (trials, samples, axes) = 1 / design.measurement.rate, angle.shape
-    cutoff = min(design.fit.cutoff if as_fitted else BANDWIDTH, highest_cutoff(step))
-    kernel, stride = smoothing_kernel(cutoff, step), max(int(1 / (ROWS_PER_PERIOD * cutoff * step)), 1)
-    if not as_fitted:  # position noise grows as ω², and what folds down from the rows' rate would drown a quiet arm
-        kernel = np.convolve(kernel, thinning_kernel(stride))
-    centres = np.arange(len(kernel) // 2 + 4, samples - len(kernel) // 2 - 4, stride)
-    if as_fitted and design.fit.window:
-        time = step * centres - _origin(design)
-        centres = centres[(time >= design.fit.window[0]) & (time <= design.fit.window[1])]
-    if len(centres) < 3:
-        raise ArmidError(
-            "the trials, or [fit] window, are too short to filter. Lengthen [protocol] duration or the window."
-        )
-    side_by_side = angle.swapaxes(0, 1).reshape(samples, -1)
-    velocity, acceleration = (
-        d.reshape(samples, trials, axes).swapaxes(0, 1) for d in derivatives(side_by_side, step, 0.1 / step)
-    )
-    q, speed, change = (np.moveaxis(values, 2, 0) for values in (angle, velocity, acceleration))
-    past = History(Segments(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, samples)), step)
-    columns = model.columns(
-        regressor.Motion(q, speed, change, step * np.arange(samples) - _origin(design), past=past), truth
-    )
-    smooth, counts = filter_at(columns, kernel, centres), np.full(trials, design.protocol.repeats)
-    counts[-1] = design.protocol.catch_trials or counts[-1]
-    if design.protocol.kind == "reach" or design.fit.profile:  # the subject's plan is unknown too
-        smooth = smooth - np.average(smooth, axis=2, weights=counts, keepdims=True)
-    rows = (smooth * np.sqrt(counts)[:, None]).reshape(len(smooth), axes, -1).transpose(1, 2, 0)
-    runs = Segments(np.arange(trials), np.zeros(trials, dtype=int), np.full(trials, len(centres)))
-    covariance = _error_covariance(
-        design, angle[0, 0], kernel, stride, 4 if as_fitted else min(len(centres) - 1, _LONGEST_MEMORY)
-    )
-    white = whiten(runs.centred(rows, axis=1), filter_from_covariance(covariance, axes), runs).reshape(
-        -1, rows.shape[2]
-    )
-    return white.T @ white
-
-
-def _error_covariance(design: Design, posture: Array, kernel: Array, stride: int, order: int) -> Array:
-    """Of `order` + 1 successive smoothed errors, `stride` samples apart."""
-    subject, sensors, on_joints = design.subject, design.measurement, design.on_joints
-    count = 2 * max(round(_SPECTRUM_SECONDS * sensors.rate / 2), order * stride + len(kernel))
-    omega = 2 * np.pi * np.fft.rfftfreq(count, 1 / sensors.rate)[:, None, None]
-    lever = np.eye(len(posture)) if on_joints else jacobian(posture, design.arm)
-    stiffness, damping = subject.matrices
-    impedance = stiffness + 1j * omega * damping - omega**2 * subject.inertia_at(posture)
-    through = impedance @ np.linalg.inv(lever)
-    corner = 2 * np.pi * NOISE_CORNER
-    motor = (
-        subject.motor_noise**2 + (subject.noise_per_torque * lever.T @ design.protocol.steady_load[: len(posture)]) ** 2
-    )
-    spectrum = (
-        np.diag(motor) * 2 * corner * sensors.rate / (omega**2 + corner**2)
-        + (sensors.force_noise**2 + sensors.force_resolution**2 / 12) * lever.T @ lever
-        + (sensors.position_noise**2 + sensors.position_resolution**2 / 12) * through @ through.conj().swapaxes(1, 2)
-        + _LEAST_NOISE**2 * np.eye(len(posture))
-    )
-    lagged = np.fft.irfft(spectrum * np.abs(np.fft.rfft(kernel, count))[:, None, None] ** 2, axis=0)
-    lags = stride * np.subtract.outer(np.arange(order + 1), np.arange(order + 1))
-    return lagged[lags].swapaxes(1, 2).reshape(len(posture) * (order + 1), -1)

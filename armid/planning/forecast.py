@@ -1,4 +1,4 @@
-"""What one design and method can be expected to give."""
+"""The errors that one design and method can be expected to give, and the trials needed to detect a change."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +17,12 @@ from armid.tables import aligned, records
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BARELY_SEEN = 0.1  # of scale
+_BARELY_SEEN = 0.1  # of scale; the summary lists every combination of parameters whose bound is above it
+# Each trial informs only some parameters, which leaves about two thirds of the degrees of freedom.
+_TRIALS_PER_DEGREE_OF_FREEDOM = 1.5
+_FEWEST_OBSERVATIONS = 2  # in each sample of a t test, which needs a variance
+_MOST_REPEATS = 1e7  # where the search for enough repeats ends, far beyond any experiment
+_REPEAT_GRID_POINTS = 4000  # spaced geometrically, so that successive counts differ by 1 or by 0.4%
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,38 +46,48 @@ class Forecast:
     tally: Tally
 
     def table(self) -> pd.DataFrame:
-        """The errors to expect. A failed fit counts as an interval that missed; the rest is of the other fits.
+        """Return the errors to expect. A failed fit counts as an interval that missed, and is left out of the rest.
 
         Returns:
             A row per parameter. In its `unit`: truth, bias, rmse, the 95% interval's width and total_width, the
             Cramér–Rao bound, and scale. From 0 to 1: coverage, coverage_se and total_coverage.
         """
-        with np.errstate(invalid="ignore"):
-            bias, square, width, _, total_width, _ = self.tally.sums / self.tally.fitted
-        coverage = self.tally.sums[3] / self.runs
+        tally = self.tally
+        fitted = tally.fitted or math.nan  # the means are undefined if every fit failed
+        coverage = tally.sampling_interval.covered / self.runs
         columns = {
             "truth": self.bound.truth,
-            "bias": bias,
-            "rmse": np.sqrt(square),
-            "width": width,
+            "bias": tally.error / fitted,
+            "rmse": np.sqrt(tally.squared_error / fitted),
+            "width": tally.sampling_interval.width / fitted,
             "coverage": coverage,
             "coverage_se": np.sqrt(coverage * (1 - coverage) / self.runs),
             "bound": self.bound.errors,
             "scale": self.bound.scales,
             "unit": [parameter.unit for parameter in self.bound.parameters],
-            "total_width": total_width,
-            "total_coverage": self.tally.sums[5] / self.runs,
+            "total_width": tally.total_interval.width / fitted,
+            "total_coverage": tally.total_interval.covered / self.runs,
         }
         return pd.DataFrame(columns, index=[parameter.name for parameter in self.bound.parameters])
 
     @property
+    def relative_errors(self) -> pd.Series:
+        """Each parameter's root-mean-square error as a share of its scale."""
+        table = self.table()
+        return table["rmse"] / table["scale"]
+
+    @property
     def worst(self) -> float:
         """The largest root-mean-square error as a share of scale; infinite if every fit failed."""
-        table = self.table()
-        return float((table["rmse"] / table["scale"]).max()) if self.tally.fitted else math.inf
+        return float(self.relative_errors.max()) if self.tally.fitted else math.inf
+
+    @property
+    def failed(self) -> int:
+        """The number of runs that gave no fit."""
+        return self.runs - self.tally.fitted
 
     def trials_needed(self, parameter: str, change: float | str, *, power: float = 0.8, alpha: float = 0.05) -> int:
-        """Trials per condition, in whole repeats, for a two-sided test to detect `change` with this `power`.
+        """Return the trials per condition, in whole repeats, for a two-sided test to detect `change` with this `power`.
 
         Errors are taken to fall as one over the square root of the trials, and to differ between the conditions as their
         bounds do.
@@ -86,94 +101,146 @@ class Forecast:
         Returns:
             The number of trials.
         """
-        from statsmodels.stats.power import TTestIndPower
-
-        table, protocol = self.table(), self.design.protocol
+        table = self.table()
         if parameter not in table.index:
             raise ArmidError(f"there is no parameter '{parameter}' to detect. {suggestion(parameter, table.index)}")
         if not (0 < power < 1 and 0 < alpha < 1):
             raise ArmidError(f"power is {power} and alpha {alpha}, but each must lie between 0 and 1.")
+
         row = table.loc[parameter]
-        try:
-            size = float(str(change).removesuffix("%")) * (row["truth"] / 100 if str(change).endswith("%") else 1)
-        except ValueError:
-            size = math.nan
-        spread = math.sqrt(max(row["rmse"] ** 2 - row["bias"] ** 2, 0))
-        if not (0 < abs(size) < math.inf and spread > 0):
+        difference = _parse_change(change, row["truth"])
+        standard_error = math.sqrt(max(row["rmse"] ** 2 - row["bias"] ** 2, 0))
+        if not (0 < abs(difference) < math.inf and standard_error > 0):
             raise ArmidError(
                 f"the power to detect a change of '{change}' in {parameter} is not defined. Give a number other than 0, "
                 "or a percentage, for a parameter that is free and noisy."
             )
-        at = table.index.get_loc(parameter)
-        changed = replace(self.design, subject=self.design.subject.shifted(self.bound.parameters[at].base, size))
-        other = cramer_rao(changed).of(self.bound.parameters, self.design).errors[at]
-        per_trial = spread * math.sqrt(protocol.trials * (1 + np.nan_to_num(other / row["bound"], nan=1) ** 2) / 2)
-        per_repeat = round(protocol.trials / protocol.repeats)
-        least = 1 if self.design.measurement.command and per_repeat > 1 else 2
-        # Each trial informs only some parameters, which leaves about two thirds of the degrees of freedom.
-        repeats = np.unique(np.geomspace(least, 1e7, 4000).astype(int))
-        reached = TTestIndPower().power(
-            abs(size) / per_trial * 1.5**0.5, np.maximum(repeats * per_repeat / 1.5, 2), alpha
-        )
-        return int(repeats[np.argmax(~(reached < power)) if not (reached < power).all() else -1]) * per_repeat
+
+        # One trial's standard deviation, pooled over the condition with the change and the one without.
+        error_ratio = self._bound_ratio(table.index.get_loc(parameter), difference)
+        trial_sd = standard_error * math.sqrt(self.design.protocol.trials * (1 + error_ratio**2) / 2)
+        return _trials_for_power(self.design, abs(difference) / trial_sd, power, alpha)
+
+    def _bound_ratio(self, index: int, difference: float) -> float:
+        """Return the factor by which a parameter's bound grows when its truth changes, or 1 if it has no bound."""
+        changed_subject = self.design.subject.shifted(self.bound.parameters[index].base, difference)
+        changed_bound = cramer_rao(replace(self.design, subject=changed_subject))
+        changed_errors = changed_bound.reindex(self.bound.parameters, self.design).errors
+        return np.nan_to_num(changed_errors[index] / self.bound.errors[index], nan=1)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of each parameter's error and coverage."""
+        """Return a matplotlib figure of each parameter's error and coverage."""
         from armid.reporting.overviews import forecast_figure
 
         return forecast_figure(self)
 
     def __repr__(self) -> str:
-        trials = self.design.protocol.trials
-        return f"<Forecast of {self.name}: {self.runs} runs of {trials} trials by {self.method}, worst error {self.worst:.1%}>"
+        return f"<{self._title()}>"
 
     def _repr_html_(self) -> str:
         warned = [f"{code} in {count / self.runs:.0%} of runs" for code, count in self.tally.warnings.most_common()]
-        failed = [f"Failed {count} times: {reason}" for reason, count in self.tally.failures.items()]
-        return html_table(repr(self)[1:-1], self.table(), [*failed, *warned])
+        return html_table(self._title(), self.table(), [*self._describe_failures(), *warned])
 
     def to_dict(self) -> dict[str, Any]:
-        """One entry of `designs` in what `armid validate --json` prints."""
+        """Return one entry of `designs` in what `armid validate --json` prints."""
         return {
             "name": self.name,
             "method": self.method,
             "runs": self.runs,
-            "failed": self.runs - self.tally.fitted,
+            "failed": self.failed,
             "trials": self.design.protocol.trials,
             "parameters": records(self.table()),
             "demands": asdict(self.bound.demands),
-            "least_seen": [{"bound": bound, "weights": weights} for bound, weights in self.bound.least_seen()],
+            "least_seen": [combination._asdict() for combination in self.bound.least_seen()],
             "warnings": {code: count / self.runs for code, count in self.tally.warnings.items()},
             "failures": dict(self.tally.failures),
         }
 
     def summary(self) -> str:
-        """The table as text, in % of scale, with what the design asks of the subject."""
-        demands, rows = self.bound.demands, [["% of scale", "truth", "bias", "rmse", "bound", "95% width", "coverage"]]
-        is_flawed = self.design.measurement.draw_rig or self.design.breaks_model
-        rows[0] += ["total width", "total coverage"] * is_flawed
-        for name, row in self.table().iterrows():
-            shares = [f"{100 * row[key] / row['scale']:z.1f}" for key in ("bias", "rmse", "bound", "width")]
-            rows.append(
-                [str(name), f"{row['truth']:.4g}", *shares, f"{row['coverage']:.1%} ± {row['coverage_se']:.1%}"]
-                + [f"{100 * row['total_width'] / row['scale']:.1f}", f"{row['total_coverage']:.1%}"] * is_flawed
-            )
-        at_hand = demands.excursion_unit == "m"
-        excursion = f"{100 * demands.excursion:.1f} cm" if at_hand else f"{math.degrees(demands.excursion):.1f} degrees"
+        """Return the table as text, in % of scale, with what the design asks of the subject."""
         lines = [
-            f"{self.name}: {self.runs} runs by {self.method}, {self.runs - self.tally.fitted} failed.",
-            f"{self.design.protocol.trials} trials in {demands.duration:.4g} s. Peak force {demands.force:.3g} "
-            f"{demands.force_unit}, excursion {excursion}.",
-            aligned(rows),
+            f"{self.name}: {self.runs} runs by {self.method}, {self.failed} failed.",
+            self._describe_demands(),
+            self._format_table(),
+            *self._describe_least_seen(),
         ]
-        for rank, (bound, weights) in enumerate(self.bound.least_seen()):
-            if not rank or bound > _BARELY_SEEN:
-                mixture = " ".join(f"{weight:+.2f} {name}" for name, weight in weights.items()).removeprefix("+")
-                lines.append(
-                    f"{'Barely' if bound > _BARELY_SEEN else 'Least'} seen: {mixture}, to {bound:.1%} of scale at best."
-                )
         if self.tally.warnings:
-            lines.append(
-                f"Warned: {listing(f'{code} in {n / self.runs:.0%}' for code, n in self.tally.warnings.most_common())}."
-            )
-        return "\n".join(lines + [f"Failed {count} times: {reason}" for reason, count in self.tally.failures.items()])
+            warned = [f"{code} in {count / self.runs:.0%}" for code, count in self.tally.warnings.most_common()]
+            lines.append(f"Warned: {listing(warned)}.")
+        return "\n".join(lines + self._describe_failures())
+
+    def _title(self) -> str:
+        return (
+            f"Forecast of {self.name}: {self.runs} runs of {self.design.protocol.trials} trials by {self.method}, "
+            f"worst error {self.worst:.1%}"
+        )
+
+    def _describe_demands(self) -> str:
+        demands = self.bound.demands
+        if demands.excursion_unit == "m":
+            excursion = f"{100 * demands.excursion:.1f} cm"
+        else:
+            excursion = f"{math.degrees(demands.excursion):.1f} degrees"
+        return (
+            f"{self.design.protocol.trials} trials in {demands.duration:.4g} s. "
+            f"Peak force {demands.force:.3g} {demands.force_unit}, excursion {excursion}."
+        )
+
+    def _format_table(self) -> str:
+        shows_total_interval = self.design.measurement.draw_rig or self.design.breaks_model
+        headings = ["% of scale", "truth", "bias", "rmse", "bound", "95% width", "coverage"]
+        if shows_total_interval:
+            headings += ["total width", "total coverage"]
+
+        lines = [headings]
+        for name, row in self.table().iterrows():
+            percentages = [f"{100 * row[key] / row['scale']:z.1f}" for key in ("bias", "rmse", "bound", "width")]
+            line = [str(name), f"{row['truth']:.4g}", *percentages, f"{row['coverage']:.1%} ± {row['coverage_se']:.1%}"]
+            if shows_total_interval:
+                line += [f"{100 * row['total_width'] / row['scale']:.1f}", f"{row['total_coverage']:.1%}"]
+            lines.append(line)
+        return aligned(lines)
+
+    def _describe_least_seen(self) -> list[str]:
+        """Return a line for the worst combination of parameters, and for each other one that is barely seen."""
+        lines = []
+        for rank, combination in enumerate(self.bound.least_seen()):
+            is_barely_seen = combination.bound > _BARELY_SEEN
+            if rank == 0 or is_barely_seen:
+                adverb = "Barely" if is_barely_seen else "Least"
+                terms = [f"{weight:+.2f} {name}" for name, weight in combination.weights.items()]
+                weighted_sum = " ".join(terms).removeprefix("+")
+                lines.append(f"{adverb} seen: {weighted_sum}, to {combination.bound:.1%} of scale at best.")
+        return lines
+
+    def _describe_failures(self) -> list[str]:
+        return [f"Failed {count} times: {reason}" for reason, count in self.tally.failures.items()]
+
+
+def _parse_change(change: float | str, truth: float) -> float:
+    """Return a number, or a percentage of `truth`, in the parameter's unit. Anything else gives NaN."""
+    text = str(change)
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        return math.nan
+    return number * (truth / 100) if text.endswith("%") else number
+
+
+def _trials_for_power(design: Design, effect_size: float, power: float, alpha: float) -> int:
+    """Return the fewest trials, in whole repeats, with which a two-sample t test reaches this power.
+
+    `effect_size` is the difference over one trial's standard deviation. n trials count as n / 1.5 observations of an
+    effect √1.5 times as large, which keeps the test's noncentrality and lowers only its degrees of freedom.
+    """
+    from statsmodels.stats.power import TTestIndPower
+
+    trials_per_repeat = round(design.protocol.trials / design.protocol.repeats)
+    fewest_repeats = 1 if design.measurement.command and trials_per_repeat > 1 else 2
+    repeats = np.unique(np.geomspace(fewest_repeats, _MOST_REPEATS, _REPEAT_GRID_POINTS).astype(int))
+    trials = repeats * trials_per_repeat
+
+    observations = np.maximum(trials / _TRIALS_PER_DEGREE_OF_FREEDOM, _FEWEST_OBSERVATIONS)
+    powers = TTestIndPower().power(effect_size * math.sqrt(_TRIALS_PER_DEGREE_OF_FREEDOM), observations, alpha)
+    is_enough = (powers >= power) | np.isnan(powers)  # the noncentral t can give NaN where the power is all but 1
+    return int(trials[is_enough][0] if is_enough.any() else trials[-1])

@@ -1,10 +1,13 @@
-"""Many simulated experiments through `armid.fit`, kept as running sums so that memory does not grow."""
+"""Many simulated experiments, each fitted by `armid.fit` and kept only as running sums so that memory does not grow."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from armid.analyses.fitted import Fit
 from armid.analyses.fitting import fit
 from armid.arrays import Array
 from armid.errors import ArmidError
@@ -13,52 +16,114 @@ from armid.results.intervals import half_interval, total_half_interval
 from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
 
-_BATCH = 10  # fixed, so that sums are taken in the same order by any number of workers
+_LEVEL = 0.95  # of the intervals whose width and coverage are counted
+_RUNS_PER_BATCH = 10  # fixed, so that sums are taken in the same order by any number of workers
+_MOST_FAILURE_REASONS = 3  # a few examples are enough
+_ROUNDING = 1e-12  # in the parameter's unit, so that a fixed parameter's interval of no width still holds its truth
+
+
+class IntervalSums:
+    """For each parameter, the summed widths of one kind of interval, and how many of them held the truth."""
+
+    def __init__(self, parameter_count: int) -> None:
+        self.width = np.zeros(parameter_count)
+        self.covered = np.zeros(parameter_count)
+
+    def add_run(self, error: Array, half_width: Array) -> None:
+        self.width += 2 * half_width
+        self.covered += np.abs(error) <= half_width + _ROUNDING
+
+    def merge(self, other: "IntervalSums") -> None:
+        self.width += other.width
+        self.covered += other.covered
 
 
 @dataclass
 class Tally:
-    """`sums` has a row each for the error, its square, the 95% interval's width and whether it held the truth; and
-    then the last two for the total interval.
+    """Sums over simulated experiments. Each array has an entry for each parameter.
+
+    Attributes:
+        error: The sum of estimate − truth.
+        squared_error: The sum of its square.
+        sampling_interval: The sums for the 95% interval that counts noise alone.
+        total_interval: Those for the 95% interval that counts the rig's uncertainty too.
+        fitted: The number of runs that gave a fit. Only those are in the sums.
+        failures: The number of the other runs, by their error message.
+        warnings: The number of runs that gave each warning code.
     """
 
-    sums: Array
+    error: Array
+    squared_error: Array
+    sampling_interval: IntervalSums
+    total_interval: IntervalSums
     fitted: int = 0
     failures: Counter[str] = field(default_factory=Counter)
     warnings: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Tally") -> None:
-        self.sums += other.sums
+    @classmethod
+    def empty(cls, parameter_count: int) -> "Tally":
+        return cls(
+            error=np.zeros(parameter_count),
+            squared_error=np.zeros(parameter_count),
+            sampling_interval=IntervalSums(parameter_count),
+            total_interval=IntervalSums(parameter_count),
+        )
+
+    def add_run(self, result: Fit, truth: Array) -> None:
+        error = result.values - truth
+        self.error += error
+        self.squared_error += error**2
+        self.sampling_interval.add_run(error, half_interval(result.errors, result.dof, _LEVEL))
+        self.total_interval.add_run(error, total_half_interval(result.errors, result.dof, result.total_errors, _LEVEL))
+        self.fitted += 1
+        self.warnings.update(sorted({notice.code for notice in result.warnings}))
+
+    def merge(self, other: "Tally") -> None:
+        self.error += other.error
+        self.squared_error += other.squared_error
+        self.sampling_interval.merge(other.sampling_interval)
+        self.total_interval.merge(other.total_interval)
         self.fitted += other.fitted
         self.warnings += other.warnings
-        for reason, count in other.failures.items():  # a few examples are enough
-            self.failures[reason if reason in self.failures or len(self.failures) < 3 else "other reasons"] += count
+        for reason, count in other.failures.items():
+            if reason in self.failures or len(self.failures) < _MOST_FAILURE_REASONS:
+                self.failures[reason] += count
+            else:
+                self.failures["other reasons"] += count
 
 
-def tally(
-    design: Design, method: str, truth: Array, runs: int, seed: int, jobs: int | None, progress: str | None
+class _Batch(NamedTuple):
+    """The runs that one worker does at a time."""
+
+    design: Design
+    method: str
+    truth: Array
+    seeds: range
+
+
+def run_monte_carlo(
+    design: Design, method: str, truth: Array, *, runs: int, seed: int, jobs: int | None, progress: str | None
 ) -> Tally:
-    """Run r has the seed `seed` × 2³² + r."""
-    seeds = range(seed << 32, (seed << 32) + runs)
-    batches = ((design, method, truth, seeds[start : start + _BATCH]) for start in range(0, runs, _BATCH))
-    total = Tally(np.zeros((6, len(truth))))
-    for part in in_parallel(_run_batch, batches, -(-runs // _BATCH), jobs, progress):
-        total.add(part)
+    """Simulate and fit the design `runs` times, and sum the errors from `truth`. Run r has the seed `seed` × 2³² + r."""
+    first_seed = seed << 32
+    seeds = range(first_seed, first_seed + runs)
+    batches = (
+        _Batch(design, method, truth, seeds[start : start + _RUNS_PER_BATCH])
+        for start in range(0, runs, _RUNS_PER_BATCH)
+    )
+    total = Tally.empty(len(truth))
+    for batch_tally in in_parallel(_run_batch, batches, math.ceil(runs / _RUNS_PER_BATCH), jobs, progress):
+        total.merge(batch_tally)
     return total
 
 
-def _run_batch(batch: tuple[Design, str, Array, range]) -> Tally:
-    design, method, truth, seeds = batch
-    total = Tally(np.zeros((6, len(truth))))
-    for seed in seeds:
+def _run_batch(batch: _Batch) -> Tally:
+    tally = Tally.empty(len(batch.truth))
+    for seed in batch.seeds:
         try:
-            result = fit(simulate(design, seed), method=method)
+            result = fit(simulate(batch.design, seed), method=batch.method)
         except ArmidError as error:
-            total.failures[str(error)] += 1
-            continue
-        miss, half = result.values - truth, half_interval(result.errors, result.dof)
-        whole = total_half_interval(result.errors, result.dof, result.total_errors, 0.95)
-        total.sums += [miss, miss**2, *(row for own in (half, whole) for row in (2 * own, np.abs(miss) <= own + 1e-12))]
-        total.fitted += 1
-        total.warnings.update(sorted({notice.code for notice in result.warnings}))
-    return total
+            tally.failures[str(error)] += 1
+        else:
+            tally.add_run(result, batch.truth)
+    return tally
