@@ -1,6 +1,7 @@
-"""A fit's warnings as things to do while the subject is still there."""
+"""Turn a fit's warnings into things to do while the subject is still there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,17 +12,26 @@ from armid.estimation.precision import early_drift
 from armid.estimation.survey.checks import MATTERS
 from armid.model.cell import where
 
-FEWEST_CLUSTERS = 6
-GO_ON = "Go on: it takes six trials or more, in several directions, to judge them."
-_EARLY_DRIFT = 0.02  # a p; a fit asks for less, but on the day a false alarm costs little
-_FAR_OUT = 2.5  # times the median trial's residual
-_BAD_MISFIT = 0.2  # of the load
-_UNKNOWN = 0.5  # a standard error, as a share of scale
-_FIRST_ROUND = 8  # trials, after which pushes could have been repeated
-_MOST_NOTES = 5
+# With fewer independent trials, or blocks of a long trial, the standard errors are too uncertain to judge by.
+_MIN_CLUSTERS = 6
+# The p below which a drift of K is mentioned. A fit asks for less, but on the day a false alarm costs little.
+_DRIFT_P_VALUE = 0.02
+# A trial whose residual is this many times the median trial's is a fault, and not only worth a note.
+_OUTLIER_FAULT_RATIO = 2.5
+# An unexplained misfit of this share of the load points to a bad channel rather than to a poor model.
+_MISFIT_FAULT_SHARE = 0.2
+# K counts as undetermined where its median standard error exceeds this share of its scale.
+_UNDETERMINED_ERROR_SHARE = 0.5
+# After this many trials the pushes could have been repeated, so a lack of labelled repeats is a fault.
+_TRIALS_IN_FIRST_ROUND = 8
+# The advice has to fit on one screen.
+_MAX_NOTES = 5
 
-# What no number of trials mends. The first are seen without a fit.
-_OF_THE_SIGNALS = {
+GO_ON = "Go on: it takes six trials or more, in several directions, to judge them."
+
+# The tables below give the remedy for each warning code, the most urgent first.
+# Faults that no number of trials mends, and that are seen without a fit.
+_SIGNAL_FAULTS = {
     "dead_channel": "A channel is dead: check its cable and amplifier, and record again.",
     "dropout": "A signal drops out: check its cable, and repeat those trials.",
     "saturation": "The force sensor saturates: push less, or lower its gain, and repeat those trials.",
@@ -32,7 +42,8 @@ _OF_THE_SIGNALS = {
     "two_arms": "Both arms may be in one recording.",
     "low_rate": "The rate is too low: record faster.",
 }
-_OF_THE_FIT = {
+# Faults that only a fit shows.
+_FIT_FAULTS = {
     "force_sign": "The force sensor is reversed or miswired.",
     "implausible_size": "The numbers are not those of a limb: check the units and the geometry.",
     "body_mismatch": "The inertia does not suit this body: check the geometry.",
@@ -42,7 +53,10 @@ _OF_THE_FIT = {
     "missing_command": "The robot's command is not logged in full.",
     "not_converged": "The rig does not behave as its setup says.",
 }
-_OF_THE_TRIALS = ("not_cut", "large_movement", "several_postures")
+# Of those, the faults that can cause all the others, and so are reported alone.
+_ROOT_CAUSES = ("force_sign", "missing_command")
+# Of those, the faults that can be seen even while the estimates mean nothing.
+_TRIAL_FAULTS = ("not_cut", "large_movement", "several_postures")
 # What is worth knowing now, though it does not stop the experiment.
 _NOTES = {
     "spike": "A signal has spikes, which were left out: check its cable.",
@@ -59,84 +73,145 @@ _NOTES = {
 }
 
 
-def is_too_early(evidence: Evidence, warnings: Sequence[Notice]) -> bool:
-    """A long trial counts as several blocks, unless the fit says that they are too few."""
-    has_few = evidence.fit.trials < FEWEST_CLUSTERS and any(notice.code == "few_trials" for notice in warnings)
-    return has_few or evidence.fit.clusters < FEWEST_CLUSTERS
+@dataclass(frozen=True)
+class Advice:
+    """What the experimenter should do, as whole sentences.
+
+    Attributes:
+        faults: What must be mended before going on, each with its evidence.
+        notes: Lesser advice, which does not stop the experiment.
+    """
+
+    faults: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
-def to_do(warnings: Sequence[Notice], evidence: Evidence | None) -> tuple[list[str], list[str]]:
-    """The faults to mend, each with its evidence; and the lesser advice."""
-    messages = {notice.code: notice.message for notice in reversed(warnings)}
-    faults = [f"{step} {messages[code]}" for code, step in _OF_THE_SIGNALS.items() if code in messages]
+def advise(warnings: Sequence[Notice], evidence: Evidence | None) -> Advice:
+    """Return the advice for these warnings. `evidence` is None if no fit could be made."""
+    messages: dict[str, str] = {}
+    for notice in warnings:
+        messages.setdefault(notice.code, notice.message)
+
+    faults = _describe_faults(_SIGNAL_FAULTS, messages)
     if not evidence or is_too_early(evidence, warnings) or evidence.recording.lasting_damage:
-        return faults, []
-    if causes := [code for code in ("force_sign", "missing_command") if code in messages]:  # of all the rest
-        return [*faults, *(f"{_OF_THE_FIT[code]} {messages[code]}" for code in causes)], []
-    if obstacle(evidence):  # the estimates then say nothing
-        return faults + [f"{_OF_THE_FIT[code]} {messages[code]}" for code in _OF_THE_TRIALS if code in messages], []
-    faults += [f"{step} {messages[code]}" for code, step in _OF_THE_FIT.items() if code in messages]
-    misfit = evidence.failed_checks.get("lack_of_fit")
-    if misfit and "lack_of_fit" in messages and not misfit.kind and misfit.size > _BAD_MISFIT:
-        faults.append(f"The signals are not those of a passive limb: check each channel. {messages['lack_of_fit']}")
-        del messages["lack_of_fit"]
-    faults += [_drift(evidence)] if "drift" in messages else []
-    notes = [step for code, step in _NOTES.items() if code in messages]
+        return Advice(faults)
+    root_causes = _describe_faults(_ROOT_CAUSES, messages)
+    if root_causes:
+        return Advice(faults + root_causes)
+    if find_obstacle(evidence):  # the estimates then say nothing
+        return Advice(faults + _describe_faults(_TRIAL_FAULTS, messages))
+
+    faults += _describe_faults(_FIT_FAULTS, messages)
+    if "lack_of_fit" in messages and _has_gross_misfit(evidence):
+        faults.append(f"The signals are not those of a passive limb: check each channel. {messages.pop('lack_of_fit')}")
+    if "drift" in messages:
+        faults.append(_describe_drift(evidence))
+    if "no_instrument" in messages and _should_have_repeats(evidence):
+        faults.append(_NOTES["no_instrument"])
+        del messages["no_instrument"]
+
+    notes = [remedy for code, remedy in _NOTES.items() if code in messages]
     notes += [notice.message for notice in warnings if "taken as unfinished" in notice.message]
-    if "no_instrument" in messages and evidence.fit.trials > _FIRST_ROUND and not _is_labelled(evidence):
-        faults.append(notes.pop(notes.index(_NOTES["no_instrument"])))
-    if odd := {trial: ratio for own in outliers(evidence) for trial, ratio in own.items()}:
-        cause = f"the model misses {max(odd.values()):.1f} times as much of it as of the others"
-        step = f"Repeat trial {listing(odd)}, and drop the old one with [trials] exclude: {cause}."
-        (faults if max(odd.values()) > _FAR_OUT else notes).insert(0, step)
-    return faults, [*notes, *_posture(warnings)][:_MOST_NOTES]
+    if any(notice.code == "weak_parameter" and "another posture" in notice.message for notice in warnings):
+        notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen.")
+
+    residual_ratios: dict[str, float] = {}
+    for outliers_of_cell in outliers(evidence):
+        residual_ratios |= outliers_of_cell
+    if residual_ratios:
+        worst_ratio = max(residual_ratios.values())
+        cause = f"the model misses {worst_ratio:.1f} times as much of it as of the others"
+        remedy = f"Repeat trial {listing(residual_ratios)}, and drop the old one with [trials] exclude: {cause}."
+        if worst_ratio > _OUTLIER_FAULT_RATIO:
+            faults.insert(0, remedy)
+        else:
+            notes.insert(0, remedy)
+    return Advice(faults, notes[:_MAX_NOTES])
 
 
-def _is_labelled(evidence: Evidence) -> bool:
-    return any("perturbation" in trial.labels and not trial.unperturbed for trial in evidence.recording.trials)
+def _describe_faults(codes: Iterable[str], messages: Mapping[str, str]) -> list[str]:
+    """Return the remedy and then the warning's message, for each of `codes` that was warned of."""
+    remedies = _SIGNAL_FAULTS | _FIT_FAULTS
+    return [f"{remedies[code]} {messages[code]}" for code in codes if code in messages]
 
 
-def obstacle(evidence: Evidence) -> str | None:
-    """What it takes to judge these trials, if more of the same would not do."""
+def _has_gross_misfit(evidence: Evidence) -> bool:
+    """Return whether the model misses much of the load, with no known kind of cause."""
+    misfit = evidence.failed_checks.get("lack_of_fit")
+    return misfit is not None and not misfit.kind and misfit.size > _MISFIT_FAULT_SHARE
+
+
+def _should_have_repeats(evidence: Evidence) -> bool:
+    """Return whether the first round of pushes is over, and still no push is labelled."""
+    has_labels = any("perturbation" in trial.labels and not trial.unperturbed for trial in evidence.recording.trials)
+    return evidence.fit.trials > _TRIALS_IN_FIRST_ROUND and not has_labels
+
+
+def _describe_drift(evidence: Evidence) -> str:
+    failed_check = evidence.failed_checks.get("drift")
+    if failed_check:
+        change = failed_check.size
+        cell = failed_check.cell
+    else:
+        change, _ = early_drift(evidence)
+        cell = ""
+    trend = "relaxing" if change < 0 else "stiffening"
+    observation = f"K{where(cell)} has gone from {1 - change / 2:.0%} to {1 + change / 2:.0%} of its mean"
+    return f"The subject is {trend}: {observation}. Give them a rest and feedback of their effort, and start again."
+
+
+def is_too_early(evidence: Evidence, warnings: Sequence[Notice]) -> bool:
+    """Return whether there are too few trials to judge.
+
+    A long trial counts as several blocks, unless the fit warns that they are too few.
+    """
+    if evidence.fit.clusters < _MIN_CLUSTERS:
+        return True
+    return evidence.fit.trials < _MIN_CLUSTERS and any(notice.code == "few_trials" for notice in warnings)
+
+
+def find_obstacle(evidence: Evidence) -> str | None:
+    """Return what must change before these trials can be judged, or None if more of the same would do."""
     if evidence.is_on_one_line:
         return "Push in other directions too: so far every push lies along one line."
-    springs = [evidence.model.terms[own.term].order == 0 for own in evidence.fit.parameters]
-    if np.median((evidence.fit.errors / evidence.scales)[springs]) > _UNKNOWN:
+    is_spring = [evidence.model.terms[parameter.term].order == 0 for parameter in evidence.fit.parameters]
+    relative_errors = evidence.fit.errors / evidence.scales
+    if np.median(relative_errors[is_spring]) > _UNDETERMINED_ERROR_SHARE:
         return "K is hardly determined yet. Repeat each push, in several directions, and push harder if you can."
     return None
 
 
-def _drift(evidence: Evidence) -> str:
-    named = evidence.failed_checks.get("drift")
-    change, cell = (named.size, named.cell) if named else (early_drift(evidence)[0], "")
-    seen = f"K{where(cell)} has gone from {1 - change / 2:.0%} to {1 + change / 2:.0%} of its mean"
-    cure = "Give them a rest and feedback of their effort, and start again."
-    return f"The subject is {'relaxing' if change < 0 else 'stiffening'}: {seen}. {cure}"
+def warn_of_likely_drift(evidence: Evidence) -> Iterator[Notice]:
+    """Yield a warning if K is likely to be drifting, though not yet clearly enough for a fit to say so."""
+    has_stiffness_by_trial = any(len(by_trial.se) for by_trial in evidence.fit.stiffness_by_trial)
+    if evidence.fit.clusters < _MIN_CLUSTERS or not has_stiffness_by_trial or evidence.named_cause:
+        return
+    change, p_value = early_drift(evidence)
+    if p_value < _DRIFT_P_VALUE and abs(change) / 2 > MATTERS:
+        direction = "rise" if change > 0 else "fall"
+        observation = f"K seems to {direction} by {abs(change):.0%} of its mean over the trials so far"
+        yield Notice("drift", f"{observation} (p = {p_value:.3f}).")
 
 
-def likely_drift(evidence: Evidence) -> Iterator[Notice]:
-    """A drift that is likely, though not yet clear enough for a fit to warn of."""
-    is_judged = evidence.fit.clusters >= FEWEST_CLUSTERS and any(len(own.se) for own in evidence.fit.stiffness_by_trial)
-    if is_judged and not evidence.named_cause:
-        change, p = early_drift(evidence)
-        if p < _EARLY_DRIFT and abs(change) / 2 > MATTERS:
-            seen = (
-                f"K seems to {'rise' if change > 0 else 'fall'} by {abs(change):.0%} of its mean over the trials so far"
-            )
-            yield Notice("drift", f"{seen} (p = {p:.3f}).")
+def ask_for_more_trials(extra_by_cell: Mapping[str, int]) -> list[str]:
+    """Return the advice for an experiment that is sound but not yet precise enough.
+
+    Args:
+        extra_by_cell: How many more trials each cell needs, by the cell's name.
+    """
+    steps = []
+    if len(extra_by_cell) > 1:
+        shortfalls = [f"{extra}{where(cell)}" for cell, extra in extra_by_cell.items() if extra > 0]
+        steps.append(f"Record more trials: {listing(shortfalls)}.")
+    steps.append("Go on as before. Pushes that are twice as large would need as few as a quarter of the trials.")
+    return steps
 
 
-def _posture(warnings: Sequence[Notice]) -> list[str]:
-    is_hidden = any(notice.code == "weak_parameter" and "another posture" in notice.message for notice in warnings)
-    return ["Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen."] * is_hidden
-
-
-def more_trials(by_cell: Mapping[str, int]) -> list[str]:
-    """`by_cell` holds how many more each needs, by the words that name it."""
-    lacking = [f"{more}{place}" for place, more in by_cell.items() if more > 0]
-    steps = [f"Record more trials: {listing(lacking)}."] * (len(by_cell) > 1)
-    return [*steps, "Go on as before. Pushes that are twice as large would need as few as a quarter of the trials."]
-
-
-def wants_more_data(error: ArmidError) -> bool:
+def is_lack_of_data(error: ArmidError) -> bool:
+    """Return whether a fit failed only because too little has been recorded so far."""
     return any(phrase in str(error) for phrase in ("too short", "does not vary", "at least 3 trials", "no perturbed"))
+
+
+def is_lack_of_input(error: ArmidError) -> bool:
+    """Return whether a fit failed because no push shows in the load."""
+    return "input does not vary" in str(error)

@@ -1,6 +1,11 @@
-"""`armid.calibrate`: the force sensor's faults, from a run in which the robot shakes its empty handle.
+"""`armid.calibrate`: find the force sensor's faults from a run in which the robot shakes its empty handle.
 
-As complex numbers, the sensor then reads bias ± handle_mass e^(−i rotation) ẍ(t − delay).
+With vectors in the plane written as complex numbers x + iy, the sensor then reads
+
+    F(t) = bias + gain · a(t − delay),    gain = ± handle_mass · e^(−i rotation),
+
+where F is in N and a is the handle's acceleration in m/s². The sign says which way the sensor counts its force. Only the
+delay enters nonlinearly, so it is found on a grid and refined by Gauss–Newton steps.
 """
 
 from dataclasses import asdict, dataclass, replace
@@ -22,11 +27,19 @@ from armid.recordings.recording import Recording
 from armid.results.intervals import interval_table
 from armid.setup import Setup
 from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel
+from armid.signals.trial import Trial
 from armid.tables import figures
 
-LONGEST_DELAY = 0.05  # s
-_BLOCKS = 16
-_LEAST_VAF = 0.9
+_MAX_DELAY = 0.05  # s; the delay is looked for this far to either side of zero
+_DELAY_GRID_POINTS = 41  # 2.5 ms apart, which is a small part of a period of the shaking
+_GAUSS_NEWTON_STEPS = 8  # from the best point of the grid
+_JACKKNIFE_BLOCKS = 16  # the residuals are correlated in time, so the run is left out a block at a time
+_MIN_SAMPLES = 4 * _JACKKNIFE_BLOCKS
+_SAMPLES_PER_KERNEL = 6  # smoothed samples that are closer together mostly repeat each other
+_MIN_VAF = 0.2  # if the handle explains less of the force's variance, the run is refused
+_GOOD_VAF = 0.9  # and below this it is warned of
+_PLAUSIBLE_MASS = (0.02, 3.0)  # kg; beyond these, suspect the units or a hand on the handle
+
 _UNITS = {"handle_mass": "kg", "delay": "s", "rotation_deg": "deg", "bias_x": "N", "bias_y": "N"}
 
 
@@ -47,26 +60,26 @@ class Calibration:
     warnings: tuple[Notice, ...]
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
-        """The handle's mass in kg, the delay in s, the rotation in degrees, and the bias in N.
+        """Return the handle's mass in kg, the delay in s, the rotation in degrees, and the bias in N.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level of the intervals, from 0 to 1.
 
         Returns:
             A row for each: estimate, se, low, high, unit and dof.
         """
-        return interval_table(list(_UNITS), self.values, self.errors, _BLOCKS - 1, list(_UNITS.values()), level)
+        dof = _JACKKNIFE_BLOCKS - 1
+        return interval_table(list(_UNITS), self.values, self.errors, dof, list(_UNITS.values()), level)
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
-        """What `armid calibrate --json` prints, with intervals at this `level`."""
-        parameters, warnings = self.table(level).to_dict(orient="index"), [asdict(notice) for notice in self.warnings]
+        """Return what `armid calibrate --json` prints, with intervals at this `level`."""
         return {
             "format": OUTPUT_FORMAT,
             "level": level,
             "force_on": self.force_on,
-            "parameters": parameters,
+            "parameters": self.table(level).to_dict(orient="index"),
             "vaf": self.vaf,
-            "warnings": warnings,
+            "warnings": [asdict(notice) for notice in self.warnings],
         }
 
     def __repr__(self) -> str:
@@ -78,19 +91,62 @@ class Calibration:
         return html_table(caption, self.table(), self.warnings)
 
     def summary(self, level: float = 0.95) -> str:
-        """The `[sensor]` block to paste, with the intervals at this `level` as comments."""
-        shown = {
-            name: figures(row[["estimate", "low", "high"]], row["se"]) for name, row in self.table(level).iterrows()
-        }
-        (x, *x_span), (y, *y_span) = shown.pop("bias_x"), shown.pop("bias_y")
-        rows = [(f"{name} = {value}", f"{low} to {high} {_UNITS[name]}") for name, (value, low, high) in shown.items()]
-        rows.append(
-            (f"bias = [{x}, {y}]", f"{' to '.join(x_span)} and {' to '.join(y_span)} N; it drifts between sessions")
-        )
-        head = f"# The handle accounts for {self.vaf:.1%} of the force's variance. Comments give {100 * level:.4g}% intervals."
-        return "\n".join(
-            [head, "[sensor]", f'force_on = "{self.force_on}"', *(f"{key:28} # {span}" for key, span in rows)]
-        )
+        """Return the `[sensor]` block to paste, with the intervals at this `level` as comments."""
+        estimates = {}
+        intervals = {}
+        for name, row in self.table(level).iterrows():
+            estimates[name], low, high = figures(row[["estimate", "low", "high"]], row["se"])
+            intervals[name] = f"{low} to {high}"
+
+        lines = [
+            f"# The handle accounts for {self.vaf:.1%} of the force's variance. Comments give {100 * level:.4g}% intervals.",
+            "[sensor]",
+            f'force_on = "{self.force_on}"',
+        ]
+        for name in ("handle_mass", "delay", "rotation_deg"):
+            setting = f"{name} = {estimates[name]}"
+            lines.append(f"{setting:28} # {intervals[name]} {_UNITS[name]}")
+        setting = f"bias = [{estimates['bias_x']}, {estimates['bias_y']}]"
+        lines.append(f"{setting:28} # {intervals['bias_x']} and {intervals['bias_y']} N; it drifts between sessions")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class _SmoothedPiece:
+    """An evenly sampled part of the run, smoothed, in the sensor's axes and as complex numbers.
+
+    Attributes:
+        time: The instants that are fitted, in s.
+        force: The sensor's reading at those instants, in N.
+        acceleration: The handle's, in m/s², as a function of time, so that it can be delayed by any amount.
+    """
+
+    time: Array
+    force: Array
+    acceleration: CubicSpline
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """The least-squares fit of gain and bias at one delay. Its rows are the n real parts, then the n imaginary ones.
+
+    Attributes:
+        parameters: (5,): Re gain, Im gain, Re bias, Im bias, and the delay.
+        jacobian: (2n, 5): the derivatives of the predicted force by those.
+        residual: (2n,): the measured less the predicted force, in N.
+    """
+
+    parameters: Array
+    jacobian: Array
+    residual: Array
+
+    @property
+    def sum_of_squares(self) -> float:
+        return float(np.square(self.residual).sum())
+
+    def gauss_newton_step(self, rows: Array | slice = slice(None)) -> Array:
+        """Return the parameters after one Gauss–Newton step on these rows."""
+        return self.parameters + np.linalg.lstsq(self.jacobian[rows], self.residual[rows], rcond=None)[0]
 
 
 @system_faults()
@@ -106,94 +162,115 @@ def calibrate(source: Source, setup: SetupLike | None = None) -> Calibration:
     """
     recording = Reading(raw=True).recording(source, setup)
     check_two_links(replace(recording, setup=Setup()), "calibrate")  # on three axes, x and y are calibrated
-    run = _Run(recording)
-    delay = min(
-        np.linspace(-LONGEST_DELAY, LONGEST_DELAY, 41), key=lambda guess: np.square(run.linearised(guess)[2]).sum()
-    )
-    for _ in range(8):
-        columns, solution, residual = run.linearised(delay)
-        delay = float(
-            np.clip(delay + np.linalg.lstsq(columns, residual, rcond=None)[0][4], -LONGEST_DELAY, LONGEST_DELAY)
-        )
-    columns, solution, residual = run.linearised(delay)
-    vaf = float(1 - np.square(residual).sum() / np.square(np.abs(run.force - run.force.mean())).sum())
-    if not vaf > 0.2:
+    place = recording.trials[0].source
+    pieces = _smooth_run(recording)
+    force = np.concatenate([piece.force for piece in pieces]) if pieces else np.empty(0)
+    if len(force) < _MIN_SAMPLES or not np.ptp(force.real) > 0:
+        raise ArmidError(f"{place}: the run is too short, or its force never changes. Record 5 s or more of shaking.")
+
+    regression = _fit_delay(pieces)
+    vaf = float(1 - regression.sum_of_squares / np.square(np.abs(force - force.mean())).sum())
+    if not vaf > _MIN_VAF:
         raise ArmidError(
-            f"{run.place}: the force does not follow the handle's acceleration, which explains {max(vaf, 0):.0%} of it. "
+            f"{place}: the force does not follow the handle's acceleration, which explains {max(vaf, 0):.0%} of it. "
             "Let the robot shake the handle at a few Hz with nobody holding it, and check that the axes are not mirrored."
         )
-    sign = np.sign(solution[0])
 
-    def physical(raw: Array) -> Array:
-        gain = sign * complex(raw[0], raw[1])
-        return np.array(
-            [abs(gain), raw[4], -np.degrees(np.angle(gain)), *(raw[2:4] / recording.setup.sensor.scale[:2])]
-        )
-
-    best = np.append(solution, delay)
-    block = np.tile(np.arange(len(run.force)) * _BLOCKS // len(run.force), 2)
-    without = [
-        physical(best + np.linalg.lstsq(columns[block != n], residual[block != n], rcond=None)[0])
-        for n in range(_BLOCKS)
-    ]
-    values, notices = physical(best), list(recording.warnings)
-    if vaf < _LEAST_VAF or abs(delay) >= LONGEST_DELAY:
-        cause = (
-            f"An empty handle explains only {vaf:.0%} of the force, or its delay is beyond {1000 * LONGEST_DELAY:g} ms."
-        )
-        notices.append(Notice("poor_fit", f"{cause} Shake it harder, with nobody holding it, and check the columns."))
-    if not 0.02 < values[0] < 3:
-        notices.append(
-            Notice(
-                "implausible_size",
-                f"A handle of {values[0]:.2g} kg is unlikely. Check [units], and that nobody held it.",
-            )
-        )
-    return Calibration(
-        values, np.sqrt((_BLOCKS - 1) * np.var(without, axis=0)), "hand" if sign > 0 else "handle", vaf, tuple(notices)
-    )
+    sign = np.sign(regression.parameters[0])
+    scale = recording.setup.sensor.scale[:2]
+    values = _to_settings(regression.parameters, sign, scale)
+    replicates = [_to_settings(parameters, sign, scale) for parameters in _leave_blocks_out(regression)]
+    errors = np.sqrt((_JACKKNIFE_BLOCKS - 1) * np.var(replicates, axis=0))
+    notices = _check_calibration(handle_mass=values[0], delay=values[1], vaf=vaf)
+    return Calibration(values, errors, "hand" if sign > 0 else "handle", vaf, (*recording.warnings, *notices))
 
 
-class _Run:
-    """The smoothed reading at some instants, and the smoothed acceleration, in the sensor's axes, at any time."""
-
-    def __init__(self, recording: Recording) -> None:
-        sensor, step = recording.setup.sensor, common_step(recording.trials)
-        self.place = recording.trials[0].source
-        kernel = smoothing_kernel(min(recording.setup.fit.cutoff, highest_cutoff(step)), step)
-        margin, stride = round(1.5 * LONGEST_DELAY / step), max(len(kernel) // 6, 1)
-        self._pieces, forces = [], []
-        for piece in (piece for trial in recording.trials for piece in trial.even_pieces(step)):
+def _smooth_run(recording: Recording) -> list[_SmoothedPiece]:
+    """Return the smoothed pieces of the run, without those that are too short to delay."""
+    step = common_step(recording.trials)
+    kernel = smoothing_kernel(min(recording.setup.fit.cutoff, highest_cutoff(step)), step)
+    pieces = []
+    for trial in recording.trials:
+        for piece in trial.even_pieces(step):
             if "force" not in piece.signals:
                 raise ArmidError(f"{piece.place}: there are no columns fx, fy to calibrate. Name them under [columns].")
-            if len(centres := np.arange(len(kernel) // 2, len(piece.time) - len(kernel) // 2)) > 2 * margin:
-                turned = (
-                    derivatives(hand_path(piece), step)[1]
-                    @ [1, 1j]
-                    * np.exp(-1j * sensor_angle(piece, recording.setup))
-                )
-                smooth = filter_at(
-                    np.vstack([turned.real, turned.imag, (piece.signals["force"] * sensor.scale[:2]).T]),
-                    kernel,
-                    centres,
-                )
-                time, used = piece.time[centres], slice(margin, -margin, stride)
-                self._pieces.append((CubicSpline(time, [1, 1j] @ smooth[:2]), time[used]))
-                forces.append(([1, 1j] @ smooth[2:])[used])
-        if sum(map(len, forces)) < 4 * _BLOCKS or not np.ptp(np.concatenate(forces).real) > 0:
-            raise ArmidError(
-                f"{self.place}: the run is too short, or its force never changes. Record 5 s or more of shaking."
-            )
-        self.force = np.concatenate(forces)
+            smoothed = _smooth_piece(piece, recording.setup, kernel, step)
+            if smoothed:
+                pieces.append(smoothed)
+    return pieces
 
-    def linearised(self, delay: float) -> tuple[Array, Array, Array]:
-        """The derivatives by (gain, i gain, bias, i bias, delay), the best first four at this delay, and the residual."""
-        acceleration, jerk = (
-            np.concatenate([spline(time - delay, order) for spline, time in self._pieces]) for order in (0, 1)
+
+def _smooth_piece(piece: Trial, setup: Setup, kernel: Array, step: float) -> _SmoothedPiece | None:
+    """Smooth the force and the acceleration with the same kernel, which keeps the relation between them."""
+    centres = np.arange(len(kernel) // 2, len(piece.time) - len(kernel) // 2)
+    margin = round(1.5 * _MAX_DELAY / step)  # samples; a delayed instant must stay well inside the spline
+    if len(centres) <= 2 * margin:
+        return None
+    acceleration_in_room = derivatives(hand_path(piece), step)[1] @ [1, 1j]
+    acceleration = acceleration_in_room * np.exp(-1j * sensor_angle(piece, setup))
+    force = piece.signals["force"] * setup.sensor.scale[:2]
+    ax, ay, fx, fy = filter_at(np.vstack([acceleration.real, acceleration.imag, force.T]), kernel, centres)
+
+    time = piece.time[centres]
+    fitted = slice(margin, -margin, max(len(kernel) // _SAMPLES_PER_KERNEL, 1))
+    return _SmoothedPiece(time[fitted], (fx + 1j * fy)[fitted], CubicSpline(time, ax + 1j * ay))
+
+
+def _fit_delay(pieces: list[_SmoothedPiece]) -> _Regression:
+    """Return the regression at the delay that leaves the least residual."""
+    grid = np.linspace(-_MAX_DELAY, _MAX_DELAY, _DELAY_GRID_POINTS)
+    regression = min((_regress(pieces, delay) for delay in grid), key=lambda candidate: candidate.sum_of_squares)
+    for _ in range(_GAUSS_NEWTON_STEPS):
+        delay = regression.gauss_newton_step()[-1]
+        regression = _regress(pieces, float(np.clip(delay, -_MAX_DELAY, _MAX_DELAY)))
+    return regression
+
+
+def _regress(pieces: list[_SmoothedPiece], delay: float) -> _Regression:
+    """Fit F = gain · a(t − delay) + bias at this delay in s, and add the column ∂F/∂delay = −gain · ȧ(t − delay)."""
+    force = np.concatenate([piece.force for piece in pieces])
+    acceleration = np.concatenate([piece.acceleration(piece.time - delay) for piece in pieces])
+    jerk = np.concatenate([piece.acceleration(piece.time - delay, nu=1) for piece in pieces])
+
+    ones = np.ones(len(force))
+    regressor = _stack_real_and_imaginary(np.column_stack([acceleration, 1j * acceleration, ones, 1j * ones]))
+    measured = _stack_real_and_imaginary(force)
+    coefficients = np.linalg.lstsq(regressor, measured, rcond=None)[0]
+
+    gain = complex(coefficients[0], coefficients[1])
+    jacobian = np.column_stack([regressor, _stack_real_and_imaginary(-gain * jerk)])
+    return _Regression(np.append(coefficients, delay), jacobian, measured - regressor @ coefficients)
+
+
+def _stack_real_and_imaginary(values: Array) -> Array:
+    return np.concatenate([values.real, values.imag])
+
+
+def _leave_blocks_out(regression: _Regression) -> list[Array]:
+    """Return the jackknife's replicates: the parameters without each block of the run in turn."""
+    samples = len(regression.residual) // 2
+    block_of_sample = np.arange(samples) * _JACKKNIFE_BLOCKS // samples
+    block_of_row = np.tile(block_of_sample, 2)
+    return [regression.gauss_newton_step(block_of_row != block) for block in range(_JACKKNIFE_BLOCKS)]
+
+
+def _to_settings(parameters: Array, sign: float, scale: tuple[float, ...]) -> Array:
+    """Convert a regression's parameters to the settings in `_UNITS`. The bias is that before the sensor's `scale`."""
+    gain_real, gain_imaginary, bias_x, bias_y, delay = parameters
+    gain = sign * complex(gain_real, gain_imaginary)
+    rotation_deg = -np.degrees(np.angle(gain))
+    return np.array([abs(gain), delay, rotation_deg, bias_x / scale[0], bias_y / scale[1]])
+
+
+def _check_calibration(handle_mass: float, delay: float, vaf: float) -> list[Notice]:
+    notices = []
+    if vaf < _GOOD_VAF or abs(delay) >= _MAX_DELAY:
+        cause = (
+            f"An empty handle explains only {vaf:.0%} of the force, or its delay is beyond {1000 * _MAX_DELAY:g} ms."
         )
-        linear = np.column_stack([acceleration, 1j * acceleration, np.ones(len(jerk)), np.full(len(jerk), 1j)])
-        target = np.concatenate([self.force.real, self.force.imag])
-        solution = np.linalg.lstsq(np.vstack([linear.real, linear.imag]), target, rcond=None)[0]
-        full = np.column_stack([linear, -complex(*solution[:2]) * jerk])
-        columns = np.vstack([full.real, full.imag])
-        return columns, solution, target - columns[:, :4] @ solution
+        notices.append(Notice("poor_fit", f"{cause} Shake it harder, with nobody holding it, and check the columns."))
+    lightest, heaviest = _PLAUSIBLE_MASS
+    if not lightest < handle_mass < heaviest:
+        message = f"A handle of {handle_mass:.2g} kg is unlikely. Check [units], and that nobody held it."
+        notices.append(Notice("implausible_size", message))
+    return notices

@@ -2,7 +2,6 @@
 
 import numbers
 import textwrap
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -14,11 +13,11 @@ from armid.analyses import advice
 from armid.analyses.estimating import estimate
 from armid.analyses.fitted import Fit
 from armid.analyses.fitting import diagnosed
+from armid.arrays import Array
 from armid.display import html_table
 from armid.errors import ArmidError, InseparableError, Notice, system_faults
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.precision import MOST_TRIALS, likely_scale, steady_errors, trials_for
-from armid.model.cell import where
 from armid.model.parameters import scales
 from armid.recordings.live_files import finished, read_so_far
 from armid.recordings.lookup import SetupLike
@@ -29,8 +28,10 @@ from armid.results.intervals import half_interval
 from armid.results.summary import WIDTH
 from armid.tables import aligned
 
-_FEWEST_TO_JUDGE = 4  # trials; fewer may lack a direction, or be too short to fit, through no fault
-_MOST_CELLS_SHOWN = 8
+# Fewer pushed trials than this may lack a direction, or be too short to fit, through no fault of the rig.
+_MIN_TRIALS_TO_JUDGE = 4
+# The summary has to fit on one screen, so it shows K for only this many of the latest cells.
+_MAX_CELLS_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,51 +60,82 @@ class Checkup:
     fit: Fit | None
 
     def to_dict(self) -> dict[str, Any]:
-        """What `armid check --json` prints."""
-        keys = ("verdict", "trials", "trials_needed", "precision", "target")
-        lists = {"advice": list(self.advice), "warnings": [asdict(notice) for notice in self.warnings]}
-        return {"format": OUTPUT_FORMAT} | {key: getattr(self, key) for key in keys} | lists
+        """Return what `armid check --json` prints."""
+        return {
+            "format": OUTPUT_FORMAT,
+            "verdict": self.verdict,
+            "trials": self.trials,
+            "trials_needed": self.trials_needed,
+            "precision": self.precision,
+            "target": self.target,
+            "advice": list(self.advice),
+            "warnings": [asdict(notice) for notice in self.warnings],
+        }
 
     def summary(self) -> str:
-        """One screen of text: the verdict, K so far, and what to do now."""
-        table = self._stiffness()
-        rows = [[table.columns.name, *table.columns], *map(list, table.itertuples())] if table.size else []
-        steps = [textwrap.fill(line, WIDTH, initial_indent="- ", subsequent_indent="  ") for line in self.advice]
-        parts = [textwrap.fill(self._headline(), WIDTH), rows and aligned(rows), "\n".join(steps)]
-        return "\n\n".join(part for part in parts if part)
+        """Return one screen of text: the verdict, K so far, and what to do now."""
+        paragraphs = [textwrap.fill(self._headline(), WIDTH)]
+        table = self._stiffness_table()
+        if table.size:
+            heading = [table.columns.name, *table.columns]
+            rows = [list(row) for row in table.itertuples()]
+            paragraphs.append(aligned([heading, *rows]))
+        if self.advice:
+            bullets = [textwrap.fill(step, WIDTH, initial_indent="- ", subsequent_indent="  ") for step in self.advice]
+            paragraphs.append("\n".join(bullets))
+        return "\n\n".join(paragraphs)
 
     def _headline(self) -> str:
-        so_far = f"{self.trials} trial{'s' * (self.trials != 1)}"
+        trials = "1 trial" if self.trials == 1 else f"{self.trials} trials"
         if self.verdict == "fix":
-            return f"FIX: something is wrong that more trials will not mend. {so_far} so far."
+            return f"FIX: something is wrong that more trials will not mend. {trials} so far."
         if self.precision is None or self.trials_needed is None:
-            return f"MORE: {so_far} so far, which cannot be judged yet."
-        known = (
-            f"after {so_far}, K is known to ±{self.precision:.1%} of its scale; the target is ±{100 * self.target:g}%."
+            return f"MORE: {trials} so far, which cannot be judged yet."
+        progress = (
+            f"after {trials}, K is known to ±{self.precision:.1%} of its scale; the target is ±{100 * self.target:g}%."
         )
         if self.verdict == "good":
-            return f"GOOD: {known}"
+            return f"GOOD: {progress}"
         if self.trials_needed >= MOST_TRIALS:
-            return f"MORE: {known} No number of such trials would reach it."
-        return (
-            f"MORE: {known} That takes about {self.trials_needed} in all, or {self.trials_needed - self.trials} more."
-        )
+            return f"MORE: {progress} No number of such trials would reach it."
+        extra_trials = self.trials_needed - self.trials
+        return f"MORE: {progress} That takes about {self.trials_needed} in all, or {extra_trials} more."
 
-    def _stiffness(self) -> pd.DataFrame:
-        """A row per cell; none while a fault makes the numbers wrong."""
+    def _stiffness_table(self) -> pd.DataFrame:
+        """Return K with a row for each cell. The table is empty while a fault makes the numbers wrong."""
         if not self.fit or self.precision is None or self.verdict == "fix":
             return pd.DataFrame()
-        table, term, rows = self.fit.table(), self.fit.model.stiffness, dict[str, dict[str, str]]()
-        assert term
-        for own in (own for own in self.fit.parameters if own.term == term.name):
-            rows.setdefault(own.cell or "so far", {})[own.base] = plus_minus(table.loc[own.name], "")
-        return pd.DataFrame(rows).T.tail(_MOST_CELLS_SHOWN).rename_axis(columns=f"K, {term.unit}")
+        stiffness = self.fit.model.stiffness
+        assert stiffness
+        estimates = self.fit.table()
+        rows: dict[str, dict[str, str]] = {}
+        for parameter in self.fit.parameters:
+            if parameter.term == stiffness.name:
+                row = rows.setdefault(parameter.cell or "so far", {})
+                row[parameter.base] = plus_minus(estimates.loc[parameter.name], "")
+        return pd.DataFrame(rows).T.tail(_MAX_CELLS_SHOWN).rename_axis(columns=f"K, {stiffness.unit}")
 
     def __repr__(self) -> str:
         return f"<Checkup: {self._headline()}>"
 
     def _repr_html_(self) -> str:
-        return html_table(self._headline(), self._stiffness(), note=" ".join(self.advice))
+        return html_table(self._headline(), self._stiffness_table(), note=" ".join(self.advice))
+
+
+@dataclass(frozen=True)
+class _CellProgress:
+    """How near one cell is to the target.
+
+    Attributes:
+        trials: How many it has.
+        extra_trials: How many more it needs. It is negative if fewer would have done.
+        precision: The widest 95% half-interval of its K, as a share of scale.
+    """
+
+    name: str
+    trials: int
+    extra_trials: int
+    precision: float
 
 
 @system_faults()
@@ -119,31 +151,19 @@ def check(source: Recording | Source, setup: SetupLike | None = None, *, target:
         A `Checkup`.
     """
     check_target(target)
-    if isinstance(source, Recording) and setup is not None:
+    if not isinstance(source, Recording):
+        source = read_so_far(source, setup)
+    elif setup is not None:
         raise ArmidError("a Recording has its setup already. Give the target by name, as in target=0.1.")
-    recording = finished(source if isinstance(source, Recording) else read_so_far(source, setup))
-    count = len(recording.trials)
+    recording = finished(source)
     try:
         evidence = estimate(recording)
         fit = diagnosed(evidence)
     except ArmidError as error:
-        return _without_a_fit(recording, target, error)
+        return _judge_failure(recording, target, error)
     if not evidence.model.stiffness:
         raise ArmidError('the check is of the precision of K. Add "stiffness" to [model] terms.')
-    warnings = (*fit.warnings, *advice.likely_drift(evidence))
-    faults, notes = advice.to_do(warnings, evidence)
-    if step := advice.GO_ON if advice.is_too_early(evidence, warnings) else advice.obstacle(evidence):
-        return Checkup(
-            "fix" if faults else "more", count, None, None, target, (*(faults or [step]), *notes), warnings, fit
-        )
-    precision, needed = _precision(evidence, target)
-    is_biased = any(notice.code == "no_instrument" for notice in warnings)
-    verdict: Any = "fix" if faults else "good" if precision <= target and not is_biased else "more"
-    if is_biased:  # at least one more round, which gives each push its repeat
-        needed = {cell: (own, max(more, own)) for cell, (own, more) in needed.items()}
-    more = advice.more_trials({cell: more for cell, (_, more) in needed.items()}) if verdict == "more" else []
-    total = sum(min(own, own + more) if verdict == "good" else own + max(more, 0) for own, more in needed.values())
-    return Checkup(verdict, count, total, precision, target, (*faults, *more * (not is_biased), *notes), warnings, fit)
+    return _judge_fit(fit, evidence, len(recording.trials), target)
 
 
 def check_target(target: float) -> None:
@@ -151,41 +171,99 @@ def check_target(target: float) -> None:
         raise ArmidError(f"the target is {target!r}, but must be a share from 0.0001 to 1. For ±10%, give 0.1.")
 
 
-def _without_a_fit(recording: Recording, target: float, error: ArmidError) -> Checkup:
-    """Any error that more trials could not mend, and that no damage explains, is raised as a fit would."""
-    faults, _ = advice.to_do(recording.warnings, None)
-    pushed = sum(not trial.unperturbed for trial in recording.trials)
-    if "input does not vary" in str(error) and pushed >= _FEWEST_TO_JUDGE:
+def _judge_fit(fit: Fit, evidence: Evidence, trial_count: int, target: float) -> Checkup:
+    """Return the checkup of a recording that could be fitted."""
+    warnings = (*fit.warnings, *advice.warn_of_likely_drift(evidence))
+    to_do = advice.advise(warnings, evidence)
+    verdict: Literal["good", "more", "fix"]
+
+    obstacle = advice.GO_ON if advice.is_too_early(evidence, warnings) else advice.find_obstacle(evidence)
+    if obstacle:
+        verdict = "fix" if to_do.faults else "more"
+        steps = to_do.faults or [obstacle]
+        return Checkup(verdict, trial_count, None, None, target, (*steps, *to_do.notes), warnings, fit)
+
+    cells = _measure_progress(evidence, target)
+    precision = max(cell.precision for cell in cells)
+    is_biased = any(notice.code == "no_instrument" for notice in warnings)
+    if to_do.faults:
+        verdict = "fix"
+    elif precision <= target and not is_biased:
+        verdict = "good"
+    else:
+        verdict = "more"
+
+    trials_needed = 0
+    for cell in cells:
+        if verdict == "good":
+            trials_needed += cell.trials + min(cell.extra_trials, 0)
+        elif is_biased:  # at least one more round, which gives each push its repeat
+            trials_needed += cell.trials + max(cell.extra_trials, cell.trials)
+        else:
+            trials_needed += cell.trials + max(cell.extra_trials, 0)
+
+    steps = list(to_do.faults)
+    if verdict == "more" and not is_biased:
+        steps += advice.ask_for_more_trials({cell.name: cell.extra_trials for cell in cells})
+    return Checkup(verdict, trial_count, trials_needed, precision, target, (*steps, *to_do.notes), warnings, fit)
+
+
+def _judge_failure(recording: Recording, target: float, error: ArmidError) -> Checkup:
+    """Return the checkup of a recording that could not be fitted.
+
+    An error that more trials could not mend, and that no damage explains, is raised as a fit would raise it.
+    """
+    faults = advice.advise(recording.warnings, None).faults
+    pushed_trials = sum(not trial.unperturbed for trial in recording.trials)
+    is_early = pushed_trials < _MIN_TRIALS_TO_JUDGE
+    is_inseparable = isinstance(error, InseparableError)
+    if advice.is_lack_of_input(error) and not is_early:
         faults.append(f"No push shows in the load: check the sensor and its cable. {error}")
-    is_early = pushed < _FEWEST_TO_JUDGE and (isinstance(error, InseparableError) or advice.wants_more_data(error))
-    if not (faults or is_early or isinstance(error, InseparableError)):
+
+    verdict: Literal["more", "fix"] = "fix"
+    if faults:
+        steps = faults
+    elif is_early and (is_inseparable or advice.is_lack_of_data(error)):
+        verdict = "more"
+        steps = [advice.GO_ON]
+    elif is_inseparable:
+        message = str(error)
+        steps = [message[0].upper() + message[1:]]
+    else:
         raise error
-    steps = faults or [advice.GO_ON if is_early else f"{str(error)[0].upper()}{str(error)[1:]}"]
-    verdict: Any = "more" if is_early and not faults else "fix"
     return Checkup(verdict, len(recording.trials), None, None, target, tuple(steps), recording.warnings, None)
 
 
-def _precision(evidence: Evidence, target: float) -> tuple[float, dict[str, tuple[int, int]]]:
-    """The widest half-interval of K over its scale; and by cell, its trials and how many more it needs, or fewer."""
-    fit, widest, needed = evidence.fit, 0.0, {}
-    size = scales(fit.parameters, fit.values)
-    halves = half_interval(fit.errors, fit.dof) / size
-    for cell, trials, among in _springs(evidence):
-        widest = max(widest, float(halves[among].max()))
-        errors = steady_errors(evidence, among)
-        is_free = size[among].max() <= np.abs(fit.values[among]).max()
-        scale = likely_scale(fit.values[among], errors) if is_free else size[among]
-        more = trials_for(target, errors / scale, fit.dof[among], trials) - trials
-        needed[where(cell)] = trials, max(more, 1) if halves[among].max() > target else min(more, 0)
-    if not needed:
+def _measure_progress(evidence: Evidence, target: float) -> list[_CellProgress]:
+    """Return the progress of each cell that has a free entry of K."""
+    layout = evidence.problem.layout
+    stiffness = evidence.model.stiffness
+    assert stiffness
+    is_free_stiffness = layout.free_of(stiffness.name) & (evidence.fit.errors > 0)
+    cells = []
+    for cell, columns in layout.columns.items():
+        stiffness_columns = columns[is_free_stiffness[columns]]
+        if len(stiffness_columns):
+            cells.append(_measure_cell(evidence, cell, stiffness_columns, target))
+    if not cells:
         raise ArmidError("the check is of the precision of K, and [model] fixed leaves none of it free.")
-    return widest, needed
+    return cells
 
 
-def _springs(evidence: Evidence) -> Iterator[tuple[str, int, Any]]:
-    """Each cell, its trials, and where its free entries of K are among the parameters."""
-    problem, term = evidence.problem, evidence.model.stiffness
-    assert term
-    for cell, columns in problem.layout.columns.items():
-        if len(among := columns[problem.layout.free_of(term.name)[columns] & (evidence.fit.errors[columns] > 0)]):
-            yield cell, sum(len(group.trials) for group in problem.groups if group.cell == cell), among
+def _measure_cell(evidence: Evidence, cell: str, columns: Array, target: float) -> _CellProgress:
+    """Return the progress of one cell, whose free entries of K are at `columns` among the fit's parameters."""
+    fit = evidence.fit
+    values = fit.values[columns]
+    dof = fit.dof[columns]
+    scale = scales(fit.parameters, fit.values)[columns]
+    precision = float((half_interval(fit.errors[columns], dof) / scale).max())
+
+    trials = sum(len(group.trials) for group in evidence.problem.groups if group.cell == cell)
+    errors = steady_errors(evidence, columns)
+    # Where the scale is the largest of the estimates, their noise inflates it, and further trials would shrink it.
+    is_scale_estimated = scale.max() <= np.abs(values).max()
+    final_scale = likely_scale(values, errors) if is_scale_estimated else scale
+    extra_trials = trials_for(target, errors / final_scale, dof, trials) - trials
+    # The forecast must not contradict the precision that has been reached.
+    extra_trials = max(extra_trials, 1) if precision > target else min(extra_trials, 0)
+    return _CellProgress(cell, trials, extra_trials, precision)

@@ -1,4 +1,4 @@
-"""`Fit.design`: a design like the experiment that was fitted."""
+"""`Fit.design`: build a design for the simulator that is like the experiment that was fitted."""
 
 import warnings
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from armid.analyses.estimating import prepare
+from armid.arrays import Array
 from armid.errors import ArmidError, ArmidWarning, listing, located, suggestion
 from armid.mechanics.regressor import DEFAULT_TERMS
 from armid.model.cell import Cell
@@ -14,8 +15,17 @@ from armid.model.settings import ModelSettings
 from armid.results.estimates import Estimates
 from armid.simulation.design import DEFAULT_ARM, Design
 
-_CALIBRATING_SECONDS = 100.0  # of simulated trials, which know the residual's variance to 5%
-_DIGITS = 4
+# Seconds of simulated trials from which the motor noise is set. They give the residual's variance to 5%.
+_CALIBRATING_SECONDS = 100.0
+_MAX_CALIBRATING_REPEATS = 100
+# A mean load below this share of the pushes' amplitude is not taken for a steady load.
+_MIN_STEADY_LOAD_SHARE = 0.25
+# In kg. Behind a compliant grip the handle moves by itself, and so needs some mass.
+_MIN_ROBOT_MASS = 0.1
+# K is taken to vary between trials if its scatter has a p below this.
+_VARIABILITY_P_VALUE = 0.05
+# Numbers are rounded so that the design's file is easy to read.
+_SIGNIFICANT_DIGITS = 4
 
 
 class NotSimulatedWarning(ArmidWarning):
@@ -23,7 +33,8 @@ class NotSimulatedWarning(ArmidWarning):
 
 
 def design_like(fit: Estimates, cell: str | None = None) -> Design:
-    own = _cell(fit, cell)
+    """Return a design with the fit's arm, robot, protocol and noise, and the K and B of the named or the first cell."""
+    chosen_cell = _find_cell(fit, cell)
     if fit.model.limb.is_linearised or fit.free_swing:
         raise ArmidError(
             "a design is of two links or one joint that a robot pushes, and this fit is of the hand or of a free swing. "
@@ -37,109 +48,211 @@ def design_like(fit: Estimates, cell: str | None = None) -> Design:
         raise ArmidError("this fit was saved without its protocol, robot and noise. Fit the recording again.")
     with located("the design of this fit"):
         try:
-            design = Design.from_dict(_rounded(_sections(fit, own)))
-            noise = _motor_noise(design, fit.experiment["residual"])
+            design = Design.from_dict(_round_numbers(_design_sections(fit, chosen_cell)))
+            motor_noise = _match_motor_noise(design, fit.experiment["residual"])
         except (LookupError, TypeError):
             raise ArmidError("the saved fit's 'experiment' is damaged. Fit the recording again.") from None
-    left = [name for name, term in fit.model.terms.items() if not (term.factor or name in design.fitted_model.terms)]
-    left += ["the variation of K and B"] * any(term.factor for term in fit.model.terms.values())
-    if left := left + ["how the reaches differ"] * bool(fit.experiment.get("plans_differ")):
-        text = f"The design leaves out {listing(left)}, which the simulator lacks, so its forecasts may be too good."
+    omissions = _list_omissions(fit, design)
+    if omissions:
+        text = (
+            f"The design leaves out {listing(omissions)}, which the simulator lacks, so its forecasts may be too good."
+        )
         warnings.warn(NotSimulatedWarning(text), stacklevel=4)
-    return design.changed({"subject.motor_noise": _rounded(noise)})
+    return design.changed({"subject.motor_noise": _round_numbers(motor_noise)})
 
 
-def _cell(fit: Estimates, name: str | None) -> Cell:
+def _find_cell(fit: Estimates, name: str | None) -> Cell:
+    if name is None:
+        return fit.cells[0]
     cells = {cell.name: cell for cell in fit.cells}
-    if name is not None and name not in cells:
+    if name not in cells:
         raise ArmidError(f"there is no cell '{name}'. {suggestion(name, filter(None, cells))}")
-    return fit.cells[0] if name is None else cells[name]
+    return cells[name]
 
 
-def _sections(fit: Estimates, cell: Cell) -> dict[str, Any]:
+def _list_omissions(fit: Estimates, design: Design) -> list[str]:
+    """Return the words for whatever the fit had and the design lacks."""
     assert fit.experiment
-    protocol, start = dict(fit.experiment["protocol"]), fit.experiment["start"]
-    measurement = fit.experiment["measurement"] | {"rate": fit.rate, "labels": protocol.pop("labelled")}
-    postures = [np.degrees(own.angle).round(1).tolist() for own in fit.cells if own.condition == cell.condition]
-    protocol.setdefault("postures_deg", list(dict.fromkeys(map(tuple, postures[: 1 if cell.span else None]))))
-    steady = cell.force or cell.torque
-    if len(steady) == 2 and protocol["kind"] != "reach" and protocol["drive"] != "position":
-        protocol["steady_load"] = steady if np.hypot(*steady) > protocol["amplitude"] / 4 else (0.0, 0.0)
+    terms = fit.model.terms
+    omissions = [name for name, term in terms.items() if not term.factor and name not in design.fitted_model.terms]
+    if any(term.factor for term in terms.values()):
+        omissions.append("the variation of K and B")
+    if fit.experiment.get("plans_differ"):
+        omissions.append("how the reaches differ")
+    return omissions
+
+
+def _design_sections(fit: Estimates, cell: Cell) -> dict[str, Any]:
+    """Return the sections of the design's file, still without the motor noise."""
+    assert fit.experiment
+    protocol = _protocol_section(fit, cell)
+    subject = _subject_section(fit, cell)
+    robot = dict(fit.experiment["robot"])
+    measurement = fit.experiment["measurement"] | {"rate": fit.rate, "labels": fit.experiment["protocol"]["labelled"]}
+
     flaws = {flaw.name.removesuffix(f"[{cell.condition}]"): flaw.estimate for flaw in fit.flaws}
-    for flaw, key in (("delay", "force_delay"), ("rotation_deg", "rotation_deg")):
-        measurement |= {key: flaws[flaw] - getattr(fit.setup.sensor, flaw)} if flaw in flaws else {}
-    subject, robot = _subject(fit, cell), dict(fit.experiment["robot"])
+    if "delay" in flaws:
+        measurement["force_delay"] = flaws["delay"] - fit.setup.sensor.delay
+    if "rotation_deg" in flaws:
+        measurement["rotation_deg"] = flaws["rotation_deg"] - fit.setup.sensor.rotation_deg
     if "grip_stiffness" in flaws and protocol["drive"] != "torque":
-        subject["grip"] = flaws["grip_stiffness"], max(flaws["grip_damping"], 0.0)
-        robot |= {"mass": max(robot["mass"], 0.1)} if "mass" in robot and len(steady) == 2 else {}
-    window = fit.options.span and np.subtract(fit.options.span, start).tolist()
-    options = replace(fit.options, align=None, profile=(), plateau=None, window=None).to_dict() | {"window": window}
-    arm = (
-        replace(cell.arm, hand_offset=None) if cell.arm.has_lengths else replace(DEFAULT_ARM, side=cell.arm.side)
-    ).to_dict()
-    sections = {"arm": arm, "subject": subject, "robot": robot, "protocol": protocol, "measurement": measurement}
-    return sections | {"model": _model(fit), "fit": options, "uncertainty": fit.setup.uncertainty}
+        subject["grip"] = (flaws["grip_stiffness"], max(flaws["grip_damping"], 0.0))
+        if "mass" in robot and len(_mean_load(cell)) == 2:
+            robot["mass"] = max(robot["mass"], _MIN_ROBOT_MASS)
+
+    arm = replace(cell.arm, hand_offset=None) if cell.arm.has_lengths else replace(DEFAULT_ARM, side=cell.arm.side)
+    return {
+        "arm": arm.to_dict(),
+        "subject": subject,
+        "robot": robot,
+        "protocol": protocol,
+        "measurement": measurement,
+        "model": _model_section(fit),
+        "fit": _fit_section(fit),
+        "uncertainty": fit.setup.uncertainty,
+    }
 
 
-def _subject(fit: Estimates, cell: Cell) -> dict[str, Any]:
-    values, limb = fit.cell_values(cell), fit.model.limb
-
-    def of(names: tuple[str, ...]) -> Any:
-        own = np.array([values[name] for name in names], dtype=float)
-        return own.item() if len(own) == 1 else own.reshape(2, 2) if len(own) == 4 else own
-
-    subject = {term: of(limb.terms[term].names) for term in DEFAULT_TERMS}
-    for (term, gains), share in zip(limb.reflex_terms.items(), ("reflex_k", "reflex_b"), strict=True):
-        if gains.name in fit.model.terms or share in values:
-            subject[gains.name] = values[share] * subject[term] if share in values else of(gains.names)
-            subject["reflex_delay"] = values["reflex_delay"]
-    return subject | {"stiffness_variability": _variability(fit, cell)}
+def _mean_load(cell: Cell) -> tuple[float, ...]:
+    """Return the mean force on the hand in N if that was measured, or else the mean torque in N m."""
+    return cell.force or cell.torque
 
 
-def _variability(fit: Estimates, cell: Cell) -> float:
-    """K's standard deviation between trials as a share, where it is clearly more than their noise gives."""
+def _protocol_section(fit: Estimates, cell: Cell) -> dict[str, Any]:
+    assert fit.experiment
+    protocol = dict(fit.experiment["protocol"])
+    del protocol["labelled"]  # a design has it under [measurement]
+
+    same_condition = [other for other in fit.cells if other.condition == cell.condition]
+    if cell.span:  # the other cells are then later spans of a profile, and no postures to start from
+        same_condition = same_condition[:1]
+    postures = [tuple(np.degrees(other.angle).round(1).tolist()) for other in same_condition]
+    protocol.setdefault("postures_deg", list(dict.fromkeys(postures)))
+
+    load = _mean_load(cell)
+    if len(load) == 2 and protocol["kind"] != "reach" and protocol["drive"] != "position":
+        is_loaded = np.hypot(*load) > _MIN_STEADY_LOAD_SHARE * protocol["amplitude"]
+        protocol["steady_load"] = load if is_loaded else (0.0, 0.0)
+    return protocol
+
+
+def _subject_section(fit: Estimates, cell: Cell) -> dict[str, Any]:
+    values = fit.cell_values(cell)
+    limb = fit.model.limb
+    subject = {}
+    for term in DEFAULT_TERMS:
+        subject[term] = _as_setting([values[name] for name in limb.terms[term].names])
+
+    # A reflex was fitted either with gains for each entry, or as a share of the limb's K or B.
+    for (term, reflex), share in zip(limb.reflex_terms.items(), ("reflex_k", "reflex_b"), strict=True):
+        if share in values:
+            subject[reflex.name] = values[share] * subject[term]
+        elif reflex.name in fit.model.terms:
+            subject[reflex.name] = _as_setting([values[name] for name in reflex.names])
+        else:
+            continue
+        subject["reflex_delay"] = values["reflex_delay"]
+    subject["stiffness_variability"] = _stiffness_variability(fit, cell)
+    return subject
+
+
+def _as_setting(entries: list[Any]) -> float | Array:
+    """Return a term's parameters as a design holds them: one as a number, and four as a 2 × 2 matrix."""
+    values = np.array(entries, dtype=float)
+    if len(values) == 1:
+        return values.item()
+    return values.reshape(2, 2) if len(values) == 4 else values
+
+
+def _stiffness_variability(fit: Estimates, cell: Cell) -> float:
+    """Return K's standard deviation between trials as a share of K, or 0 unless it clearly exceeds their noise.
+
+    This is DerSimonian and Laird's (1986) estimate. For n trials whose factors f on K have weights w = 1 / se²,
+
+        Q = Σ w (f − f̄)²,    variance = (Q − (n − 1)) / (Σ w − Σ w² / Σ w),
+
+    where f̄ is the weighted mean. If K does not vary, Q is χ² on n − 1 degrees of freedom.
+    """
     from scipy.special import chdtrc
 
-    for own in fit.stiffness_by_trial:
-        if own.cell == cell.name and len(own.factor) > 2 and fit.clusters == fit.trials:
-            weights, dof = own.se**-2.0, len(own.factor) - 1
-            scatter = weights @ np.square(own.factor - np.average(own.factor, weights=weights))
-            if chdtrc(dof, scatter) < 0.05:  # DerSimonian and Laird's (1986) estimate
-                return min(float(np.sqrt((scatter - dof) / (weights.sum() - weights @ weights / weights.sum()))), 1.0)
+    if fit.clusters != fit.trials:
+        return 0.0
+    for by_trial in fit.stiffness_by_trial:
+        if by_trial.cell != cell.name or len(by_trial.factor) <= 2:
+            continue
+        weights = by_trial.se**-2.0
+        dof = len(by_trial.factor) - 1
+        cochran_q = weights @ np.square(by_trial.factor - np.average(by_trial.factor, weights=weights))
+        if chdtrc(dof, cochran_q) < _VARIABILITY_P_VALUE:
+            variance = (cochran_q - dof) / (weights.sum() - weights @ weights / weights.sum())
+            return min(float(np.sqrt(variance)), 1.0)
     return 0.0
 
 
-def _model(fit: Estimates) -> ModelSettings:
+def _model_section(fit: Estimates) -> ModelSettings:
+    """Return the fit's model without what the simulator lacks, and without values that are fixed in single cells."""
     settings = fit.setup.model
     plain = settings.only([fit.model.terms[name] for name in DEFAULT_TERMS])
     fixed = {name: value for name, value in plain.fixed.items() if "[" not in name}
-    return replace(plain, fixed=fixed, reflex=tuple(kind for kind in settings.reflex if kind != "stretch"))
+    reflex = tuple(kind for kind in settings.reflex if kind != "stretch")
+    return replace(plain, fixed=fixed, reflex=reflex)
 
 
-def _motor_noise(design: Design, residual: float) -> float:
-    """That which leaves this mean square `residual`, together with the sensors' noise and K's variation."""
+def _fit_section(fit: Estimates) -> dict[str, Any]:
+    """Return the fit's options, with its window counted from the start of a simulated trial."""
+    assert fit.experiment
+    start = fit.experiment["start"]
+    options = replace(fit.options, align=None, profile=(), plateau=None, window=None).to_dict()
+    options["window"] = np.subtract(fit.options.span, start).tolist() if fit.options.span else None
+    return options
+
+
+def _match_motor_noise(design: Design, residual: float) -> float:
+    """Return the motor noise that leaves this mean square `residual`, with the sensors' noise and K's variation.
+
+    The mean square is r(σ) = r(0) + c σ² for a motor noise σ. Two simulations give r(0) and c.
+    """
+    plain = _design_for_calibrating(design)
+    probe_noise = np.sqrt(residual)
+    without_noise = _simulate_residual(plain, 0.0)
+    added_by_probe = max(_simulate_residual(plain, probe_noise) - without_noise, 1e-300)
+    still_to_add = max(residual - without_noise, 0.0)
+    return float(probe_noise * np.sqrt(still_to_add / added_by_probe))
+
+
+def _design_for_calibrating(design: Design) -> Design:
+    """Return the design without the rig's flaws and the reflex, which the fit had explained, and of a set length."""
+    subject = design.subject.to_dict()
+    for key in ("grip", "reflex_stiffness", "reflex_damping"):
+        subject.pop(key, None)
+    measurement = design.measurement.to_dict()
+    for key in ("force_delay", "rotation_deg"):
+        measurement.pop(key, None)
+    sections: dict[str, Any] = {"subject": subject, "measurement": measurement, "model": ModelSettings()}
+
+    protocol = design.protocol
+    repeats = round(protocol.repeats * _CALIBRATING_SECONDS / (protocol.trials * protocol.duration))
+    repeats = min(max(repeats, 2), _MAX_CALIBRATING_REPEATS)
+    return replace(design, **sections).changed({"protocol.repeats": repeats})
+
+
+def _simulate_residual(design: Design, motor_noise: float) -> float:
+    """Return the mean square residual that the true parameters leave in a simulation with this motor noise."""
     from armid.simulation.experiment import simulate
 
-    protocol, rigid = design.protocol, ("subject.grip", "measurement.force_delay", "measurement.rotation_deg")
-    without: dict[str, Any] = {"subject": design.subject.to_dict(), "measurement": design.measurement.to_dict()}
-    for section, key in (path.split(".") for path in (*rigid, "subject.reflex_stiffness", "subject.reflex_damping")):
-        without[section].pop(key, None)
-    repeats = max(round(protocol.repeats * _CALIBRATING_SECONDS / (protocol.trials * protocol.duration)), 2)
-    plain = replace(design, **without, model=ModelSettings()).changed({"protocol.repeats": min(repeats, 100)})
-
-    def left_by(noise: float) -> float:
-        groups = prepare(simulate(plain.changed({"subject.motor_noise": noise}))).groups
-        return float(np.square(groups[0].equations.residual(np.array(list(plain.subject.parameters.values())))).mean())
-
-    probe, quiet = np.sqrt(residual), left_by(0.0)
-    return float(probe * np.sqrt(max(residual - quiet, 0.0) / max(left_by(probe) - quiet, 1e-300)))
+    problem = prepare(simulate(design.changed({"subject.motor_noise": motor_noise})))
+    true_values = np.array(list(design.subject.parameters.values()))
+    return float(np.square(problem.groups[0].equations.residual(true_values)).mean())
 
 
-def _rounded(value: Any) -> Any:
-    """So that the design's file is easy to read."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+def _round_numbers(value: Any) -> Any:
+    """Return `value` as plain lists and dictionaries, with every float in it rounded."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: _round_numbers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_rounded(item) for item in value]
-    return float(f"{value:.{_DIGITS}g}") if isinstance(value, float) else value
+        return [_round_numbers(item) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.{_SIGNIFICANT_DIGITS}g}")
+    return value

@@ -1,4 +1,4 @@
-"""`Fit.predict`: a fit scored on other data."""
+"""`Fit.predict`: score a fit on another recording."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,10 @@ from armid.setup import Sensor
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_OTHER_POSTURE = 10.0  # degrees
+# K and B change with posture, so trials that are further than this from the fitted posture are warned of.
+_MAX_POSTURE_CHANGE_DEG = 10.0
+# The labels that can make up a cell's name, in their order there.
+_CELL_NAME_LABELS = ("condition", "posture", "movement")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,15 +50,15 @@ class Prediction:
         return variance_accounted_for(self.traces)
 
     def table(self) -> pd.DataFrame:
-        """A row per trial: trial, cell, perturbation, vaf, and rms_error in N m, or N for a fit at the hand."""
-        rows = (
-            (own.trial, own.cell, own.perturbation, variance_accounted_for([own]), rms(own.measured - own.predicted))
-            for own in self.traces
-        )
+        """Return a row per trial: trial, cell, perturbation, vaf, and rms_error in N m, or N for a fit at the hand."""
+        rows = []
+        for trace in self.traces:
+            rms_error = rms(trace.measured - trace.predicted)
+            rows.append((trace.trial, trace.cell, trace.perturbation, variance_accounted_for([trace]), rms_error))
         return pd.DataFrame(rows, columns=["trial", "cell", "perturbation", "vaf", "rms_error"])
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of the measured and the predicted load."""
+        """Return a matplotlib figure of the measured and the predicted load."""
         from armid.reporting.overviews import prediction_figure
 
         return prediction_figure(self)
@@ -68,77 +71,116 @@ class Prediction:
 
 
 def predict(fit: Estimates, recording: Recording) -> Prediction:
+    """Predict the recording's load from its motion, with the fit's parameters and the rig's flaws that it found."""
     if not isinstance(recording, Recording):
         raise ArmidError(
             f"predict takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first."
         )
-    if (limb := fit.setup.model.limb(recording.trials)) is not fit.model.limb:
+    limb = fit.setup.model.limb(recording.trials)
+    if limb is not fit.model.limb:
         raise ArmidError(
             f"the fit is of {fit.limb}, and the recording of {limb.name}. Give a recording of the same limb."
         )
-    fixed = {name: value for name, value in fit.setup.model.fixed.items() if "[" not in name}
-    model = replace(fit.model, settings=replace(fit.setup.model, fixed=fixed, per=("condition", "posture", "movement")))
-    recording = replace(recording, setup=replace(recording.setup, model=model.settings, fit=fit.options))
-    recording = without_load(recording)[0] if fit.free_swing else recording
-    problem = aligned_problem(at_every_sample(select(recording, limb), model), model, fit.options)
-    cells = [_cell_of(fit, group) for group in problem.groups]
-    values, sensor = _values(fit, problem, cells), recording.setup.sensor
-    problem = problem.under([_rig(fit, cell, sensor) for cell in cells]).about(values)
+    problem = _prepare_like(fit, recording)
+    cells = [_matching_cell(fit, group) for group in problem.groups]
+    values = _arrange_values(fit, problem, cells)
+    rigs = [_fitted_rig(fit, cell, recording.setup.sensor) for cell in cells]
+    problem = problem.under(rigs).about(values)
+
     traces = predicted_traces(problem, values)
-    labels = tuple(map(limb.load_label, range(len(limb.axes))))
-    return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_elsewhere(problem, cells)))
+    labels = tuple(limb.load_label(axis) for axis in range(len(limb.axes)))
+    return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_check_posture(problem, cells)))
 
 
-def _cell_of(fit: Estimates, group: Group) -> Cell:
-    """The fit's only cell, or the one with these trials' labels; in a profile, its first span."""
-    whole = {own.name.removesuffix(span_name("", own.span)).rstrip("/"): own for own in fit.cells[::-1]}
-    if len(whole) == 1:
+def _prepare_like(fit: Estimates, recording: Recording) -> Problem:
+    """Prepare the recording with the fit's model and options, in groups that each match at most one of its cells."""
+    fixed_in_all_cells = {name: value for name, value in fit.setup.model.fixed.items() if "[" not in name}
+    settings = replace(fit.setup.model, fixed=fixed_in_all_cells, per=("condition", "posture", "movement"))
+    model = replace(fit.model, settings=settings)
+    recording = replace(recording, setup=replace(recording.setup, model=settings, fit=fit.options))
+    if fit.free_swing:
+        recording, _ = without_load(recording)
+    groups = at_every_sample(select(recording, model.limb), model)
+    return aligned_problem(groups, model, fit.options)
+
+
+def _name_without_span(cell: Cell) -> str:
+    return cell.name.removesuffix(span_name("", cell.span)).rstrip("/")
+
+
+def _matching_cell(fit: Estimates, group: Group) -> Cell:
+    """Return the fit's only cell, or the one with these trials' labels. Of a profile, return its first span."""
+    cells: dict[str, Cell] = {}
+    for cell in fit.cells:
+        cells.setdefault(_name_without_span(cell), cell)
+    if len(cells) == 1:
         return fit.cells[0]
-    labels = [group.trials[0].labels.get(key, "") for key in ("condition", "posture", "movement")]
-    for count in range(1, 2 ** len(labels)):
-        if (name := "/".join(own for at, own in enumerate(labels) if count >> at & 1)) in whole:
-            return whole[name]
+
+    trial = group.trials[0]
+    labels = [trial.labels.get(key, "") for key in _CELL_NAME_LABELS]
+    # A cell's name has only those labels that the fit told apart, so every subset of them is tried.
+    subsets: list[list[str]] = [[]]
+    for label in labels:
+        subsets += [[*subset, label] for subset in subsets]
+    for subset in subsets[1:]:
+        name = "/".join(subset)
+        if name in cells:
+            return cells[name]
     raise ArmidError(
-        f"{group.trials[0].place}: the fit has its own K and B for {listing(list(whole)[::-1])}, and this trial is labelled "
+        f"{trial.place}: the fit has its own K and B for {listing(cells)}, and this trial is labelled "
         f"'{'/'.join(filter(None, labels))}'. Give it the condition and posture of one of those."
     )
 
 
-def _values(fit: Estimates, problem: Problem, cells: list[Cell]) -> Array:
+def _arrange_values(fit: Estimates, problem: Problem, cells: list[Cell]) -> Array:
+    """Return the fit's estimates in the order of the problem's parameters. `cells` has the fit's cell for each group."""
     values = np.zeros(len(problem.layout.parameters))
     for group, cell in zip(problem.groups, cells, strict=True):
-        whole = cell.name.removesuffix(span_name("", cell.span)).rstrip("/")
-        known = {
-            (p.base, p.span): value
-            for p, value in zip(fit.parameters, fit.values, strict=True)
-            if p.whole_cell in ("", whole)
-        }
-        for at in problem.layout.columns[group.cell]:
-            values[at] = known[problem.layout.parameters[at].base, problem.layout.parameters[at].span]
+        cell_name = _name_without_span(cell)
+        estimates = {}
+        for parameter, value in zip(fit.parameters, fit.values, strict=True):
+            if parameter.whole_cell in ("", cell_name):
+                estimates[parameter.base, parameter.span] = value
+        for column in problem.layout.columns[group.cell]:
+            parameter = problem.layout.parameters[column]
+            values[column] = estimates[parameter.base, parameter.span]
     return values
 
 
-def _rig(fit: Estimates, cell: Cell, sensor: Sensor) -> Rig:
-    """The flaws that the fit found, less what the other recording's own setup has corrected."""
-    found = {flaw.name: flaw.estimate for flaw in (*fit.flaws, *fit.geometry)}
-
-    def of(name: str, otherwise: Any = None) -> Any:
-        by_axis = [found[own] for axis in fit.model.limb.axes if (own := f"{name}[{axis}]") in found]
-        return found.get(f"{name}[{cell.condition}]", np.array(by_axis) if by_axis else found.get(name, otherwise))
-
-    rig = Rig(subtracted_mass=sensor.handle_mass, **{flaw.name: flaw.estimate for flaw in fit.geometry})
-    for key in ("delay", "rotation_deg"):
-        rig = rig.shifted(key, of(key, getattr(sensor, key)) - getattr(sensor, key))
-    if (stiffness := of("grip_stiffness")) is not None:
-        rig = replace(rig, compliance=1 / stiffness, relaxation=of("grip_damping") / stiffness)
+def _fitted_rig(fit: Estimates, cell: Cell, sensor: Sensor) -> Rig:
+    """Return the flaws that the fit found, less what the other recording's `sensor` settings have corrected."""
+    geometry = {flaw.name: flaw.estimate for flaw in fit.geometry}
+    rig = Rig(subtracted_mass=sensor.handle_mass, **geometry)
+    for name in ("delay", "rotation_deg"):
+        estimate = _flaw_estimate(fit, name, cell)
+        if estimate is not None:
+            rig = rig.shifted(name, estimate - getattr(sensor, name))
+    grip_stiffness = _flaw_estimate(fit, "grip_stiffness", cell)
+    if grip_stiffness is not None:
+        grip_damping = _flaw_estimate(fit, "grip_damping", cell)
+        rig = replace(rig, compliance=1 / grip_stiffness, relaxation=grip_damping / grip_stiffness)
     return rig
 
 
-def _elsewhere(problem: Problem, cells: list[Cell]) -> list[Notice]:
-    limb = problem.model.limb
-    apart = max(
-        np.abs(limb.degrees(group.equations.position.mean(axis=1) - cell.angle)).max() * (not cell.span)
-        for group, cell in zip(problem.groups, cells, strict=True)
-    )
-    text = f"These trials are {apart:.0f} degrees from the posture that was fitted, and K and B change with posture."
-    return [Notice("several_postures", text)] * bool(apart > _OTHER_POSTURE)
+def _flaw_estimate(fit: Estimates, name: str, cell: Cell) -> Any:
+    """Return a flaw's estimate for the cell's condition, for each axis, or for all; or None if it was not fitted."""
+    estimates = {flaw.name: flaw.estimate for flaw in fit.flaws}
+    if f"{name}[{cell.condition}]" in estimates:
+        return estimates[f"{name}[{cell.condition}]"]
+    by_axis = [estimates[f"{name}[{axis}]"] for axis in fit.model.limb.axes if f"{name}[{axis}]" in estimates]
+    if by_axis:
+        return np.array(by_axis)
+    return estimates.get(name)
+
+
+def _check_posture(problem: Problem, cells: list[Cell]) -> list[Notice]:
+    """Warn if any group of trials is far from the posture of its cell. A profile has no single posture to compare."""
+    distance_deg = 0.0
+    for group, cell in zip(problem.groups, cells, strict=True):
+        if not cell.span:
+            offset = group.equations.position.mean(axis=1) - cell.angle
+            distance_deg = max(distance_deg, np.abs(problem.model.limb.degrees(offset)).max())
+    if distance_deg <= _MAX_POSTURE_CHANGE_DEG:
+        return []
+    text = f"These trials are {distance_deg:.0f} degrees from the posture that was fitted, and K and B change with posture."
+    return [Notice("several_postures", text)]

@@ -1,7 +1,7 @@
-"""`armid.sensitivity`: how far each assumption moves the results, by fitting again without it."""
+"""`armid.sensitivity`: find how far each assumption moves the results, by changing it and fitting again."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,39 @@ from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.survey.flaws import SOURCES
-from armid.model.rig import Uncertainty
+from armid.model.rig import Rig, Uncertainty
 from armid.recordings.recording import Recording
 from armid.results.contrasts import contrasts
 from armid.results.derived import difference, evaluated, hand_quantities
-from armid.results.estimates import Estimates
 from armid.results.intervals import check_level
 from armid.tables import aligned, figures
 
-CUTOFF_FACTORS = (0.7, 1.4)
-WINDOW_SHARE = 0.7
-_COLUMNS = ("shoulder", "lengths", "delay", "cutoff", "window", "rotation_deg", "handle_mass", "force_gain")
+_CUTOFF_FACTORS = (0.7, 1.4)  # half an octave to either side of the fit's cutoff
+_WINDOW_SHARE = 0.7  # the window is cut to this first part, since the subject's response comes late
+_SOURCE_COLUMNS = ("shoulder", "lengths", "delay", "cutoff", "window", "rotation_deg", "handle_mass", "force_gain")
+
+
+@dataclass(frozen=True)
+class _Variation:
+    """One changed assumption: either other `rigs`, one for each group of trials, or other `options` of [fit].
+
+    Attributes:
+        source: The column of the budget that it counts towards.
+    """
+
+    source: str
+    rigs: list[Rig] | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def apply(self, problem: Problem) -> Problem:
+        if self.rigs is not None:
+            return problem.under(self.rigs)
+        return problem.posed_anew(options=problem.options.changed(self.options))
 
 
 @system_faults()
 def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.95, **settings: Any) -> pd.DataFrame:
-    """The error budget: how far each assumption moves the results, found by fitting again with it changed.
+    """Return the error budget: how far each assumption moves the results, found by fitting again with it changed.
 
     Each key of `[uncertainty]` is moved by its standard deviation either way, the cutoff is multiplied by 0.7 and by
     1.4, and the window is cut to its first 70%. Flaws that were fitted are held at their estimates.
@@ -47,65 +64,90 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
         and `force_gain`. A shift is 0 where its source does not apply, and NaN if the changed fit cannot be made.
     """
     evidence = estimate(with_settings(recording, settings), method)
-    fit, quantities = evidence.fit, hand_quantities(evidence.fit, parameters=True)
-    table, compared = quantities.table(check_level(level)), contrasts(fit, level)
-    index = {(entry.base, entry.cell): at for at, entry in enumerate(quantities.entries)}
-    cells, references = (
-        [index[key] for key in zip(compared["parameter"], compared[own], strict=True)] for own in ("cell", "reference")
-    )
-    shifts = {source: np.zeros(len(table) + len(compared)) for source in _COLUMNS}
-    for source, change in _variations(evidence):
-        moved = _change(evidence, change, quantities.values)
-        shifts[source] = np.maximum(shifts[source], np.abs(np.append(moved, moved[cells] - moved[references])))
-    names = [*table.index, *(f"{table.index[a]} - {table.index[b]}" for a, b in zip(cells, references, strict=True))]
-    estimates = np.append(table["estimate"], compared["difference"]).astype(float)
-    halves = np.concatenate([(own["high"] - own["low"]).to_numpy(float) / 2 for own in (table, compared)])
-    return pd.DataFrame({"estimate": estimates, "sampling": halves} | shifts, index=names)
+    quantities = hand_quantities(evidence.fit, parameters=True)
+    quantity_table = quantities.table(check_level(level))
+    contrast_table = contrasts(evidence.fit, level)
+
+    # Each contrast is one row of the quantities less another.
+    row_of = {(entry.base, entry.cell): row for row, entry in enumerate(quantities.entries)}
+    names = list(quantity_table.index)
+    cell_rows = []
+    reference_rows = []
+    for contrast in contrast_table.itertuples():
+        cell_rows.append(row_of[contrast.parameter, contrast.cell])
+        reference_rows.append(row_of[contrast.parameter, contrast.reference])
+        names.append(f"{names[cell_rows[-1]]} - {names[reference_rows[-1]]}")
+
+    budget = {
+        "estimate": np.append(quantity_table["estimate"], contrast_table["difference"]).astype(float),
+        "sampling": np.append(_half_intervals(quantity_table), _half_intervals(contrast_table)),
+    }
+    for source in _SOURCE_COLUMNS:
+        budget[source] = np.zeros(len(names))
+    for variation in _list_variations(evidence):
+        quantity_shifts = _refit_shifts(evidence, variation, quantities.values)
+        contrast_shifts = quantity_shifts[cell_rows] - quantity_shifts[reference_rows]
+        shifts = np.abs(np.append(quantity_shifts, contrast_shifts))
+        budget[variation.source] = np.maximum(budget[variation.source], shifts)
+    return pd.DataFrame(budget, index=names)
 
 
-def _variations(evidence: Evidence) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each source with its `rigs` or its `options`."""
-    problem, fit = evidence.problem, evidence.fit
-    for key in problem.model.limb.rig_keys(problem.groups[0].trials[0]) if not fit.free_swing else ():
-        if size := getattr(fit.setup.uncertainty, SOURCES[key], 0):
-            for change in (size, -size):
-                yield SOURCES[key], {"rigs": [rig.shifted(key, change) for rig in problem.rigs]}
-    for factor in CUTOFF_FACTORS:
-        yield "cutoff", {"options": {"cutoff": factor * fit.options.cutoff}}
-    if not (fit.options.profile or fit.variation.waves) and fit.method != "static":
-        yield "window", {"options": {"window": (fit.window[0], fit.window[0] + WINDOW_SHARE * np.ptp(fit.window))}}
+def _half_intervals(table: pd.DataFrame) -> Array:
+    return (table["high"] - table["low"]).to_numpy(float) / 2
 
 
-def _change(evidence: Evidence, change: dict[str, Any], before: Array) -> Array:
-    """Of every quantity."""
+def _list_variations(evidence: Evidence) -> Iterator[_Variation]:
+    """Yield each change of an assumption that applies to this fit."""
+    problem = evidence.problem
+    fit = evidence.fit
+    if not fit.free_swing:
+        for key in problem.model.limb.rig_keys(problem.groups[0].trials[0]):
+            source = SOURCES[key]
+            standard_deviation = getattr(fit.setup.uncertainty, source, 0)
+            if standard_deviation:
+                for change in (standard_deviation, -standard_deviation):
+                    yield _Variation(source, rigs=[rig.shifted(key, change) for rig in problem.rigs])
+
+    for factor in _CUTOFF_FACTORS:
+        yield _Variation("cutoff", options={"cutoff": factor * fit.options.cutoff})
+
+    varies_in_time = fit.options.profile or fit.variation.waves
+    if not varies_in_time and fit.method != "static":
+        start, end = fit.window
+        yield _Variation("window", options={"window": (start, start + _WINDOW_SHARE * (end - start))})
+
+
+def _refit_shifts(evidence: Evidence, variation: _Variation, original_values: Array) -> Array:
+    """Return how far each quantity moves from its original value under the variation, or NaN if the fit then fails."""
+    failed = np.full(len(original_values), np.nan)
     try:
-        problem: Problem = evidence.problem
-        if "rigs" in change:
-            problem = problem.under(change["rigs"])
-        else:
-            problem = problem.posed_anew(options=problem.options.changed(change["options"]))
-        fit: Estimates = replace(evidence.fit, cells=corrected_cells(problem, describe_cells(problem)))
+        problem = variation.apply(evidence.problem)
+        fit = replace(evidence.fit, cells=corrected_cells(problem, describe_cells(problem)))
         solution = evidence.solver(problem)
         if any(notice.code == "not_converged" for notice in solution.notices):
-            return np.full(len(before), np.nan)
-        entries, after = evaluated(fit, solution.estimate.values[None], True, False)
+            return failed
+        entries, new_values = evaluated(fit, solution.estimate.values[None], parameters=True, mirrored=False)
     except ArmidError:
-        return np.full(len(before), np.nan)
-    return difference(entries, after[:, 0], before) if len(entries) == len(before) else np.full(len(before), np.nan)
+        return failed
+    if len(entries) != len(original_values):
+        return failed
+    return difference(entries, new_values[:, 0], original_values)
 
 
 def budget_text(budget: pd.DataFrame, stated: Uncertainty) -> str:
+    """Return the budget as a table for the screen, without the sources that move nothing, and with a key."""
     shown = budget.loc[:, (budget != 0).any()]
     rows = [["", *shown.columns]]
     for name, row in shown.iterrows():
-        rows.append([str(name), *(cell or "failed" for cell in figures(row, row["sampling"]))])
+        texts = [text or "failed" for text in figures(row, row["sampling"])]
+        rows.append([str(name), *texts])
     meanings = {
         "sampling": "the half-interval",
         "shoulder": f"x or y ±{100 * stated.shoulder:g} cm",
         "lengths": f"either ±{100 * stated.lengths:g} cm",
         "delay": f"±{1000 * stated.delay:g} ms",
-        "cutoff": f"times {CUTOFF_FACTORS[0]:g} or {CUTOFF_FACTORS[1]:g}",
-        "window": f"its first {WINDOW_SHARE:.0%}",
+        "cutoff": f"times {_CUTOFF_FACTORS[0]:g} or {_CUTOFF_FACTORS[1]:g}",
+        "window": f"its first {_WINDOW_SHARE:.0%}",
         "rotation_deg": f"±{stated.rotation_deg:g}",
         "handle_mass": f"±{stated.handle_mass:g} kg",
         "force_gain": f"±{100 * stated.force_gain:g}%",
