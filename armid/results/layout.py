@@ -1,135 +1,240 @@
-"""What each entry of a saved fit must be, so that a damaged one is refused on loading, by name."""
+"""The type of each entry of a saved fit, so that a damaged one is refused on loading, with the entry named.
+
+Any key may be absent, as some are in the fits of earlier releases. A key that is not listed here is not checked.
+"""
 
 import json
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypedDict, Union, get_args, get_origin, is_typeddict
+
+import msgspec
+from msgspec import Meta
 
 from armid.errors import ArmidError
 
-Rule: TypeAlias = Callable[[Any, str], None]
-
 _LARGEST = 1e60  # products of a few such numbers are still finite
+_SHOWN_CHARACTERS = 40  # of a wrong value, which may be a whole matrix
+
+# Each description completes the sentence "... but must be".
+Text: TypeAlias = Annotated[str, Meta(description="text")]
+Flag: TypeAlias = Annotated[bool, Meta(description="true or false")]
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=10**9, description="a count")]
+Cosines: TypeAlias = Annotated[int, Meta(ge=0, le=1000, description="a count of cosines")]
+Number: TypeAlias = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST, description="a number of ordinary size")]
+Size: TypeAlias = Annotated[float, Meta(ge=0, le=_LARGEST, description="a number from 0, of ordinary size")]
+Dof: TypeAlias = Annotated[float, Meta(ge=1e-3, le=1e308, description="a positive number")]
+Rate: TypeAlias = Annotated[float, Meta(ge=1e-3, le=_LARGEST, description="a rate in Hz")]
+Pair: TypeAlias = tuple[Number, Number]
+Vector: TypeAlias = list[Number]
+Matrix: TypeAlias = list[Vector]
+SettingsTable: TypeAlias = dict[str, Any]  # checked by the `Settings` that is built from it
 
 
-def wrong(place: str, problem: str) -> ArmidError:
+class SavedParameter(TypedDict, total=False):
+    estimate: Number
+    dof: Dof | None
+
+
+class SavedFlaw(TypedDict, total=False):
+    estimate: Number | None
+    se: Size | None
+    dof: Dof | None
+    unit: Text
+
+
+class SavedWarning(TypedDict, total=False):
+    code: Text
+    message: Text
+
+
+class SavedCell(TypedDict, total=False):
+    name: Text
+    condition: Text
+    posture: Text
+    trials: Count
+    arm: SettingsTable
+    angle: Vector
+    torque: Vector
+    force: Vector | None
+    span: Pair | None
+
+
+class SavedCheck(TypedDict, total=False):
+    name: Text
+    p: Size
+    shift: Number
+
+
+class SavedVariation(TypedDict, total=False):
+    window: Pair
+    margin: Size
+    waves: dict[str, Cosines]
+    typical: dict[str, tuple[Number, Number, Number]]
+    sampled: list[Text]
+    sides: Vector
+
+
+class SavedProtocol(TypedDict, total=False):
+    kind: Text
+    drive: Text
+    duration: Size
+    amplitude: Size
+    onset: Size
+    rise: Size
+    width: Size
+    band: Pair
+    postures_deg: Matrix
+    repeats: Size
+    unperturbed: Size
+    waveforms: Size
+    directions: Size
+    labelled: Flag
+
+
+class SavedRobot(TypedDict, total=False):
+    mass: Size
+    damping: Size
+    servo: Pair
+
+
+class SavedMeasurement(TypedDict, total=False):
+    position_noise: Size
+    force_noise: Size
+    command: Flag
+
+
+class SavedExperiment(TypedDict, total=False):
+    start: Number
+    residual: Size
+    plans_differ: Flag
+    protocol: SavedProtocol
+    robot: SavedRobot
+    measurement: SavedMeasurement
+
+
+class SavedSystematic(TypedDict, total=False):
+    sources: list[Text]
+    covariance: Matrix
+    response: Matrix
+    states: list[Matrix]
+
+
+class SavedStiffnessByTrial(TypedDict, total=False):
+    cell: Text
+    factor: Vector
+    se: list[Size]
+
+
+class SavedResponse(TypedDict, total=False):
+    cell: Text
+    frequency: Vector
+    real: list[Matrix]
+    imag: list[Matrix]
+    coherence: Matrix
+    partial_coherence: list[Matrix]
+
+
+class SavedTrace(TypedDict, total=False):
+    trial: Text
+    cell: Text
+    perturbation: Text
+    time: Vector
+    measured: Matrix
+    predicted: Matrix
+    reflex: Matrix | None
+
+
+class SavedFit(TypedDict, total=False):
+    format: Count
+    limb: Text
+    method: Text
+    trials: Count
+    parameters: dict[str, SavedParameter]
+    warnings: list[SavedWarning]
+    vaf: Number
+    window: Pair
+    reach: Size
+    instrument: Text | None
+    intervals: Text
+    excluded: list[Text]
+    units: Count
+    names: list[Text]
+    covariance: Matrix
+    cells: list[SavedCell]
+    rate: Rate
+    corrections: list[Text]
+    setup: SettingsTable
+    inputs: dict[str, Text]
+    movement_subtracted: Flag
+    free_swing: Flag
+    rig: dict[str, SavedFlaw]
+    geometry: dict[str, SavedFlaw]
+    checks: list[SavedCheck]
+    variation: SavedVariation
+    experiment: SavedExperiment | None
+    systematic: SavedSystematic | None
+    stiffness_by_trial: list[SavedStiffnessByTrial]
+    response: SavedResponse
+    other_responses: list[SavedResponse]
+    traces: list[SavedTrace]
+
+
+class _Entry(NamedTuple):
+    """A part of the file: where it is, as in "cells[0].angle", what is there, and the type that it should have."""
+
+    place: str
+    value: Any
+    expected: Any
+
+
+def damage_error(place: str, problem: str) -> ArmidError:
     return ArmidError(
         f"this saved fit is damaged: {place} {problem}. Make it again with: armid fit FILE --save FIT.json"
     )
 
 
-def _rule(expected: str, holds: Callable[[Any], bool]) -> Rule:
-    def check(value: Any, place: str) -> None:
-        if not holds(value):
-            raise wrong(place, f"is {json.dumps(value)[:40]}, but must be {expected}")
-
-    return check
+def check_saved(saved: dict[str, Any]) -> None:
+    """Raise an ArmidError that names the first entry that has not the type given in `SavedFit`."""
+    _check(_Entry("", saved, SavedFit))
 
 
-def _within(expected: str, low: float, high: float = _LARGEST) -> Rule:
-    return _rule(expected, lambda value: type(value) in (int, float) and low <= value <= high)
+def _check(entry: _Entry) -> None:
+    try:
+        msgspec.convert(entry.value, entry.expected)
+    except msgspec.ValidationError:
+        # msgspec's message gives neither the wrong value nor a dictionary's key, so go down to the entry at fault.
+        if get_origin(entry.expected) in (Union, UnionType):  # every union above is "some type | None"
+            entry = entry._replace(expected=get_args(entry.expected)[0])
+        for part in _parts(entry):
+            _check(part)
+        shown = json.dumps(entry.value)[:_SHOWN_CHARACTERS]
+        raise damage_error(entry.place, f"is {shown}, but must be {_describe(entry.expected)}") from None
 
 
-def _or_null(rule: Rule) -> Rule:
-    return lambda value, place: None if value is None else rule(value, place)
+def _parts(entry: _Entry) -> Iterator[_Entry]:
+    """Yield the items of a list or a table; none if the entry is not the kind of container that it should be."""
+    container = get_origin(entry.expected)
+    item_types = get_args(entry.expected)
+    if isinstance(entry.value, list):
+        if container is list or (container is tuple and len(entry.value) == len(item_types)):
+            for index, item in enumerate(entry.value):
+                yield _Entry(f"{entry.place}[{index}]", item, item_types[0])
+    elif isinstance(entry.value, dict):
+        for key, item in entry.value.items():
+            place = f"{entry.place}.{key}" if entry.place else key
+            if container is dict:
+                yield _Entry(place, item, item_types[1])
+            elif is_typeddict(entry.expected):
+                yield _Entry(place, item, entry.expected.__annotations__.get(key, Any))
 
 
-def _list(rule: Rule, count: int | None = None) -> Rule:
-    whole = _rule(f"a list of {count}" if count else "a list", lambda v: type(v) is list and count in (None, len(v)))
-
-    def check(value: Any, place: str) -> None:
-        whole(value, place)
-        for index, item in enumerate(value):
-            rule(item, f"{place}[{index}]")
-
-    return check
-
-
-def _table(rules: Mapping[str, Rule], others: Rule | None = None) -> Rule:
-    """A key may be absent, as in the fits of earlier releases."""
-
-    def check(value: Any, place: str) -> None:
-        _rule("a table of keys", lambda own: type(own) is dict)(value, place)
-        for key, item in value.items():
-            if rule := rules.get(key, others):
-                rule(item, f"{place}.{key}".removeprefix("."))
-
-    return check
-
-
-_TEXT = _rule("text", lambda value: type(value) is str)
-_FLAG = _rule("true or false", lambda value: type(value) is bool)
-_COUNT = _rule("a count", lambda value: type(value) is int and 0 <= value <= 10**9)
-_NUMBER = _within("a number of ordinary size", -_LARGEST)
-_SIZE = _within("a number from 0, of ordinary size", 0)
-_DOF = _or_null(_within("a positive number", 1e-3, 1e308))
-_TEXTS, _VECTOR, _PAIR = _list(_TEXT), _list(_NUMBER), _list(_NUMBER, 2)
-_MATRIX = _list(_VECTOR)
-_MATRICES = _list(_MATRIX)
-_FLAWS = _table({}, _table({"estimate": _or_null(_NUMBER), "se": _or_null(_SIZE), "dof": _DOF, "unit": _TEXT}))
-_RESPONSE = _table(
-    {"cell": _TEXT, "frequency": _VECTOR, "coherence": _MATRIX}
-    | dict.fromkeys(("real", "imag", "partial_coherence"), _MATRICES)
-)
-_CELL = _table(
-    dict.fromkeys(("name", "condition", "posture"), _TEXT)
-    | {"trials": _COUNT, "arm": _table({}), "angle": _VECTOR, "torque": _VECTOR}
-    | {"force": _or_null(_VECTOR), "span": _or_null(_PAIR)}
-)
-_TRACE = _table(
-    dict.fromkeys(("trial", "cell", "perturbation"), _TEXT)
-    | {"time": _VECTOR, "measured": _MATRIX, "predicted": _MATRIX, "reflex": _or_null(_MATRIX)}
-)
-_VARIATION = _table(
-    {
-        "window": _PAIR,
-        "margin": _SIZE,
-        "waves": _table({}, _rule("a count of cosines", lambda value: type(value) is int and 0 <= value <= 1000)),
-        "typical": _table({}, _list(_NUMBER, 3)),
-        "sampled": _TEXTS,
-        "sides": _VECTOR,
-    }
-)
-_EXPERIMENT = _table(
-    {
-        "start": _NUMBER,
-        "residual": _SIZE,
-        "plans_differ": _FLAG,
-        "protocol": _table(
-            {"kind": _TEXT, "drive": _TEXT, "labelled": _FLAG, "band": _PAIR, "postures_deg": _MATRIX}, _SIZE
-        ),
-        "robot": _table({"servo": _PAIR}, _SIZE),
-        "measurement": _table({"command": _FLAG}, _SIZE),
-    }
-)
-
-check_saved = _table(
-    dict.fromkeys(("limb", "method", "intervals"), _TEXT)
-    | dict.fromkeys(("format", "trials", "units"), _COUNT)
-    | dict.fromkeys(("names", "excluded", "corrections"), _TEXTS)
-    | dict.fromkeys(("movement_subtracted", "free_swing"), _FLAG)
-    | {
-        "parameters": _table({}, _table({"estimate": _NUMBER, "dof": _DOF})),
-        "covariance": _MATRIX,
-        "warnings": _list(_table({"code": _TEXT, "message": _TEXT})),
-        "vaf": _NUMBER,
-        "window": _PAIR,
-        "reach": _SIZE,
-        "rate": _within("a rate in Hz", 1e-3),
-        "instrument": _or_null(_TEXT),
-        "cells": _list(_CELL),
-        "setup": _table({}),
-        "inputs": _table({}, _TEXT),
-        "rig": _FLAWS,
-        "geometry": _FLAWS,
-        "checks": _list(_table({"name": _TEXT, "p": _SIZE, "shift": _NUMBER})),
-        "variation": _VARIATION,
-        "experiment": _or_null(_EXPERIMENT),
-        "systematic": _or_null(
-            _table({"sources": _TEXTS, "covariance": _MATRIX, "response": _MATRIX, "states": _MATRICES})
-        ),
-        "stiffness_by_trial": _list(_table({"cell": _TEXT, "factor": _VECTOR, "se": _list(_SIZE)})),
-        "response": _RESPONSE,
-        "other_responses": _list(_RESPONSE),
-        "traces": _list(_TRACE),
-    }
-)
+def _describe(expected: Any) -> str:
+    form = get_origin(expected)
+    if form is Annotated:
+        return get_args(expected)[1].description
+    if form is tuple:
+        return f"a list of {len(get_args(expected))}"
+    if form is list:
+        return "a list"
+    return "a table of keys"

@@ -1,9 +1,9 @@
-"""A Fit as versioned JSON, and back."""
+"""A Fit as versioned JSON, and back. `layout.py` gives the type of each entry."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,196 +12,248 @@ from armid.errors import ArmidError, Notice, located
 from armid.files import PathLike, decode, read_bytes
 from armid.mechanics.arm import Arm
 from armid.model.cell import Cell
+from armid.model.parameters import Parameter
 from armid.model.settings import LIMBS
+from armid.model.terms import Term
 from armid.model.variation import Variation
 from armid.results.contrasts import contrasts
 from armid.results.derived import hand_quantities
 from armid.results.estimates import Estimates
 from armid.results.intervals import flaw_table
-from armid.results.layout import check_saved, wrong
+from armid.results.layout import check_saved, damage_error
 from armid.results.traces import Response, Trace
 from armid.results.uncertainty import Check, FittedFlaw, StiffnessByTrial, Systematic
 from armid.setup import Setup
 from armid.tables import records
 
-FORMAT = 1
+FORMAT = 1  # the version of the saved form; a file with a higher one is refused
+
+JsonObject: TypeAlias = dict[str, Any]
 
 
-def as_dict(fit: Estimates, level: float) -> dict[str, Any]:
-    return (
-        {
-            "format": FORMAT,
-            "armid": __version__,
-            "limb": fit.limb,
-            "method": fit.method,
-            "level": level,
-            "trials": fit.trials,
-            "parameters": records(fit.table(level)),
-            "warnings": [asdict(notice) for notice in fit.warnings],
-            "vaf": fit.vaf,
-            "window": list(fit.window),
-            "reach": fit.filter_margin,
-            "instrument": fit.instrument,
-            "intervals": fit.intervals,
-            "excluded": list(fit.excluded),
-            "units": fit.clusters,
-            "names": fit.names,
-            "covariance": fit.covariance.tolist(),
-            "cells": [vars(cell) | {"arm": cell.arm.to_dict()} for cell in fit.cells],
-            "rate": fit.rate,
-            "corrections": list(fit.corrections),
-            "setup": fit.setup.to_dict(defaults=True),
-            "inputs": dict(fit.inputs),
-            "hand": records(hand_quantities(fit).table(level)),
-            "contrasts": list(records(contrasts(fit, level)).values()),
-            "predicted": fit.predicted,
-            "movement_subtracted": fit.mean_subtracted,
-            "free_swing": fit.free_swing,
-            "rig": records(flaw_table(fit.flaws, level)),
-            "geometry": records(flaw_table(fit.geometry, level)),
-            "checks": [asdict(check) for check in fit.model_checks],
-            "variation": json.loads(json.dumps(asdict(fit.variation))),  # with lists for tuples
-            "experiment": fit.experiment,
-            "systematic": fit.systematic and _listed(fit.systematic),
-            "stiffness_by_trial": [_listed(own) for own in fit.stiffness_by_trial],
-        }
-        | (
-            {"response": fit.responses[0].to_dict(), "other_responses": [r.to_dict() for r in fit.responses[1:]]}
-            if fit.responses
-            else {}
-        )
-    )
+def as_dict(fit: Estimates, level: float) -> JsonObject:
+    """Return the whole fit but its traces, with intervals at this level.
+
+    "hand", "contrasts", "predicted" and the intervals are there for other programs. Loading works them out again.
+    """
+    saved = {
+        "format": FORMAT,
+        "armid": __version__,
+        "limb": fit.limb,
+        "method": fit.method,
+        "level": level,
+        "trials": fit.trials,
+        "parameters": records(fit.table(level)),
+        "warnings": [asdict(notice) for notice in fit.warnings],
+        "vaf": fit.vaf,
+        "window": list(fit.window),
+        "reach": fit.filter_margin,
+        "instrument": fit.instrument,
+        "intervals": fit.intervals,
+        "excluded": list(fit.excluded),
+        "units": fit.clusters,
+        "names": fit.names,
+        "covariance": fit.covariance.tolist(),
+        "cells": [vars(cell) | {"arm": cell.arm.to_dict()} for cell in fit.cells],
+        "rate": fit.rate,
+        "corrections": list(fit.corrections),
+        "setup": fit.setup.to_dict(defaults=True),
+        "inputs": dict(fit.inputs),
+        "hand": records(hand_quantities(fit).table(level)),
+        "contrasts": list(records(contrasts(fit, level)).values()),
+        "predicted": fit.predicted,
+        "movement_subtracted": fit.mean_subtracted,
+        "free_swing": fit.free_swing,
+        "rig": records(flaw_table(fit.flaws, level)),
+        "geometry": records(flaw_table(fit.geometry, level)),
+        "checks": [asdict(check) for check in fit.model_checks],
+        "variation": json.loads(json.dumps(asdict(fit.variation))),  # with lists for tuples
+        "experiment": fit.experiment,
+        "systematic": _fields_as_lists(fit.systematic) if fit.systematic else None,
+        "stiffness_by_trial": [_fields_as_lists(stiffness) for stiffness in fit.stiffness_by_trial],
+    }
+    if fit.responses:
+        saved["response"] = fit.responses[0].to_dict()
+        saved["other_responses"] = [response.to_dict() for response in fit.responses[1:]]
+    return saved
 
 
 def as_json(fit: Estimates, level: float = 0.95) -> str:
-    return (
-        json.dumps(as_dict(fit, level) | {"traces": [_listed(trace) for trace in fit.traces]}, allow_nan=False) + "\n"
-    )
+    """Return the text of a saved fit, traces included."""
+    saved = as_dict(fit, level)
+    saved["traces"] = [_fields_as_lists(trace) for trace in fit.traces]
+    return json.dumps(saved, allow_nan=False) + "\n"
 
 
-def _listed(record: Any) -> dict[str, Any]:
-    return {key: np.asarray(value).tolist() for key, value in vars(record).items()}
+def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace) -> JsonObject:
+    return {name: np.asarray(value).tolist() for name, value in vars(record).items()}
 
 
 def load(path: PathLike) -> Estimates:
+    """Read a saved fit. Anything else raises an ArmidError that names the file."""
     with located(str(path)):
         text = decode(read_bytes(path))
         try:
             saved = json.loads(text)
             if saved["format"] > FORMAT:
                 raise ArmidError(f"this fit is in format {saved['format']}, from a newer armid. Upgrade to open it.")
-            check_saved(saved, "")
-            return _consistent(_from_dict(saved))
+            check_saved(saved)
+            fit = _read_fit(saved)
+            _check_consistency(fit)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise ArmidError(
                 "this is not a saved fit, or is damaged. Make one with: armid fit FILE --save FIT.json"
             ) from None
-
-
-def _from_dict(saved: dict[str, Any]) -> Estimates:
-    setup, names = Setup.from_dict(saved["setup"]), saved["names"]
-    limb = LIMBS[saved["limb"]] if "limb" in saved else setup.model.limb()
-    cells = tuple(Cell(**_with(cell | {"arm": Arm.from_dict(cell["arm"])}, tuple)) for cell in saved["cells"])
-    variation = Variation(**_with(saved.get("variation", {}), tuple))
-    places = [("", None), *((cell.name, cell.span) for cell in cells)]
-    known = {
-        p.name: p
-        for term in setup.model.terms_of(limb, variation).values()
-        for place in places
-        for p in term.parameters(*place)
-    }
-    values, dof = (
-        np.array([saved["parameters"][name][key] for name in names], dtype=float) for key in ("estimate", "dof")
-    )
-    plain = (
-        "method",
-        "trials",
-        "instrument",
-        "intervals",
-        "vaf",
-        "rate",
-        "inputs",
-        "excluded",
-        "window",
-        "corrections",
-    )
-    return Estimates(
-        **_with({key: saved[key] for key in plain}, tuple),
-        limb=limb.name,
-        clusters=saved["units"],
-        filter_margin=saved["reach"],
-        parameters=tuple(known[name] for name in names),
-        values=values,
-        dof=dof,
-        covariance=np.array(saved["covariance"], dtype=float).reshape(len(values), len(values)),
-        cells=cells,
-        variation=variation,
-        setup=setup,
-        mean_subtracted=saved.get("movement_subtracted", False),
-        free_swing=saved.get("free_swing", False),
-        experiment=saved.get("experiment"),
-        flaws=_flaws(saved.get("rig", {})),
-        geometry=_flaws(saved.get("geometry", {})),
-        model_checks=tuple(Check(**check) for check in saved.get("checks", [])),
-        systematic=_systematic(saved["systematic"], len(values), cells) if saved.get("systematic") else None,
-        stiffness_by_trial=tuple(
-            StiffnessByTrial(**_with(own, np.array)) for own in saved.get("stiffness_by_trial", [])
-        ),
-        responses=tuple(
-            map(Response.from_dict, [saved["response"], *saved["other_responses"]] if "response" in saved else [])
-        ),
-        traces=tuple(Trace(**_with(trace, np.array)) for trace in saved.get("traces", [])),
-        warnings=tuple(Notice(**notice) for notice in saved["warnings"]),
-    )
-
-
-def _consistent(fit: Estimates) -> Estimates:
-    """`fit`, if its parts belong together."""
-    axes, cells, model = len(fit.model.limb.axes), {cell.name for cell in fit.cells}, fit.model
-    expected = {name for term in model.terms.values() for name in term.names}
-    holds = {
-        "names": {own.base for own in fit.parameters} == expected and len(set(fit.names)) == len(fit.names),
-        "covariance": (np.diag(fit.covariance) >= 0).all(),
-        "cells": cells and all(len(c.angle) == len(c.torque) == axes and c.force != () for c in fit.cells),
-        "variation": fit.variation.typical.keys() == set(fit.setup.model.covariates)
-        and (not fit.variation.waves or fit.variation.window[0] < fit.variation.window[1]),
-        "stiffness_by_trial": all(own.factor.shape == own.se.shape for own in fit.stiffness_by_trial),
-        "traces": all(
-            values is None or values.shape == (len(own.time), axes)
-            for own in fit.traces
-            for values in (own.measured, own.predicted, own.reflex)
-        ),
-        "response": all(
-            own.cell in cells
-            and own.impedance.shape == own.partial_coherence.shape == (len(own.frequency), axes, axes)
-            and own.coherence.shape == (len(own.frequency), axes)
-            for own in fit.responses
-        ),
-    }
-    for key, sound in holds.items():
-        if not sound:
-            raise wrong(key, "does not agree with the rest")
     return fit
 
 
-def _flaws(rows: dict[str, dict[str, Any]]) -> tuple[FittedFlaw, ...]:
-    return tuple(
-        FittedFlaw(name, estimate, se, dof, row["unit"], name.startswith("grip_stiffness"))
-        for name, row in rows.items()
-        for estimate, se, dof in [np.array([row["estimate"], row["se"], row["dof"]], dtype=float)]
+def _read_fit(saved: JsonObject) -> Estimates:
+    """Build the fit. An entry that is read with a default is absent from the fits of some earlier releases."""
+    setup = Setup.from_dict(saved["setup"])
+    limb = LIMBS[saved["limb"]] if "limb" in saved else setup.model.limb()
+    cells = tuple(_read_cell(cell) for cell in saved["cells"])
+    variation = Variation(**_lists_to_tuples(saved.get("variation", {})))
+    parameters = _look_up_parameters(saved["names"], setup.model.terms_of(limb, variation), cells)
+    rows = [saved["parameters"][name] for name in saved["names"]]
+    count = len(parameters)
+    return Estimates(
+        limb=limb.name,
+        method=saved["method"],
+        parameters=parameters,
+        values=np.array([row["estimate"] for row in rows], dtype=float),
+        covariance=np.array(saved["covariance"], dtype=float).reshape(count, count),
+        dof=np.array([row["dof"] for row in rows], dtype=float),
+        trials=saved["trials"],
+        excluded=tuple(saved["excluded"]),
+        clusters=saved["units"],
+        instrument=saved["instrument"],
+        intervals=saved["intervals"],
+        window=tuple(saved["window"]),
+        filter_margin=saved["reach"],
+        vaf=saved["vaf"],
+        cells=cells,
+        setup=setup,
+        rate=saved["rate"],
+        corrections=tuple(saved["corrections"]),
+        mean_subtracted=saved.get("movement_subtracted", False),
+        free_swing=saved.get("free_swing", False),
+        responses=_read_responses(saved),
+        inputs=saved["inputs"],
+        traces=tuple(Trace(**_lists_to_arrays(trace)) for trace in saved.get("traces", [])),
+        warnings=tuple(Notice(**notice) for notice in saved["warnings"]),
+        variation=variation,
+        systematic=_read_systematic(saved.get("systematic"), count, cells),
+        flaws=_read_flaws(saved.get("rig", {})),
+        geometry=_read_flaws(saved.get("geometry", {})),
+        model_checks=tuple(Check(**check) for check in saved.get("checks", [])),
+        stiffness_by_trial=tuple(
+            StiffnessByTrial(**_lists_to_arrays(stiffness)) for stiffness in saved.get("stiffness_by_trial", [])
+        ),
+        experiment=saved.get("experiment"),
     )
 
 
-def _systematic(saved: dict[str, Any], parameters: int, cells: tuple[Cell, ...]) -> Systematic:
-    count = len(saved["sources"])
-    shapes = {
-        "covariance": (count, count),
-        "response": (parameters, count),
-        "states": (len(cells), len(cells[0].state), count),
+def _look_up_parameters(
+    names: Sequence[str], terms: Mapping[str, Term], cells: Sequence[Cell]
+) -> tuple[Parameter, ...]:
+    """Return the parameter of each name, from among all that these terms can have: shared, or in any one cell."""
+    candidates = []
+    for term in terms.values():
+        candidates += term.parameters()
+        for cell in cells:
+            candidates += term.parameters(cell.name, cell.span)
+    by_name = {parameter.name: parameter for parameter in candidates}
+    return tuple(by_name[name] for name in names)
+
+
+def _read_cell(saved: JsonObject) -> Cell:
+    fields = _lists_to_tuples(saved)
+    fields["arm"] = Arm.from_dict(saved["arm"])
+    return Cell(**fields)
+
+
+def _read_responses(saved: JsonObject) -> tuple[Response, ...]:
+    if "response" not in saved:
+        return ()
+    return tuple(Response.from_dict(response) for response in [saved["response"], *saved["other_responses"]])
+
+
+def _read_flaws(rows: Mapping[str, JsonObject]) -> tuple[FittedFlaw, ...]:
+    flaws = []
+    for name, row in rows.items():
+        estimate, se, dof = np.array([row["estimate"], row["se"], row["dof"]], dtype=float)  # null becomes NaN
+        # The file does not say which rows are reciprocals. The grip's stiffness is, since its compliance was fitted.
+        flaws.append(FittedFlaw(name, estimate, se, dof, row["unit"], reciprocal=name.startswith("grip_stiffness")))
+    return tuple(flaws)
+
+
+def _read_systematic(saved: JsonObject | None, parameter_count: int, cells: Sequence[Cell]) -> Systematic | None:
+    if not saved:
+        return None
+    error_count = len(saved["sources"])
+    return Systematic(
+        sources=tuple(saved["sources"]),
+        covariance=np.reshape(saved["covariance"], (error_count, error_count)),
+        response=np.reshape(saved["response"], (parameter_count, error_count)),
+        states=np.reshape(saved["states"], (len(cells), len(cells[0].state), error_count)),
+    )
+
+
+def _lists_to_tuples(saved: JsonObject) -> JsonObject:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
+
+
+def _lists_to_arrays(saved: JsonObject) -> JsonObject:
+    return {key: np.array(value) if isinstance(value, list) else value for key, value in saved.items()}
+
+
+def _check_consistency(fit: Estimates) -> None:
+    """Refuse a fit whose entries each have the right type, but do not belong together."""
+    axis_count = len(fit.model.limb.axes)
+    entry_agrees = {
+        "names": _names_agree(fit),
+        "covariance": (np.diag(fit.covariance) >= 0).all(),
+        "cells": len(fit.cells) > 0 and all(_cell_agrees(cell, axis_count) for cell in fit.cells),
+        "variation": _variation_agrees(fit),
+        "stiffness_by_trial": all(stiffness.factor.shape == stiffness.se.shape for stiffness in fit.stiffness_by_trial),
+        "traces": all(_trace_agrees(trace, axis_count) for trace in fit.traces),
+        "response": all(_response_agrees(response, fit.cells, axis_count) for response in fit.responses),
     }
-    return Systematic(tuple(saved["sources"]), **{key: np.reshape(saved[key], shape) for key, shape in shapes.items()})
+    for key, agrees in entry_agrees.items():
+        if not agrees:
+            raise damage_error(key, "does not agree with the rest")
 
 
-def _with(record: dict[str, Any], kind: Callable[[Any], Any]) -> dict[str, Any]:
-    """`record` with its lists turned into `kind`."""
-    return {key: kind(value) if isinstance(value, list) else value for key, value in record.items()}
+def _names_agree(fit: Estimates) -> bool:
+    expected: set[str] = set()
+    for term in fit.model.terms.values():
+        expected.update(term.names)
+    present = {parameter.base for parameter in fit.parameters}
+    has_repeats = len(set(fit.names)) < len(fit.names)
+    return present == expected and not has_repeats
+
+
+def _cell_agrees(cell: Cell, axis_count: int) -> bool:
+    return len(cell.angle) == len(cell.torque) == axis_count and cell.force != ()
+
+
+def _variation_agrees(fit: Estimates) -> bool:
+    start, end = fit.variation.window
+    if fit.variation.waves and start >= end:
+        return False
+    return set(fit.variation.typical) == set(fit.setup.model.covariates)
+
+
+def _trace_agrees(trace: Trace, axis_count: int) -> bool:
+    loads = [load for load in (trace.measured, trace.predicted, trace.reflex) if load is not None]
+    return all(load.shape == (len(trace.time), axis_count) for load in loads)
+
+
+def _response_agrees(response: Response, cells: Sequence[Cell], axis_count: int) -> bool:
+    frequency_count = len(response.frequency)
+    return (
+        any(cell.name == response.cell for cell in cells)
+        and response.impedance.shape == (frequency_count, axis_count, axis_count)
+        and response.partial_coherence.shape == (frequency_count, axis_count, axis_count)
+        and response.coherence.shape == (frequency_count, axis_count)
+    )
