@@ -1,7 +1,8 @@
 """A Fit on one screen: the estimates, the stiffness ellipse, and the tests of the model, with the cells side by side."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,103 +11,182 @@ from armid.model.parameters import Parameter
 from armid.results.budget import total_text
 from armid.results.derived import hand_quantities
 from armid.results.estimates import Estimates
-from armid.results.summary import WIDTH, headings, leading, opening, variation_text, verdict_of, window_text
-from armid.tables import aligned, figures, p_text
+from armid.results.summary import (
+    PASSES,
+    WIDTH,
+    check_verdict,
+    column_headings,
+    format_estimate,
+    leading,
+    opening_text,
+    reference_columns,
+    term_heading,
+    variation_text,
+)
+from armid.tables import COLUMN_GAP, Row, aligned, figures, p_text
 
-ELLIPSE = ("stiffness_size", "stiffness_shape", "stiffness_orientation_deg", "stiffness_elevation_deg")
-_WIDEST = 110  # characters
+_WIDEST_TABLE = 110  # characters; a table with a column for each cell that would be wider gets a row for each
+_MOST_COLUMNS = 7  # in a table with a row for each cell: room for a planar K and three measures of its ellipse
+
+# The measures of the hand's stiffness that are shown, with their labels. Only an ellipsoid has an elevation.
+_ELEVATION = "stiffness_elevation_deg"
+_ELLIPSE_LABELS = {
+    "stiffness_size": "size",
+    "stiffness_shape": "shape",
+    "stiffness_orientation_deg": "orientation",
+    _ELEVATION: "elevation",
+}
+ELLIPSE = tuple(_ELLIPSE_LABELS)
 
 
-def headline(fit: Estimates, level: float) -> tuple[list[Parameter], pd.DataFrame]:
-    """The parameters and the ellipse's measures, with a row each in the form of `Estimates.table`."""
-    terms, hand = fit.model.terms, hand_quantities(fit)
-    entries = [p for p in fit.parameters if not terms[p.term].shapes_a_curve]
+class Headline(NamedTuple):
+    """The quantities that a brief account shows, and a `table` like `Estimates.table` with a row for each."""
+
+    entries: list[Parameter]
+    table: pd.DataFrame
+
+
+def headline(fit: Estimates, level: float) -> Headline:
+    """Return the parameters, without the cosines of any curve, and the measures of the stiffness ellipse."""
+    hand = hand_quantities(fit)
+    entries = [parameter for parameter in fit.parameters if not fit.model.terms[parameter.term].shapes_a_curve]
     entries += [entry for entry in hand.entries if entry.base in ELLIPSE]
-    return entries, pd.concat([fit.table(level), hand.table(level)]).loc[[entry.name for entry in entries]]
+    table = pd.concat([fit.table(level), hand.table(level)])
+    return Headline(entries, table.loc[[entry.name for entry in entries]])
 
 
 def brief_text(fit: Estimates, level: float, truth: Mapping[str, float] | None, more: str) -> str:
-    """`more` says how to ask for the rest."""
+    """Return the brief summary. `more` says how to ask for the full one, such as "--full"."""
     entries, table = headline(fit, level)
     shared = [entry for entry in entries if not entry.cell]
-    parts = [_listed(fit, level, shared, table, truth)] * bool(shared)
-    parts += _side_by_side(fit, level, [entry for entry in entries if entry.cell], table, truth)
-    left_out = ["the hand's matrices"] * any(entry.base in ELLIPSE for entry in entries)
-    left_out += ["each cell's other values"] * any(
-        p.base not in "".join(parts) for p in entries if p.base not in ELLIPSE
-    )
-    left_out += ["contrasts"] * (len(fit.cells) > 1) + ["the rig"] * bool(fit.flaws or fit.geometry)
-    notes = [" ".join(total_text(fit)), _checks(fit), f"For more, use {more}: {listing([*left_out, 'each test'])}."]
-    lines = [*opening(fit), "", "\n\n".join(parts), *variation_text(fit, level), ""]
-    return "\n".join([*lines, *(textwrap.fill(note, WIDTH) for note in notes if note)])
+    per_cell = [entry for entry in entries if entry.cell]
+    tables = []
+    if shared:
+        tables.append(_shared_text(fit, level, shared, table, truth))
+    if per_cell:
+        tables.append(_per_cell_text(fit, level, per_cell, table, truth))
+    tables_text = "\n\n".join(tables)
 
-
-def _section(fit: Estimates, entry: Parameter) -> str:
-    if entry.base in ELLIPSE:
-        return "stiffness ellipse at the hand"
-    term = fit.model.terms[entry.term]
-    return f"{term.name}, {term.unit}" + f", over {window_text(fit)}" * term.per_cell
-
-
-def _label(entry: Parameter) -> str:
-    if entry.base not in ELLIPSE:
-        return f"  {entry.base}"
-    return "  " + entry.base.split("_")[1] + f", {entry.unit}" * (entry.unit != "1")
-
-
-def _listed(
-    fit: Estimates, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
-) -> str:
-    beside = {heading: known for heading, known in (("truth", truth), ("predicted", fit.predicted)) if known}
-    columns = headings(fit, level)
-    rows: list[list[str] | str] = [["", *beside, *columns.values()]]
-    for entry in entries:
-        row, known = table.loc[entry.name], [own.get(entry.name) for own in beside.values()]
-        cells = figures([*known, *row[list(columns)]], row["se"])
-        cells = cells if row["se"] else [*cells[: len(known) + 1], "fixed", *[""] * (len(columns) - 2)]
-        rows += [*[_section(fit, entry)] * (_section(fit, entry) not in rows), [_label(entry), *cells]]
-    return aligned(rows)
+    left_out = _list_left_out(fit, entries, tables_text)
+    notes = [" ".join(total_text(fit)), _checks_text(fit), f"For more, use {more}: {listing(left_out)}."]
+    notes_text = "\n".join(textwrap.fill(note, WIDTH) for note in notes if note)
+    sections = [opening_text(fit), tables_text, variation_text(fit, level), notes_text]
+    return "\n\n".join(section for section in sections if section)
 
 
 def plus_minus(row: pd.Series, prefix: str) -> str:
-    """The estimate and half its interval's width."""
-    half = (row[f"{prefix}high"] - row[f"{prefix}low"]) / 2
-    return " ± ".join(figures([row["estimate"], half], half)) if row["se"] else f"{row['estimate']:.4g} fixed"
+    """Return the estimate ± half its interval's width. The `prefix` "total_" picks the total interval."""
+    if not row["se"]:
+        return f"{row['estimate']:.4g} fixed"
+    half_width = (row[f"{prefix}high"] - row[f"{prefix}low"]) / 2
+    return " ± ".join(figures([row["estimate"], half_width], half_width))
 
 
-def _side_by_side(
+def _section_heading(fit: Estimates, entry: Parameter) -> str:
+    if entry.base in ELLIPSE:
+        return "stiffness ellipse at the hand"
+    return term_heading(fit, entry.term)
+
+
+def _label(entry: Parameter) -> str:
+    """Return a row's label. The ellipse's measures differ in unit, so theirs cannot stand in the section's heading."""
+    if entry.base not in ELLIPSE:
+        return entry.base
+    label = _ELLIPSE_LABELS[entry.base]
+    return label if entry.unit == "1" else f"{label}, {entry.unit}"
+
+
+def _add_row(rows: list[Row], fit: Estimates, entry: Parameter, texts: Sequence[str]) -> None:
+    """Append the entry's row, after its section's heading if it is the first of that section."""
+    heading = _section_heading(fit, entry)
+    if heading not in rows:
+        rows.append(heading)
+    rows.append([f"  {_label(entry)}", *texts])
+
+
+def _shared_text(
     fit: Estimates, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
-) -> Iterator[str]:
-    """A column for each cell. With too many for a screen's width, a row for each, of K and its ellipse."""
-    if not entries:
-        return
-    kinds, cells = {entry.base: entry for entry in entries}, list(dict.fromkeys(entry.cell for entry in entries))
-    texts = {(entry.base, entry.cell): plus_minus(table.loc[entry.name], leading(fit)) for entry in entries}
-    for entry in entries if truth else ():
-        if (known := (truth or {}).get(entry.name, (truth or {}).get(entry.base))) is not None:
-            texts[entry.base, entry.cell] += f" ({known:.3g})"
-    title = f"Estimate ± half the {100 * level:.4g}% {'total ' * bool(fit.systematic)}interval" + " (truth)" * bool(
-        truth
-    )
-    widths = [max(len(cell), *(len(texts.get((base, cell), "")) for base in kinds)) + 2 for cell in cells]
-    if sum(widths) + max(len(_label(entry)) for entry in entries) > _WIDEST:
-        springs = [own for own in kinds.values() if own.base in ELLIPSE[:3] or own.term == entries[0].term][:7]
-        rows = [[cell, *(texts.get((own.base, cell), "") for own in springs)] for cell in cells]
-        heading = ["", *(_label(own).strip() for own in springs)]
-        yield f"{title}: {_section(fit, entries[0])}\n{aligned([heading, *rows])}"
-        return
-    lines: list[list[str] | str] = [title, ["", *cells]]
-    for base, entry in kinds.items():
-        lines += [_section(fit, entry)] * (_section(fit, entry) not in lines)
-        lines.append([_label(entry), *(texts.get((base, cell), "") for cell in cells)])
-    yield aligned(lines)
+) -> str:
+    """Return a table of the quantities that all cells share, with their intervals in full."""
+    headings = column_headings(fit, level)
+    references = reference_columns(fit, truth)
+    rows: list[Row] = [["", *references, *headings.values()]]
+    for entry in entries:
+        known = [values.get(entry.name) for values in references.values()]
+        _add_row(rows, fit, entry, format_estimate(table.loc[entry.name], list(headings), known))
+    return aligned(rows)
 
 
-def _checks(fit: Estimates) -> str:
-    by_verdict: dict[str, list[str]] = {}
+def _per_cell_text(
+    fit: Estimates, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
+) -> str:
+    """Return a table of the quantities that differ between cells, with a column for each cell if that fits a screen."""
+    texts_by_cell: dict[str, dict[str, str]] = {}
+    for entry in entries:
+        text = plus_minus(table.loc[entry.name], leading(fit))
+        true_value = truth.get(entry.name, truth.get(entry.base)) if truth else None
+        if true_value is not None:
+            text += f" ({true_value:.3g})"
+        texts_by_cell.setdefault(entry.cell, {})[entry.base] = text
+
+    interval = "total interval" if fit.systematic else "interval"
+    title = f"Estimate ± half the {100 * level:.4g}% {interval}"
+    if truth:
+        title += " (truth)"
+
+    quantities = list({entry.base: entry for entry in entries}.values())
+    width = max(len(f"  {_label(entry)}") for entry in entries)
+    for cell, texts in texts_by_cell.items():
+        width += len(COLUMN_GAP) + max(len(text) for text in [cell, *texts.values()])
+    if width > _WIDEST_TABLE:
+        return f"{title}: {_section_heading(fit, entries[0])}\n{_row_per_cell(quantities, texts_by_cell)}"
+
+    rows: list[Row] = [title, ["", *texts_by_cell]]
+    for quantity in quantities:
+        _add_row(rows, fit, quantity, [texts.get(quantity.base, "") for texts in texts_by_cell.values()])
+    return aligned(rows)
+
+
+def _row_per_cell(quantities: Sequence[Parameter], texts_by_cell: Mapping[str, Mapping[str, str]]) -> str:
+    """Return a table with a row for each cell. It has room only for the first term, which is usually K, and the ellipse."""
+    columns = []
+    for quantity in quantities:
+        is_planar_measure = quantity.base in ELLIPSE and quantity.base != _ELEVATION
+        if is_planar_measure or quantity.term == quantities[0].term:
+            columns.append(quantity)
+    columns = columns[:_MOST_COLUMNS]
+    rows = [["", *map(_label, columns)]]
+    for cell, texts in texts_by_cell.items():
+        rows.append([cell, *(texts.get(quantity.base, "") for quantity in columns)])
+    return aligned(rows)
+
+
+def _list_left_out(fit: Estimates, entries: Sequence[Parameter], tables_text: str) -> list[str]:
+    """Return what the full summary adds to these tables."""
+    left_out = []
+    if any(entry.base in ELLIPSE for entry in entries):
+        left_out.append("the hand's matrices")
+    if any(entry.base not in tables_text for entry in entries if entry.base not in ELLIPSE):
+        left_out.append("each cell's other values")
+    if len(fit.cells) > 1:
+        left_out.append("contrasts")
+    if fit.flaws or fit.geometry:
+        left_out.append("the rig")
+    left_out.append("each test")
+    return left_out
+
+
+def _checks_text(fit: Estimates) -> str:
+    """Return a paragraph that groups the tests of the model by how they came out."""
+    if not fit.model_checks:
+        return ""
+    checks_by_verdict: dict[str, list[str]] = {}
     for check in fit.model_checks:
-        by_verdict.setdefault(verdict_of(fit, check), []).append(f"{check.name} (p {p_text(check.p)})")
-    said = [f"{verdict.capitalize()}: {', '.join(names)}." for verdict, names in by_verdict.items()]
-    is_blind = not fit.model.reflex and any("delayed_response" in name for name in by_verdict.get("passes", []))
-    blind = ["A quick reflex can pass unseen; K and B include any."] * is_blind
-    return " ".join(["Does the model fit?", *said, *blind]) if said else ""
+        checks_by_verdict.setdefault(check_verdict(fit, check), []).append(f"{check.name} (p {p_text(check.p)})")
+    sentences = ["Does the model fit?"]
+    for verdict, checks in checks_by_verdict.items():
+        sentences.append(f"{verdict.capitalize()}: {', '.join(checks)}.")
+    passed = [check.name for check in fit.model_checks if check_verdict(fit, check) == PASSES]
+    if "delayed_response" in passed and not fit.model.reflex:
+        sentences.append("A quick reflex can pass unseen; K and B include any.")
+    return " ".join(sentences)

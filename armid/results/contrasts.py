@@ -1,6 +1,7 @@
 """Differences and ratios between the cells of one fit."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,65 +9,129 @@ import pandas as pd
 from armid.errors import ArmidError, suggestion
 from armid.mechanics.hand import axial_difference
 from armid.model.cell import Cell
-from armid.results.derived import hand_quantities, spread
+from armid.model.terms import Term
+from armid.results.derived import Quantities, hand_quantities, propagate_errors
 from armid.results.estimates import Estimates
 from armid.results.intervals import half_interval, holm, total_half_interval, two_sided_p
 
-_WIDEST = 200.0  # of a ratio's logarithm: as good as unbounded, and still a number
-_COLUMNS = "parameter cell reference difference se low high p p_adjusted ratio ratio_low ratio_high unit"
-_COLUMNS += " total_se total_low total_high total_ratio_low total_ratio_high"
+_WIDEST_LOG_RATIO = 200.0  # half an interval this wide is as good as unbounded, and its exponential is still finite
+_NEGLIGIBLE_ERROR = 1e-9  # as a share of the value; a difference with no more error is between fixed or tied values
+
+_COLUMNS = (
+    *("parameter", "cell", "reference"),
+    *("difference", "se", "low", "high", "p", "p_adjusted"),
+    *("ratio", "ratio_low", "ratio_high", "unit"),
+    *("total_se", "total_low", "total_high", "total_ratio_low", "total_ratio_high"),
+)
 
 
 def contrasts(fit: Estimates, level: float, reference: str | None = None) -> pd.DataFrame:
-    """A row per pair of cells and quantity. A ratio is given only where both values are clearly positive."""
-    pairs, rows = list(_pairs(fit, reference)), []
+    """Return a row for each pair of cells and each quantity. A ratio is given only where both values are clearly positive.
+
+    Args:
+        fit: The fit.
+        level: Of the intervals.
+        reference: The cell to compare all others with. By default, the first condition and the first posture.
+    """
+    pairs = list(_default_pairs(fit) if reference is None else _pairs_with_reference(fit, reference))
     if not pairs:
-        return pd.DataFrame(columns=_COLUMNS.split())
-    found, terms = hand_quantities(fit, parameters=True), fit.model.terms
-    index = {(entry.base, entry.cell): at for at, entry in enumerate(found.entries)}
-    clear = found.values > half_interval(*spread(fit, found.gradients), level)
-    for cell, base in pairs:
-        for entry in found.entries:
-            unchanged = not terms[entry.term].per_cell and cell.posture == base.posture
-            if (
-                entry.cell != cell.name
-                or unchanged
-                or terms[entry.term].shapes_a_curve
-                or (entry.base, base.name) not in index
-            ):
+        return pd.DataFrame(columns=_COLUMNS)
+    quantities = hand_quantities(fit, parameters=True)
+    index_of = {(entry.base, entry.cell): index for index, entry in enumerate(quantities.entries)}
+    errors = quantities.standard_errors()
+    is_positive = quantities.values > half_interval(errors.sampling, errors.dof, level)
+
+    rows = []
+    for cell, reference_cell in pairs:
+        for index, entry in enumerate(quantities.entries):
+            if entry.cell != cell.name or not _is_compared(fit.model.terms[entry.term], cell, reference_cell):
                 continue
-            both = [index[entry.base, cell.name], index[entry.base, base.name]]
-            (new, old), has_ratio = found.values[both], clear[both].all() and entry.kind != "axial"
-            errors, dof, total = found.errors(np.array([[1, -1], [1 / new, -1 / old] if has_ratio else [0, 0]]), both)
-            if errors[0] <= 1e-9 * abs(new):
+            reference_index = index_of.get((entry.base, reference_cell.name))
+            if reference_index is None:
                 continue
-            (half, log_half), (whole, log_whole) = (
-                half_interval(errors, dof, level),
-                total_half_interval(errors, dof, total, level),
-            )
-            change = float(axial_difference(new - old)) if entry.kind == "axial" else new - old
-            spreads = np.clip([0, -log_half, log_half, -log_whole, log_whole], -_WIDEST, _WIDEST)
-            ratios = new / old * np.exp(spreads) if has_ratio else np.full(5, np.nan)
-            p = two_sided_p(change / errors[0], dof[0])
-            sampling, in_all = (
-                (change, errors[0], change - half, change + half),
-                (total[0], change - whole, change + whole),
-            )
-            rows.append(
-                (entry.base, cell.name, base.name, *sampling, p, p, *ratios[:3], entry.unit, *in_all, *ratios[3:])
-            )
-    table = pd.DataFrame(rows, columns=_COLUMNS.split())
+            has_ratio = is_positive[index] and is_positive[reference_index] and entry.kind != "axial"
+            row = _contrast(quantities, index, reference_index, has_ratio, level)
+            if row is not None:
+                rows.append(row)
+    table = pd.DataFrame(rows, columns=_COLUMNS)
     return table.assign(p_adjusted=holm(table["p"]))
 
 
-def _pairs(fit: Estimates, reference: str | None) -> Iterator[tuple[Cell, Cell]]:
-    by_name, first = {cell.name: cell for cell in fit.cells}, fit.cells[0]
-    if reference is not None:
-        if reference not in by_name:
-            raise ArmidError(f"there is no cell '{reference}'. {suggestion(reference, by_name)}")
-        yield from ((cell, by_name[reference]) for cell in fit.cells if cell.name != reference)
-        return
+def _is_compared(term: Term, cell: Cell, reference: Cell) -> bool:
+    """Say whether a term's quantities are compared. One that all cells share differs at the hand only with posture."""
+    if term.shapes_a_curve:
+        return False
+    return term.per_cell or cell.posture != reference.posture
+
+
+def _contrast(
+    quantities: Quantities, index: int, reference_index: int, has_ratio: bool, level: float
+) -> dict[str, Any] | None:
+    """Return the row that compares two of the quantities, a and b, or None if they cannot differ by chance.
+
+    The difference a − b has the gradient (1, −1). The ratio's interval is that of log(a / b), with the gradient
+    (1 / a, −1 / b).
+    """
+    entry = quantities.entries[index]
+    pair = [index, reference_index]
+    value, reference_value = quantities.values[pair]
+    log_ratio_gradient = [1 / value, -1 / reference_value] if has_ratio else [0, 0]
+    gradients = np.array([[1, -1], log_ratio_gradient])
+    errors = propagate_errors(
+        quantities.fit, gradients @ quantities.jacobian[pair], gradients @ quantities.systematic_jacobian[pair]
+    )
+    se = errors.sampling[0]
+    if se <= _NEGLIGIBLE_ERROR * abs(value):
+        return None
+
+    half, log_half = half_interval(errors.sampling, errors.dof, level)
+    total_half, total_log_half = total_half_interval(errors.sampling, errors.dof, errors.total, level)
+    difference = value - reference_value
+    if entry.kind == "axial":
+        difference = float(axial_difference(difference))
+    ratio = value / reference_value if has_ratio else np.nan
+    factor, total_factor = np.exp(np.minimum([log_half, total_log_half], _WIDEST_LOG_RATIO))
+    return {
+        "parameter": entry.base,
+        "cell": entry.cell,
+        "reference": quantities.entries[reference_index].cell,
+        "difference": difference,
+        "se": se,
+        "low": difference - half,
+        "high": difference + half,
+        "p": two_sided_p(difference / se, errors.dof[0]),
+        "ratio": ratio,
+        "ratio_low": ratio / factor,
+        "ratio_high": ratio * factor,
+        "unit": entry.unit,
+        "total_se": errors.total[0],
+        "total_low": difference - total_half,
+        "total_high": difference + total_half,
+        "total_ratio_low": ratio / total_factor,
+        "total_ratio_high": ratio * total_factor,
+    }
+
+
+def _pairs_with_reference(fit: Estimates, reference: str) -> Iterator[tuple[Cell, Cell]]:
+    """Pair every other cell with the one of this name."""
+    cells_by_name = {cell.name: cell for cell in fit.cells}
+    if reference not in cells_by_name:
+        raise ArmidError(f"there is no cell '{reference}'. {suggestion(reference, cells_by_name)}")
     for cell in fit.cells:
-        firsts = ((first.condition, cell.posture), (cell.condition, first.posture))
-        bases = [base for base in fit.cells if base is not cell and (base.condition, base.posture) in firsts]
-        yield from ((cell, base) for base in bases or [first] * (cell is not first))
+        if cell.name != reference:
+            yield cell, cells_by_name[reference]
+
+
+def _default_pairs(fit: Estimates) -> Iterator[tuple[Cell, Cell]]:
+    """Pair each cell with the first condition at its posture, and with its condition at the first posture.
+
+    A cell that has neither is paired with the first cell.
+    """
+    first = fit.cells[0]
+    for cell in fit.cells:
+        labels = [(first.condition, cell.posture), (cell.condition, first.posture)]
+        references = [other for other in fit.cells if other is not cell and (other.condition, other.posture) in labels]
+        if not references and cell is not first:
+            references = [first]
+        for reference in references:
+            yield cell, reference

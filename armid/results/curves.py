@@ -1,7 +1,5 @@
 """K and B against time or a covariate, with pointwise intervals."""
 
-from collections.abc import Iterator, Mapping
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -10,62 +8,91 @@ from armid.arrays import Array, Pair
 from armid.errors import ArmidError, suggestion
 from armid.mechanics.regressor import Motion
 from armid.model.parameters import Parameter
-from armid.results.derived import Quantities
+from armid.results.derived import Quantities, chain_to_systematic
 from armid.results.estimates import Estimates
+
+_TIME_TOLERANCE = 1e-9  # s, so that rounding does not put a time at the very end of the fit outside it
 
 _COLUMNS = ["estimate", "low", "high", "se", "total_low", "total_high"]
 
 
 def curves(fit: Estimates, times: ArrayLike, level: float) -> pd.DataFrame:
-    """With any covariates at their means. Times that the fit did not reach get NaN."""
+    """Return K and B at these times in s, with any covariates at their means. Times that the fit did not reach get NaN."""
     time = np.atleast_1d(np.asarray(times, dtype=float))
-    means = {name: np.full(len(time), mean) for name, (_, mean, _) in fit.variation.typical.items()}
-    table, margin = _table(fit, "time", time, time, means, level), fit.variation.margin or fit.filter_margin
+    table = _tabulate(fit, "time", time, time, _mean_covariates(fit, len(time)), level)
     start, end = curve_span(fit)
-    table.loc[~table["time"].between(start - margin - 1e-9, end + margin + 1e-9), _COLUMNS] = np.nan
+    margin = fit.variation.margin or fit.filter_margin
+    is_reached = table["time"].between(start - margin - _TIME_TOLERANCE, end + margin + _TIME_TOLERANCE)
+    table.loc[~is_reached, _COLUMNS] = np.nan
     return table
 
 
 def curve_span(fit: Estimates) -> Pair:
+    """Return the start and the end in s of the time over which the curves were fitted."""
     return fit.variation.window if fit.variation.waves else fit.window
 
 
 def lines(fit: Estimates, covariate: str, values: Array, level: float) -> pd.DataFrame:
-    """The same against one covariate, with the others at their means."""
+    """Return K and B at these values of one covariate, with the other covariates at their means."""
     if covariate not in fit.variation.typical:
         raise ArmidError(f"this fit has no covariate '{covariate}'. {suggestion(covariate, fit.variation.typical)}")
-    means = {name: np.full(len(values), mean) for name, (_, mean, _) in fit.variation.typical.items()}
-    return _table(fit, covariate, values, None, means | {covariate: values}, level)
+    covariates = _mean_covariates(fit, len(values))
+    covariates[covariate] = values
+    return _tabulate(fit, covariate, values, None, covariates, level)
 
 
-def _table(
-    fit: Estimates, heading: str, along: Array, time: Array | None, covariates: Mapping[str, Array], level: float
+def _mean_covariates(fit: Estimates, count: int) -> dict[str, Array]:
+    return {name: np.full(count, mean) for name, (_, mean, _) in fit.variation.typical.items()}
+
+
+def _tabulate(
+    fit: Estimates, heading: str, points: Array, time: Array | None, covariates: dict[str, Array], level: float
 ) -> pd.DataFrame:
-    parts = []
-    for name, gradients in _gradients(fit, Motion(along, along, along, time, covariates=covariates), len(along)):
-        slopes = gradients @ fit.systematic.response if fit.systematic else np.zeros((len(along), 0))
-        entries = (Parameter(name, "", "", ""),) * len(along)
-        table = Quantities(fit, entries, gradients @ fit.values, gradients, slopes).table(level)
-        parts.append(table.reset_index(names="parameter").assign(**{heading: along})[[heading, "parameter", *_COLUMNS]])
-    if not parts:
+    """Return a row for each entry of K and B at each of the `points`, which fill the column `heading`.
+
+    `time` and each covariate are (points,). Without a time, a curve counts as its mean.
+    """
+    # A term's factor reads only the time and the covariates, so anything may stand in for the motion itself.
+    motion = Motion(points, points, points, time, covariates=covariates)
+    tables = []
+    for name, weights in _entry_weights(fit, motion, len(points)).items():
+        entries = (Parameter(base=name, cell="", term="", unit=""),) * len(points)
+        quantities = Quantities(fit, entries, weights @ fit.values, weights, chain_to_systematic(fit, weights))
+        table = quantities.table(level).reset_index(names="parameter")
+        table[heading] = points
+        tables.append(table[[heading, "parameter", *_COLUMNS]])
+    if not tables:
         raise ArmidError("this fit has neither stiffness nor damping, and so no curves.")
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(tables, ignore_index=True)
 
 
-def _gradients(fit: Estimates, at: Motion, count: int) -> Iterator[tuple[str, Array]]:
-    """For each entry of each cell's K and B, its name and the weights (points, parameters) that make it."""
-    terms, found = fit.model.terms, dict[str, Array]()
-    plain = {
-        (own.term, own.entry): own.base
-        for own in fit.parameters
-        if terms[own.term].per_cell and terms[own.term].order is not None
-    }
-    for column, own in enumerate(fit.parameters):
-        term = terms[own.term]
-        if (base := plain.get((term.varies or own.term, own.entry))) and not (term.shapes_a_curve and at.time is None):
-            inside = fit.model.spans.index(own.span) == np.digitize(at.time, fit.model.edges[1:-1]) if own.span else 1.0
-            name = Parameter(base, own.whole_cell, "", "").name
-            found.setdefault(name, np.zeros((count, len(fit.parameters))))[:, column] = (
-                term.factor(at) if term.factor else inside
-            )
-    return iter(found.items())
+def _entry_weights(fit: Estimates, motion: Motion, count: int) -> dict[str, Array]:
+    """Return, for each entry of each cell's K and B, the weights W (points, parameters) that make it: entry = W θ.
+
+    For example, k11(t) = k11 + Σ covariate × its slope + Σ cosine(t) × its amplitude. In a profile, each span's k11 has
+    the weight 1 inside that span and 0 outside it.
+    """
+    terms = fit.model.terms
+    entry_names = {}
+    for parameter in fit.parameters:
+        term = terms[parameter.term]
+        if term.per_cell and term.order is not None:
+            entry_names[parameter.term, parameter.entry] = parameter.base
+
+    weights: dict[str, Array] = {}
+    for column, parameter in enumerate(fit.parameters):
+        term = terms[parameter.term]
+        base = entry_names.get((term.varies or parameter.term, parameter.entry))
+        if not base or (term.shapes_a_curve and motion.time is None):
+            continue
+        name = Parameter(base=base, cell=parameter.whole_cell, term="", unit="").name
+        if name not in weights:
+            weights[name] = np.zeros((count, len(fit.parameters)))
+        if term.factor:
+            weights[name][:, column] = term.factor(motion)
+        elif parameter.span:
+            span_of_point = np.digitize(motion.time, fit.model.edges[1:-1])
+            weights[name][:, column] = span_of_point == fit.model.spans.index(parameter.span)
+        else:
+            weights[name][:, column] = 1.0
+    return weights

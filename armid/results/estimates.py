@@ -28,8 +28,38 @@ if TYPE_CHECKING:
 class Estimates:
     """Estimates with their covariance, intervals and warnings. Read-only; tables are labelled by parameter name.
 
-    `window` is the span in s that was fitted, from each trial's alignment, and `filter_margin` how far the filters
-    look past it. `vaf` is the share of the torque's variance accounted for on trials or blocks left out of the fit.
+    Attributes:
+        limb: The name of the limb that was modelled, a key of `LIMBS`.
+        method: The method that was used, such as "iv".
+        parameters: The name, cell, term and unit of each estimate.
+        values: (parameters,): the estimates, in SI.
+        covariance: (parameters, parameters): of their sampling error.
+        dof: (parameters,): the degrees of freedom of each standard error.
+        trials: How many were fitted.
+        excluded: The trials that were left out.
+        clusters: How many independent trials or blocks the data were divided into.
+        instrument: What served as the instrumental variable, if the method has one.
+        intervals: How the covariance was estimated, such as "jackknife" or "textbook".
+        window: The (start, end) that was fitted, in s from each trial's alignment.
+        filter_margin: How far in s the filters look past the window.
+        vaf: The share of the load's variance accounted for, on trials or blocks left out of the fit.
+        cells: The sets of trials that each have one K and one B.
+        setup: The settings that the recording was read and fitted with.
+        rate: The recording's sampling rate in Hz.
+        corrections: What was done to the recording on reading it, in words.
+        mean_subtracted: Whether the mean of each movement's trials was subtracted from them.
+        free_swing: Whether the limb swung freely, so that the estimates are in proportion to the fixed values.
+        responses: Each cell's measured impedance, from the spectral method.
+        inputs: The files that were read, each with its SHA-256.
+        traces: Each trial's measured and predicted load, for figures.
+        warnings: Each `Notice` about the recording or the fit.
+        variation: What the data decided about terms that vary with time or with a covariate.
+        systematic: What is still unknown about the rig; None for a fit without total intervals.
+        flaws: The flaws of the sensor and the grip that were fitted.
+        geometry: The corrections to the arm's geometry that were fitted.
+        model_checks: The tests of the model.
+        stiffness_by_trial: How K varied from trial to trial.
+        experiment: The protocol, the robot and the noise as read off the recording, for `Fit.design`.
     """
 
     limb: str
@@ -69,10 +99,12 @@ class Estimates:
 
     @functools.cached_property
     def model(self) -> Model:
+        """The limb with the terms that were fitted."""
         return Model(LIMBS[self.limb], self.setup.model, self.setup.fit.profile, self.variation)
 
     @property
     def options(self) -> FitOptions:
+        """The setup's `[fit]` section."""
         return self.setup.fit
 
     @property
@@ -83,7 +115,8 @@ class Estimates:
     @property
     def predicted(self) -> dict[str, float]:
         """What `[arm] body_mass` predicts for this fit's parameters; empty without it."""
-        return {name: value for name, value in predicted_parameters(self.cells[0].arm).items() if name in self.names}
+        predictions = predicted_parameters(self.cells[0].arm)
+        return {name: value for name, value in predictions.items() if name in self.names}
 
     @property
     def names(self) -> list[str]:
@@ -91,6 +124,7 @@ class Estimates:
 
     @property
     def errors(self) -> Array:
+        """The sampling standard errors, (parameters,)."""
         return np.sqrt(np.diag(self.covariance))
 
     @property
@@ -105,12 +139,14 @@ class Estimates:
 
     @property
     def total_errors(self) -> Array:
-        """With what is unknown about the rig; NaN for a fit that has no total interval."""
-        extra = self.systematic.variances(self.systematic.response) if self.systematic else np.nan
-        return np.sqrt(np.diag(self.covariance) + extra)
+        """The standard errors with what is unknown about the rig; NaN for a fit that has no total intervals."""
+        if not self.systematic:
+            return np.full(len(self.values), np.nan)
+        systematic_variances = self.systematic.variances(self.systematic.response)
+        return np.sqrt(np.diag(self.covariance) + systematic_variances)
 
     def conf_int(self, alpha: float = 0.05, *, total: bool = False) -> "pd.DataFrame":
-        """The intervals, as in statsmodels.
+        """Return the intervals, as in statsmodels.
 
         Args:
             alpha: One less their level.
@@ -123,16 +159,17 @@ class Estimates:
             raise ArmidError(
                 "this fit has no total intervals: it has textbook ones, or was saved before armid had them. Fit it again."
             )
-        return self.table(1 - alpha)[["total_low", "total_high"] if total else ["low", "high"]].set_axis([0, 1], axis=1)
+        ends = ["total_low", "total_high"] if total else ["low", "high"]
+        return self.table(1 - alpha)[ends].set_axis([0, 1], axis=1)
 
     def cov_params(self) -> "pd.DataFrame":
-        """The estimates' sampling covariance in SI, as a DataFrame labelled by parameter."""
+        """Return the estimates' sampling covariance in SI, as a DataFrame labelled by parameter."""
         import pandas as pd
 
         return pd.DataFrame(self.covariance, index=self.names, columns=self.names, copy=True)
 
     def table(self, level: float = 0.95) -> "pd.DataFrame":
-        """The estimates with their intervals, in SI.
+        """Return the estimates with their intervals, in SI.
 
         Args:
             level: Of the intervals, from 0 to 1.
@@ -144,17 +181,22 @@ class Estimates:
         return interval_table(self.names, self.values, self.errors, self.dof, units, level, self.total_errors)
 
     def intervals_by_name(self) -> dict[str, dict[str, float]]:
-        """Each parameter's "estimate", and the "low" and "high" end of its 95% interval."""
-        rows = zip(self.names, self.values, half_interval(self.errors, self.dof), strict=True)
-        return {name: {"estimate": value, "low": value - half, "high": value + half} for name, value, half in rows}
+        """Return each parameter's "estimate", and the "low" and "high" end of its 95% interval."""
+        half_widths = half_interval(self.errors, self.dof)
+        intervals = {}
+        for name, value, half_width in zip(self.names, self.values, half_widths, strict=True):
+            intervals[name] = {"estimate": value, "low": value - half_width, "high": value + half_width}
+        return intervals
 
     def cell_values(self, cell: Cell, values: Array | None = None) -> dict[str, Array]:
-        """The estimates, or other `values` (..., parameters), that apply to `cell`, by their names without it.
+        """Return the estimates, or other `values` (..., parameters), that apply to `cell`, by their names without it.
 
         K and B are those at the covariates' means.
         """
-        return self.model.at_typical(in_cell(self.parameters, self.values if values is None else values, cell.name))
+        if values is None:
+            values = self.values
+        return self.model.at_typical(in_cell(self.parameters, values, cell.name))
 
     def matrices(self, cell: Cell, values: Array | None = None) -> dict[str, Array]:
-        """Inertia at the cell's posture, stiffness and damping, as far as the model has them."""
+        """Return the inertia at the cell's posture, stiffness and damping, as far as the model has them."""
         return self.model.matrices(self.cell_values(cell, values), cell.angle)

@@ -1,4 +1,4 @@
-"""Student's t intervals."""
+"""Intervals and p-values from Student's t, and tables of estimates with their intervals."""
 
 import numbers
 from collections.abc import Sequence
@@ -14,29 +14,44 @@ from armid.results.uncertainty import FittedFlaw
 if TYPE_CHECKING:
     import pandas as pd
 
-_MARGIN = 1e-12  # nearer to 0 or 1, a level is lost in rounding
+_LEVEL_MARGIN = 1e-12  # a confidence level nearer than this to 0 or 1 is lost in rounding
+_SMALLEST_SE = 1e-150  # stands in for a fixed parameter's standard error of 0 in a division
+_LARGEST_ERROR_RATIO = 1e3  # of total to sampling error; t is normal by then, and the fourth power cannot overflow
 
 
 def check_level(level: float) -> float:
-    if not (isinstance(level, numbers.Real) and _MARGIN <= level <= 1 - _MARGIN):
+    """Return the confidence level, or raise an ArmidError if it is none."""
+    if not (isinstance(level, numbers.Real) and _LEVEL_MARGIN <= level <= 1 - _LEVEL_MARGIN):
         raise ArmidError(
             f"the confidence level is {level}, but must lie between 0 and 1, as in 0.95, "
-            f"and no nearer to either than {_MARGIN:g}."
+            f"and no nearer to either than {_LEVEL_MARGIN:g}."
         )
     return level
 
 
 def half_interval(se: ArrayLike, dof: ArrayLike, level: float = 0.95) -> Array:
-    """t(dof, (1 + level) / 2) × se."""
+    """Return half a two-sided interval's width: se times the (1 + level) / 2 quantile of t on `dof` degrees of freedom."""
     from scipy.special import stdtrit
 
-    return stdtrit(dof, (1 + check_level(level)) / 2) * np.asarray(se)
+    quantile = stdtrit(dof, (1 + check_level(level)) / 2)
+    return quantile * np.asarray(se)
 
 
 def total_half_interval(se: Array, dof: ArrayLike, total: Array, level: float) -> Array:
-    """What is added to the sampling variance is known, so by Satterthwaite it adds degrees of freedom too."""
-    more = np.minimum(total / np.maximum(se, 1e-150), 1e3) ** 4
-    return np.maximum(half_interval(total, np.multiply(dof, np.maximum(more, 1)), level), half_interval(se, dof, level))
+    """Return half the width of the total interval, which is never narrower than the sampling interval.
+
+    The variance that the rig adds is taken as known, so by Satterthwaite's formula the total error has
+    dof × (total / se)⁴ degrees of freedom.
+
+    Args:
+        se: The sampling standard errors.
+        dof: Their degrees of freedom.
+        total: The standard errors with what is unknown about the rig.
+        level: Of the interval.
+    """
+    error_ratio = np.clip(total / np.maximum(se, _SMALLEST_SE), 1, _LARGEST_ERROR_RATIO)
+    total_dof = np.multiply(dof, error_ratio**4)
+    return np.maximum(half_interval(total, total_dof, level), half_interval(se, dof, level))
 
 
 def interval_table(
@@ -48,46 +63,67 @@ def interval_table(
     level: float,
     total: Array | None = None,
 ) -> "pd.DataFrame":
-    """A row per name: estimate, se, low, high, unit and dof; and with `total` errors, total_se, total_low and total_high."""
+    """Return a row for each name, with its estimate, se, low, high, unit and dof.
+
+    Given the `total` standard errors, the table has total_se, total_low and total_high too.
+    """
     import pandas as pd
 
     half = half_interval(errors, dof, level)
     columns = {"estimate": values, "se": errors, "low": values - half, "high": values + half, "unit": units, "dof": dof}
     if total is not None:
-        half = total_half_interval(errors, dof, total, level)
-        columns |= {"total_se": total, "total_low": values - half, "total_high": values + half}
+        total_half = total_half_interval(errors, dof, total, level)
+        columns |= {"total_se": total, "total_low": values - total_half, "total_high": values + total_half}
     return pd.DataFrame(columns, index=list(names))
 
 
 def flaw_table(flaws: Sequence[FittedFlaw], level: float) -> "pd.DataFrame":
-    """Like `interval_table`. A stiffness whose compliance could be 0 has no upper limit."""
-    values, errors, dof = (
-        np.array([getattr(own, key) for own in flaws], dtype=float) for key in ("estimate", "se", "dof")
+    """Return an `interval_table` of the rig's fitted flaws. Their total intervals equal their sampling intervals."""
+    table = interval_table(
+        names=[flaw.name for flaw in flaws],
+        values=np.array([flaw.estimate for flaw in flaws], dtype=float),
+        errors=np.array([flaw.se for flaw in flaws], dtype=float),
+        dof=np.array([flaw.dof for flaw in flaws], dtype=float),
+        units=[flaw.unit for flaw in flaws],
+        level=level,
     )
-    table = interval_table([own.name for own in flaws], values, errors, dof, [own.unit for own in flaws], level)
-    for own in (own for own in flaws if own.reciprocal):
-        share = half_interval(own.se, own.dof, level) / own.estimate
-        table.loc[own.name, ["low", "high"]] = (
-            own.estimate / (1 + share),
-            own.estimate / (1 - share) if share < 1 else np.inf,
-        )
+    for flaw in flaws:
+        if flaw.reciprocal:
+            table.loc[flaw.name, ["low", "high"]] = _reciprocal_interval(flaw, level)
     return table.assign(total_se=table["se"], total_low=table["low"], total_high=table["high"])
 
 
+def _reciprocal_interval(flaw: FittedFlaw, level: float) -> tuple[float, float]:
+    """Return the interval of k = 1 / c where c was fitted: c (1 ± r) gives k / (1 ± r).
+
+    So a stiffness whose compliance could be 0 has no upper limit.
+    """
+    relative_half = float(half_interval(flaw.se, flaw.dof, level) / flaw.estimate)
+    low = flaw.estimate / (1 + relative_half)
+    high = flaw.estimate / (1 - relative_half) if relative_half < 1 else np.inf
+    return low, high
+
+
 def is_rigid(table: "pd.DataFrame", name: str) -> bool:
-    """Whether this row of a `flaw_table` belongs to a grip that may not give at all, whose values then mean nothing."""
-    return name.startswith("grip_") and bool(np.isinf(table.loc[name.replace("damping", "stiffness", 1), "high"]))
+    """Say whether this row of a `flaw_table` belongs to a grip that may not give at all, whose values then mean nothing."""
+    if not name.startswith("grip_"):
+        return False
+    stiffness_name = name.replace("damping", "stiffness", 1)
+    return bool(np.isinf(table.loc[stiffness_name, "high"]))
 
 
 def two_sided_p(statistic: float, dof: float) -> float:
+    """Return the probability that Student's t is at least as far from 0 as `statistic`."""
     from scipy.special import stdtr
 
     return float(2 * stdtr(dof, -abs(statistic)))
 
 
 def holm(p: ArrayLike) -> Array:
-    """P-values adjusted by Holm's method, which holds the chance of any false finding among them."""
+    """Adjust p-values by Holm's method, which limits the chance of any false finding among them."""
     from statsmodels.stats.multitest import multipletests
 
-    values = np.asarray(p, dtype=float)
-    return multipletests(values, method="holm")[1] if len(values) else values
+    p_values = np.asarray(p, dtype=float)
+    if not len(p_values):
+        return p_values
+    return multipletests(p_values, method="holm")[1]

@@ -1,4 +1,4 @@
-"""A Fit in full, as tables to read."""
+"""A Fit in full, as tables to read; and the phrases that other accounts of a fit share with it."""
 
 import itertools
 import math
@@ -15,139 +15,210 @@ from armid.results.derived import hand_quantities
 from armid.results.estimates import Estimates
 from armid.results.intervals import flaw_table, is_rigid
 from armid.results.uncertainty import CLEAR, Check
-from armid.tables import aligned, figures, p_text
+from armid.tables import Row, aligned, figures, p_text
 
-WIDTH = 100
+WIDTH = 100  # characters to which prose is wrapped
+_CURVE_POINTS = 9  # the times at which a curve is shown: its ends, and each eighth between
+_RATIO_RESOLUTION = 0.1  # `figures` shows two digits of this, so a ratio gets two decimals
+
+PASSES = "passes"  # the verdict on a test of the model that finds nothing
+
+
+def summary_text(fit: Estimates, level: float, truth: Mapping[str, float] | None = None) -> str:
+    """Return the estimates, the rig, the tests of the model, the hand's quantities and the contrasts."""
+    rig = flaw_table(fit.flaws + fit.geometry, level)
+    rig_headings = {column: column for column in ("estimate", "low", "high", "se")}
+    sections = [
+        opening_text(fit),
+        _estimates_text(fit, level, truth),
+        variation_text(fit, level),
+        "\n".join(textwrap.fill(paragraph, WIDTH) for paragraph in total_text(fit)),
+        _quantities_text("the rig", rig, rig_headings),
+        _checks_text(fit),
+        _quantities_text("at the hand", hand_quantities(fit).table(level), column_headings(fit, level)),
+        _contrasts_text(fit, level),
+    ]
+    return "\n\n".join(section for section in sections if section)
 
 
 def window_text(fit: Estimates) -> str:
-    return f"{fit.window[0]:.3g} to {fit.window[1]:.3g} s from {fit.options.align or 'trial start'}"
+    start, end = fit.window
+    return f"{start:.3g} to {end:.3g} s from {fit.options.align or 'trial start'}"
 
 
 def method_text(fit: Estimates) -> str:
     instrument = f" (instrument: {fit.instrument})" if fit.instrument else ""
+    trials = "1 trial" if fit.trials == 1 else f"{fit.trials} trials"
     excluded = f" ({len(fit.excluded)} excluded)" if fit.excluded else ""
-    return f"{fit.method}{instrument}, {fit.trials} trial{'s' * (fit.trials != 1)}{excluded}"
+    return f"{fit.method}{instrument}, {trials}{excluded}"
 
 
 def intervals_text(fit: Estimates) -> str:
     if fit.intervals != "jackknife":
         return fit.intervals
-    return f"jackknife over {fit.clusters} {'trials' if fit.clusters == fit.trials else 'blocks'}"
+    clusters = "trials" if fit.clusters == fit.trials else "blocks"
+    return f"jackknife over {fit.clusters} {clusters}"
 
 
 def leading(fit: Estimates) -> str:
-    """The prefix of the columns to show first: "total_" where the fit has total intervals."""
-    return "total_" * bool(fit.systematic)
+    """Return the prefix of the interval's columns to show first: "total_" where the fit has total intervals."""
+    return "total_" if fit.systematic else ""
 
 
-def opening(fit: Estimates) -> list[str]:
-    return [
+def opening_text(fit: Estimates) -> str:
+    """Return the first lines of a summary, which say how the fit was made."""
+    lines = [
         f"Method {method_text(fit)}. Intervals: {intervals_text(fit)}.",
         f"Held-out variance accounted for: {fit.vaf:.1%}. Smoothed at {fit.options.cutoff:g} Hz, which reaches "
         f"{1000 * fit.filter_margin:.0f} ms past the window.",
-        *["The mean of the trials of each movement was subtracted."] * fit.mean_subtracted,
-        *["The limb swung freely, so every estimate is in proportion to the fixed values."] * fit.free_swing,
     ]
+    if fit.mean_subtracted:
+        lines.append("The mean of the trials of each movement was subtracted.")
+    if fit.free_swing:
+        lines.append("The limb swung freely, so every estimate is in proportion to the fixed values.")
+    return "\n".join(lines)
 
 
-def summary_text(fit: Estimates, level: float, truth: Mapping[str, float] | None = None) -> str:
-    """The estimates by term, with the window beside K and B since they depend on it."""
-    table, terms = fit.table(level), fit.model.terms
-    beside = {heading: known for heading, known in (("truth", truth), ("predicted", fit.predicted)) if known}
-    columns = headings(fit, level)
-    rows: list[list[str] | str] = [["", *beside, *columns.values()]]
-    shown = [parameter for parameter in fit.parameters if not terms[parameter.term].shapes_a_curve]
-    for term, members in itertools.groupby(shown, key=lambda parameter: parameter.term):
-        rows.append(f"{term}, {terms[term].unit}" + f", over {window_text(fit)}" * terms[term].per_cell)
-        for parameter in members:
-            row = table.loc[parameter.name]
-            known = [own.get(parameter.name, own.get(parameter.base)) for own in beside.values()]
-            cells = figures([*known, *row[list(columns)]], row["se"])
-            fixed = [*cells[: len(known) + 1], "fixed", *[""] * (len(columns) - 2)]
-            rows.append([f"  {parameter.name}", *(cells if row["se"] else fixed)])
-    return "\n".join(
-        [
-            *opening(fit),
-            "",
-            aligned(rows),
-            *variation_text(fit, level),
-            *(["", *(textwrap.fill(text, WIDTH) for text in total_text(fit))] if fit.systematic else []),
-            *_listed("the rig", flaw_table(fit.flaws + fit.geometry, level), ["estimate", "low", "high", "se"]),
-            *_checks_text(fit),
-            *_listed("at the hand", hand_quantities(fit).table(level), list(columns), list(columns.values())),
-            *_contrast_text(fit, level),
-        ]
-    )
+def column_headings(fit: Estimates, level: float) -> dict[str, str]:
+    """Return the columns of `Estimates.table` to show, in order, each with its heading."""
+    percent = f"{100 * level:.4g}%"
+    if not fit.systematic:
+        return {"estimate": "estimate", "se": "se", "low": f"{percent} low", "high": "high"}
+    return {
+        "estimate": "estimate",
+        "total_low": f"{percent} total: low",
+        "total_high": "high",
+        "se": "sampling: se",
+        "low": "low",
+        "high": "high",
+    }
 
 
-def headings(fit: Estimates, level: float) -> dict[str, str]:
-    """By the column of `Estimates.table` that each stands over."""
-    share = f"{100 * level:.4g}%"
-    if fit.systematic:
-        total = {"total_low": f"{share} total: low", "total_high": "high"}
-        return {"estimate": "estimate", **total, "se": "sampling: se", "low": "low", "high": "high"}
-    return {"estimate": "estimate", "se": "se", "low": f"{share} low", "high": "high"}
+def reference_columns(fit: Estimates, truth: Mapping[str, float] | None) -> dict[str, Mapping[str, float]]:
+    """Return the values to show beside the estimates, by their heading: the truth, and what body mass predicts."""
+    columns = {"truth": truth, "predicted": fit.predicted}
+    return {heading: values for heading, values in columns.items() if values}
 
 
-def _listed(title: str, table: pd.DataFrame, columns: list[str], titles: Sequence[str] = ()) -> list[str]:
-    rows = [[title, *(titles or columns), "unit"]]
+def term_heading(fit: Estimates, name: str) -> str:
+    """Return the line above a term's parameters. That of K and B gives the window, since they depend on it."""
+    term = fit.model.terms[name]
+    heading = f"{term.name}, {term.unit}"
+    if term.per_cell:
+        heading += f", over {window_text(fit)}"
+    return heading
+
+
+def format_estimate(row: pd.Series, columns: Sequence[str], references: Sequence[float | None]) -> list[str]:
+    """Return the `references` and then these `columns` of a row as text. A fixed parameter shows no interval."""
+    texts = figures([*references, *row[list(columns)]], row["se"])
+    if row["se"]:
+        return texts
+    up_to_estimate = texts[: len(references) + 1]
+    blanks = [""] * (len(columns) - 2)
+    return [*up_to_estimate, "fixed", *blanks]
+
+
+def _estimates_text(fit: Estimates, level: float, truth: Mapping[str, float] | None) -> str:
+    table = fit.table(level)
+    headings = column_headings(fit, level)
+    references = reference_columns(fit, truth)
+    shown = [parameter for parameter in fit.parameters if not fit.model.terms[parameter.term].shapes_a_curve]
+    rows: list[Row] = [["", *references, *headings.values()]]
+    for term, parameters in itertools.groupby(shown, key=lambda parameter: parameter.term):
+        rows.append(term_heading(fit, term))
+        for parameter in parameters:
+            known = [values.get(parameter.name, values.get(parameter.base)) for values in references.values()]
+            texts = format_estimate(table.loc[parameter.name], list(headings), known)
+            rows.append([f"  {parameter.name}", *texts])
+    return aligned(rows)
+
+
+def _quantities_text(title: str, table: pd.DataFrame, headings: Mapping[str, str]) -> str:
+    """Return an `interval_table` as text, with the unit in each row; nothing if it is empty."""
+    if not len(table):
+        return ""
+    rows = [[title, *headings.values(), "unit"]]
     for name, row in table.iterrows():
-        cells = figures(row[columns], row["se"])
-        if is_rigid(table, name):
-            cells = ["rigid?", figures([row["low"]], row["low"] / 10)[0] * math.isinf(row["high"]), "", ""]
-        rows.append([f"  {name}", *cells, row["unit"]])
-    return ["", aligned(rows)] if len(table) else []
+        texts = _format_rigid_grip(row) if is_rigid(table, name) else figures(row[list(headings)], row["se"])
+        rows.append([f"  {name}", *texts, row["unit"]])
+    return aligned(rows)
 
 
-def variation_text(fit: Estimates, level: float) -> list[str]:
-    variation, limb = fit.variation, fit.model.limb
-    lines = [
-        f"K and B are those where {name} is 0." + f" At the hand, it is {own[1]:.3g}." * bool(limb.hand)
-        for name, own in variation.typical.items()
-    ]
-    sides = [
-        f"{'rising' if side > 0 else 'falling'} {axis}" for side, axis in zip(variation.sides, limb.axes, strict=False)
-    ]
-    lines += [f"The stretch reflex answers a {' and a '.join(sides)} position."] * bool(sides)
-    if variation.waves:
-        table = curves(fit, np.linspace(*variation.window, 9), level)
-        rows = [
-            [
-                "K and B above are means over these times, s:",
-                *(f"{time:.2f}" for time in table["time"][:9]),
-                "sampling ±",
-            ]
-        ]
-        for name, own in table.groupby("parameter", sort=False):
-            rows.append(
-                [f"  {name}", *figures([*own["estimate"], (own["high"] - own["low"]).median() / 2], own["se"].median())]
-            )
-        lines.append(aligned(rows))
-    return ["", *lines] if lines else []
+def _format_rigid_grip(row: pd.Series) -> list[str]:
+    """Of a grip that may be rigid, only the stiffness's lower limit means anything. It is shown to three digits."""
+    lower_limit = ""
+    if math.isinf(row["high"]):
+        lower_limit = figures([row["low"]], row["low"] / 10)[0]
+    return ["rigid?", lower_limit, "", ""]
 
 
-def verdict_of(fit: Estimates, check: Check) -> str:
-    is_warned = any(notice.code == check.name for notice in fit.warnings)
-    return "see the warning" if is_warned else "passes" if check.p >= CLEAR else "no warning of its own"
+def variation_text(fit: Estimates, level: float) -> str:
+    """Return what is to be said of covariates, a stretch reflex and curves; nothing for a fit without them."""
+    limb = fit.model.limb
+    lines = []
+    for name, (_, mean, _) in fit.variation.typical.items():
+        line = f"K and B are those where {name} is 0."
+        if limb.hand:
+            line += f" At the hand, it is {mean:.3g}."
+        lines.append(line)
+    if fit.variation.sides:
+        directions = []
+        for side, axis in zip(fit.variation.sides, limb.axes, strict=False):
+            directions.append(f"rising {axis}" if side > 0 else f"falling {axis}")
+        lines.append(f"The stretch reflex answers a {' and a '.join(directions)} position.")
+    if fit.variation.waves:
+        lines.append(_curves_text(fit, level))
+    return "\n".join(lines)
 
 
-def _checks_text(fit: Estimates) -> list[str]:
-    warned, rows = {notice.code for notice in fit.warnings}, [["does the model fit?", "p", "shift", ""]]
-    rows += [[f"  {own.name}", p_text(own.p), f"{own.shift:.0%}", verdict_of(fit, own)] for own in fit.model_checks]
-    blind = "A pass does not rule out a quick reflex, which only long, wide-band input shows. K and B include any."
-    is_blind = not fit.model.reflex and "delayed_response" in {check.name for check in fit.model_checks} - warned
-    return ["", aligned(rows), *[blind] * is_blind] if fit.model_checks else []
+def _curves_text(fit: Estimates, level: float) -> str:
+    times = np.linspace(*fit.variation.window, _CURVE_POINTS)
+    time_texts = [f"{time:.2f}" for time in times]
+    rows = [["K and B above are means over these times, s:", *time_texts, "sampling ±"]]
+    for name, curve in curves(fit, times, level).groupby("parameter", sort=False):
+        half_width = (curve["high"] - curve["low"]).median() / 2
+        texts = figures([*curve["estimate"], half_width], curve["se"].median())
+        rows.append([f"  {name}", *texts])
+    return aligned(rows)
 
 
-def _contrast_text(fit: Estimates, level: float) -> list[str]:
-    own = leading(fit)
-    low = own.replace("_", " ") + "low"
-    rows: list[list[str] | str] = [["", "difference", low, "high", "ratio", low, "high", "p", "adjusted"]]
-    for (cell, reference), table in contrasts(fit, level).groupby(["cell", "reference"], sort=False):
+def check_verdict(fit: Estimates, check: Check) -> str:
+    """Return a few words on how a test of the model came out."""
+    if any(notice.code == check.name for notice in fit.warnings):
+        return "see the warning"
+    if check.p >= CLEAR:
+        return PASSES
+    return "no warning of its own"
+
+
+def _checks_text(fit: Estimates) -> str:
+    if not fit.model_checks:
+        return ""
+    rows = [["does the model fit?", "p", "shift", ""]]
+    for check in fit.model_checks:
+        rows.append([f"  {check.name}", p_text(check.p), f"{check.shift:.0%}", check_verdict(fit, check)])
+    text = aligned(rows)
+    reflex_was_sought = any(check.name == "delayed_response" for check in fit.model_checks)
+    reflex_was_seen = any(notice.code == "delayed_response" for notice in fit.warnings)
+    if reflex_was_sought and not reflex_was_seen and not fit.model.reflex:
+        text += (
+            "\nA pass does not rule out a quick reflex, which only long, wide-band input shows. K and B include any."
+        )
+    return text
+
+
+def _contrasts_text(fit: Estimates, level: float) -> str:
+    table = contrasts(fit, level)
+    if not len(table):
+        return ""
+    prefix = leading(fit)
+    low = "total low" if fit.systematic else "low"
+    rows: list[Row] = [["", "difference", low, "high", "ratio", low, "high", "p", "adjusted"]]
+    for (cell, reference), pair_table in table.groupby(["cell", "reference"], sort=False):
         rows.append(f"{cell} against {reference}")
-        for _, row in table.iterrows():
-            ratios = figures(row[["ratio", f"{own}ratio_low", f"{own}ratio_high"]], 0.1)
-            differences = figures(row[["difference", f"{own}low", f"{own}high"]], row["se"])
+        for _, row in pair_table.iterrows():
+            differences = figures(row[["difference", f"{prefix}low", f"{prefix}high"]], row["se"])
+            ratios = figures(row[["ratio", f"{prefix}ratio_low", f"{prefix}ratio_high"]], _RATIO_RESOLUTION)
             rows.append([f"  {row['parameter']}", *differences, *ratios, p_text(row["p"]), p_text(row["p_adjusted"])])
-    return ["", aligned(rows)] if len(rows) > 1 else []
+    return aligned(rows)

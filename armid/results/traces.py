@@ -11,7 +11,14 @@ from armid.arrays import Array
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """One trial's smoothed torque or force (rows, axes), less its mean, at times in s from its alignment."""
+    """One trial's smoothed load, less its mean, beside the load that the fit predicts.
+
+    Attributes:
+        time: (rows,) in s from the trial's alignment.
+        measured: (rows, axes): torque in N m, or force in N.
+        predicted: (rows, axes).
+        reflex: (rows, axes): the part of the prediction that is due to a reflex, if one was fitted.
+    """
 
     trial: str
     cell: str
@@ -19,7 +26,7 @@ class Trace:
     time: Array
     measured: Array
     predicted: Array
-    reflex: Array | None = None  # the part of the prediction that is a reflex's
+    reflex: Array | None = None
 
     def __repr__(self) -> str:
         return f"<Trace of trial {self.trial}: {len(self.time)} rows>"
@@ -43,25 +50,34 @@ class Response:
     partial_coherence: Array
 
     def __repr__(self) -> str:
-        return (
-            f"<Response: {len(self.frequency)} frequencies from {self.frequency[0]:.3g} to {self.frequency[-1]:.3g} Hz>"
-        )
+        band = f"{self.frequency[0]:.3g} to {self.frequency[-1]:.3g} Hz"
+        return f"<Response: {len(self.frequency)} frequencies from {band}>"
 
     def to_dict(self) -> dict[str, Any]:
-        arrays = {"frequency": self.frequency, "real": self.impedance.real, "imag": self.impedance.imag}
-        arrays |= {"coherence": self.coherence, "partial_coherence": self.partial_coherence}
-        return {"cell": self.cell, **{key: values.tolist() for key, values in arrays.items()}}
+        """Return its form in a saved fit. JSON has no complex numbers, so the impedance is in two parts."""
+        return {
+            "cell": self.cell,
+            "frequency": self.frequency.tolist(),
+            "real": self.impedance.real.tolist(),
+            "imag": self.impedance.imag.tolist(),
+            "coherence": self.coherence.tolist(),
+            "partial_coherence": self.partial_coherence.tolist(),
+        }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Response":
-        frequency, real, imag, multiple, partial = (
-            np.array(saved[key]) for key in ("frequency", "real", "imag", "coherence", "partial_coherence")
+        """Build it from what `to_dict` returned."""
+        return cls(
+            cell=saved["cell"],
+            frequency=np.array(saved["frequency"]),
+            impedance=np.array(saved["real"]) + 1j * np.array(saved["imag"]),
+            coherence=np.array(saved["coherence"]),
+            partial_coherence=np.array(saved["partial_coherence"]),
         )
-        return cls(saved["cell"], frequency, real + 1j * imag, multiple, partial)
 
 
 def variance_accounted_for(traces: Sequence[Trace]) -> float:
-    """1 − Σ (measured − predicted)² / Σ measured², over all axes."""
+    """Return 1 − Σ (measured − predicted)² / Σ measured², with the sums over all trials, rows and axes."""
     measured = np.concatenate([trace.measured for trace in traces])
-    missed = measured - np.concatenate([trace.predicted for trace in traces])
-    return float(1 - np.square(missed).sum() / np.square(measured).sum())
+    predicted = np.concatenate([trace.predicted for trace in traces])
+    return float(1 - np.square(measured - predicted).sum() / np.square(measured).sum())

@@ -6,15 +6,18 @@ import numpy as np
 
 from armid.arrays import Array
 
-CLEAR = 0.005  # the p below which a departure from the model counts as clear
+CLEAR = 0.005  # the p-value below which a departure from the model counts as significant
 
 
 @dataclass(frozen=True, eq=False)
 class Systematic:
-    """What is still unknown about the rig, as coefficients with this `covariance`, each counted under one of `sources`.
+    """What is still unknown about the rig, as errors of zero mean that move the estimates linearly.
 
-    response  (parameters, coefficients): how far each moves the estimates
-    states    (cells, state, coefficients): how far it moves each cell's `state`, which the hand's quantities rest on
+    Attributes:
+        sources: For each error, the name that it is counted under, such as "delay". Several may share a name.
+        covariance: (errors, errors).
+        response: (parameters, errors): the derivative of each estimate by each error.
+        states: (cells, state, errors): the derivative of each `Cell.state`, on which the hand's quantities also depend.
     """
 
     sources: tuple[str, ...]
@@ -23,21 +26,38 @@ class Systematic:
     states: Array
 
     def with_source(self, source: str, response: Array) -> "Systematic":
-        """With one more, independent of the rest, whose standard deviation moves the estimates by `response`."""
+        """Return a copy with one more error, which is independent of the rest and moves no cell's state.
+
+        Args:
+            source: The name to count it under.
+            response: (parameters,): how far one standard deviation of it moves the estimates.
+        """
         covariance = np.pad(self.covariance, (0, 1))
         covariance[-1, -1] = 1
-        states = np.pad(self.states, ((0, 0), (0, 0), (0, 1)))
-        return Systematic((*self.sources, source), covariance, np.column_stack([self.response, response]), states)
+        return Systematic(
+            sources=(*self.sources, source),
+            covariance=covariance,
+            response=np.column_stack([self.response, response]),
+            states=np.pad(self.states, ((0, 0), (0, 0), (0, 1))),
+        )
 
-    def variances(self, slopes: Array, source: str | None = None) -> Array:
-        """Of quantities with these `slopes` (quantities, coefficients): from one source, or from all."""
-        own = slopes * [source in (None, name) for name in self.sources]
-        return np.maximum(np.einsum("qi,qi->q", own @ self.covariance, own), 0)
+    def variances(self, jacobian: Array, source: str | None = None) -> Array:
+        """Return the variance that these errors add to some quantities: diag(J C Jᵀ), with C their covariance.
+
+        Args:
+            jacobian: J, (quantities, errors).
+            source: The only source to count. By default all are counted.
+        """
+        if source is not None:
+            is_counted = [name == source for name in self.sources]
+            jacobian = np.where(is_counted, jacobian, 0.0)
+        variances = np.einsum("qi,qi->q", jacobian @ self.covariance, jacobian)
+        return np.maximum(variances, 0)
 
 
 @dataclass(frozen=True)
 class FittedFlaw:
-    """One row of `fit.rig`. With `reciprocal`, it is one over what was fitted, and so is its interval."""
+    """One row of `fit.rig`. With `reciprocal`, it is one over what was fitted, and so are its interval's ends."""
 
     name: str
     estimate: float
@@ -49,7 +69,13 @@ class FittedFlaw:
 
 @dataclass(frozen=True)
 class Check:
-    """A test of the model. `shift` is the most that allowing for the departure moves a parameter, as a share of scale."""
+    """A test of the model against one way of departing from it.
+
+    Attributes:
+        name: Also the code of the warning that the test may give.
+        p: The test's p-value.
+        shift: The most that allowing for the departure moves any parameter, as a share of that parameter's scale.
+    """
 
     name: str
     p: float
@@ -58,7 +84,7 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class StiffnessByTrial:
-    """One cell's K in each trial or block, in the order recorded, as a `factor` on the fitted K."""
+    """One cell's K in each trial or block, in the order recorded, as a `factor` on the fitted K with its `se`."""
 
     cell: str
     factor: Array
