@@ -1,9 +1,10 @@
-"""What release 02aaff2 gave, and what it stored. Keys may be added, and warnings reworded; nothing else may change."""
+"""What the releases gave, and what they stored. Keys may be added, and warnings reworded; nothing else may change."""
 
 import json
 import tomllib
 
 import pytest
+import record_effects
 import record_results
 
 import armid
@@ -11,6 +12,7 @@ from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored"
 RESULTS = json.loads((STORED / "results" / "02aaff2.json").read_text(encoding="utf-8"))
+EFFECTS = json.loads((STORED / "results" / "95adb05.json").read_text(encoding="utf-8"))
 
 
 def assert_kept(old, new, place="", tolerance=1e-8):
@@ -40,6 +42,29 @@ def test_a_recorded_result_is_reproduced(case):
         new["warnings"] = [code for code in new["warnings"] if code not in ("delayed_response", "lack_of_fit")]
     # The release's own constrained estimates move by 3e-6 when the force changes in its last bit.
     assert_kept(old, new, tolerance=2e-5 if "physical" in case else 1e-8)
+
+
+@pytest.mark.parametrize("case", EFFECTS)
+def test_the_same_effects_are_selected_with_the_same_estimates_and_warnings(case):
+    old, new = EFFECTS[case], record_effects.result(record_effects.fitted(case))
+    assert new["warnings"] == old["warnings"]
+    for table in ("parameters", "rig", "geometry", "hand"):
+        assert list(new[table]) == list(old[table])
+        for name, (estimate, se, total_se) in old[table].items():
+            assert new[table][name][0] == pytest.approx(estimate, abs=0.01 * se + 1e-9), name
+            assert new[table][name][1:] == pytest.approx([se, total_se], rel=0.01, abs=1e-9), name
+    for before, now in zip(old["checks"], new["checks"], strict=True):
+        assert now == pytest.approx(before, rel=0.01, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", record_effects.SAVED)
+def test_a_fit_that_release_95adb05_saved_opens_whole(kind):
+    path = STORED / "95adb05" / f"fit-{kind}.json"
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    del stored["armid"]
+    fit = armid.Fit.load(path)
+    assert_kept(stored, json.loads(json.dumps(fit.to_dict())), tolerance=1e-6)
+    assert all(name in fit.summary(full=True) for name in stored["rig"])
 
 
 def test_a_stored_design_gives_the_stored_recording():

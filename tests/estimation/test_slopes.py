@@ -37,7 +37,7 @@ def reaching(arm, from_hand):
 def test_a_flaws_column_is_the_slope_of_the_residual(rig, from_hand, arm, terms):
     recording = reaching(arm, from_hand)
     setup = recording.setup.changed({"model.terms": ["inertia", "stiffness", "damping", *terms]})
-    problem = prepare(replace(recording, setup=setup)).with_rig([rig])
+    problem = prepare(replace(recording, setup=setup)).with_rigs([rig])
     rows, values = problem.trial_sets[0].equations, unweighted_fit(problem)
     unknowns = unknowns_of(problem, Uncertainty(), values)
 
