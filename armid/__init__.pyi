@@ -1,0 +1,36 @@
+"""The public names of armid. Type checkers and editors read this file, and `__init__.py` loads each name from it."""
+
+from . import mechanics as mechanics
+from . import reporting as reporting
+from ._version import __version__ as __version__
+from .analyses.calibration import Calibration as Calibration
+from .analyses.calibration import calibrate as calibrate
+from .analyses.checkup import Checkup as Checkup
+from .analyses.checkup import check as check
+from .analyses.fitted import Fit as Fit
+from .analyses.fitting import fit as fit
+from .analyses.prediction import Prediction as Prediction
+from .analyses.sensitivity import sensitivity as sensitivity
+from .analyses.torques import torques as torques
+from .errors import ArmidError as ArmidError
+from .errors import Notice as Notice
+from .mechanics.anthropometry import body as body
+from .mechanics.arm import Arm as Arm
+from .mechanics.regressor import Regressor as Regressor
+from .mechanics.regressor import regressor as regressor
+from .planning.forecast import Forecast as Forecast
+from .planning.optimization import Optimization as Optimization
+from .planning.optimization import optimize as optimize
+from .planning.validation import Validation as Validation
+from .planning.validation import validate as validate
+from .recordings.inspection import Inspection as Inspection
+from .recordings.inspection import inspect as inspect
+from .recordings.reading import read as read
+from .recordings.recording import Recording as Recording
+from .results.traces import Response as Response
+from .setup import Setup as Setup
+from .simulation.design import Design as Design
+from .simulation.experiment import simulate as simulate
+from .studies.analysis import Study as Study
+from .studies.analysis import study as study
+from .studies.example import simulate_study as simulate_study
