@@ -60,8 +60,7 @@ def test_no_module_of_armid_is_imported_by_a_string_which_would_hide_a_circle():
     for name, tree in sources().items():
         calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
         by_string = [ast.unparse(call) for call in calls if ast.unparse(call.func).endswith("import_module")]
-        if name not in ("armid", "armid.cli"):  # these two load their own parts on first use
-            assert not any("armid" in call for call in by_string), name
+        assert not any("armid" in call for call in by_string), name
 
 
 def test_a_hidden_circle_within_a_folder_would_be_found(tmp_path):

@@ -1,61 +1,61 @@
-"""The `armid` command: parses arguments, calls the library and prints."""
+"""The `armid` command: parses arguments, calls the library and prints.
 
-import importlib
-import sys
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import Any
+Each command has two functions, side by side in its topic's module: `add_NAME` declares its arguments, and `run_NAME`
+does its work. The library is imported inside `run_NAME`, so that `--help` is instant and a command loads only what it
+needs.
+"""
 
-from armid.cli.parser import build_parser
-from armid.cli.streams import Stream
-from armid.errors import ArmidError, ArmidWarning, system_faults
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from armid._version import __version__
+from armid.cli import dynamics, fitting, planning, recordings, studies
+from armid.cli.console import PipeClosed, plain_warnings, say, standard_streams
+from armid.errors import ArmidError, system_faults
+
+EXIT_SUCCESS = 0
+EXIT_ERROR = 2  # as argparse exits for arguments that it cannot use
+EXIT_INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Exit 0 with a result, 2 for unusable input or a fault of the system, and 130 on Ctrl-C."""
-    output = Stream(sys.stdout)
-    with redirect_stdout(output), redirect_stderr(Stream(sys.stderr)), _plain_warnings():
-        try:
-            try:
-                _run(arguments)
-            finally:  # also after --help, which leaves by SystemExit
-                _deliver(output)
-        except ArmidError as error:
-            print(f"armid: error: {error}", file=sys.stderr)
-            return 2
-        except KeyboardInterrupt:
-            print("armid: stopped.", file=sys.stderr)
-            return 130
-    return 0
+    try:
+        with standard_streams(), plain_warnings(), system_faults():
+            options = build_parser().parse_args(arguments)
+            options.run(options)
+    except PipeClosed:
+        say("armid: the pipe was closed before all of the output was read.")
+    except ArmidError as error:
+        say(f"armid: error: {error}")
+        return EXIT_ERROR
+    except KeyboardInterrupt:
+        say("armid: stopped.")
+        return EXIT_INTERRUPTED
+    return EXIT_SUCCESS
 
 
-@system_faults()
-def _run(arguments: Sequence[str] | None) -> None:
-    options = build_parser().parse_args(arguments)
-    importlib.import_module(f"armid.cli.{options.command.replace('-', '_')}").run(options)
-
-
-def _deliver(output: Stream) -> None:
-    output.flush()
-    if isinstance(output.fault, BrokenPipeError):  # no error: `head` does this on purpose
-        print("armid: the pipe was closed before all of the output was read.", file=sys.stderr)
-    elif output.fault:
-        raise ArmidError(f"standard output cannot be written ({output.fault.strerror}). Send it somewhere else.")
-
-
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    """Show each kind of ArmidWarning once, without Python's file name and line."""
-    usual, shown = warnings.showwarning, set()
-
-    def show(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
-        if not issubclass(category, ArmidWarning):
-            usual(message, category, *rest, **named)
-        elif category not in shown:
-            shown.add(category)
-            print(f"warning: {message}", file=sys.stderr)
-
-    with warnings.catch_warnings(action="always", category=ArmidWarning):
-        warnings.showwarning = show
-        yield
+def build_parser() -> ArgumentParser:
+    """Return the parser of every command, in the order in which `--help` lists them."""
+    parser = ArgumentParser(
+        prog="armid",
+        description="Identify a human arm's inertia, stiffness and damping from robot perturbations.",
+        epilog="Start with 'armid demo'. 'armid COMMAND --help' lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"armid {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    fitting.add_demo(commands)
+    recordings.add_simulate(commands)
+    fitting.add_fit(commands)
+    fitting.add_check(commands)
+    recordings.add_inspect(commands)
+    recordings.add_convert(commands)
+    recordings.add_calibrate(commands)
+    planning.add_validate(commands)
+    planning.add_optimize(commands)
+    studies.add_study(commands)
+    studies.add_simulate_study(commands)
+    dynamics.add_body(commands)
+    dynamics.add_torques(commands)
+    dynamics.add_animate(commands)
+    return parser

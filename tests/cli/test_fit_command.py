@@ -51,4 +51,4 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "armid", "--help"], capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "armid.cli" in loaded
-    assert not loaded & {"numpy", "scipy", "pandas", "numba", "matplotlib"}
+    assert not loaded & {"msgspec", "numpy", "scipy", "pandas", "numba", "matplotlib"}

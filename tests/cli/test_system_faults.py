@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -37,15 +38,16 @@ def refuse(monkeypatch, method, name, code=errno.EACCES):
     """Makes a method of Path fail for this file or folder, as permissions would for anyone but root."""
     usual = getattr(Path, method)
 
-    def patched(path, *others, **named):
-        if any(isinstance(own, Path) and name in own.parts for own in (path, *others)):
+    def patched(path, *args, **kwargs):
+        if any(isinstance(argument, Path) and name in argument.parts for argument in (path, *args)):
             raise refused(code, str(path))
-        return usual(path, *others, **named)
+        return usual(path, *args, **kwargs)
 
     monkeypatch.setattr(Path, method, patched)
 
 
 def tree(folder="."):
+    """Return the content of each file, and False for each folder."""
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
@@ -76,9 +78,9 @@ def test_a_folder_without_permission_is_named(tmp_path, monkeypatch, method, ent
 
 def test_a_locked_file_takes_no_other_of_a_study_with_it(run, monkeypatch):
     refuse(monkeypatch, "stat", "locked")
-    found = armid.study(pd.DataFrame({"file": ["s.csv", "locked/a.csv"], "subject": ["a", "b"]}), jobs=1)
-    assert list(found.fits) == ["a"]
-    assert "Permission denied" in found.failures["reason"][0]
+    study = armid.study(pd.DataFrame({"file": ["s.csv", "locked/a.csv"], "subject": ["a", "b"]}), jobs=1)
+    assert list(study.fits) == ["a"]
+    assert "Permission denied" in study.failures["reason"][0]
 
 
 @pytest.mark.parametrize(
@@ -115,10 +117,34 @@ def test_standard_output_that_fails(run, monkeypatch, fault, code, words):
             raise refused(fault)
 
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", fault and Failing())
-        found, _, errors = run("body", "--mass", 70, "--upper-arm", 0.3, "--forearm", 0.3)
-    assert found == code
+        patch.setattr(sys, "stdout", Failing() if fault else None)
+        exit_code, _, errors = run("fit", "s.csv", "--textbook", "--save", "f.json")
+    assert exit_code == code
     assert words in errors
+    assert "warning: [textbook_intervals]" in errors
+    assert armid.Fit.load("f.json").intervals == "textbook"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports a closed pipe as an invalid argument")
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "s.csv", "--watch"]])
+def test_a_pipe_that_no_one_reads_ends_the_command_with_one_note(run, arguments):
+    reading_end, writing_end = os.pipe()
+    os.close(reading_end)
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": ""}
+    with open(writing_end, "w") as pipe:
+        command = [sys.executable, "-m", "armid", *arguments]
+        process = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, text=True, env=environment, timeout=120)
+    assert process.returncode == 0
+    assert process.stderr == "armid: the pipe was closed before all of the output was read.\n"
+
+
+def test_a_closed_standard_error_keeps_warnings_out_of_the_result(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", None)
+        exit_code, output, _ = run("fit", "s.csv", "--textbook", "--json")
+        assert run("fit", "absent.csv") == (2, "", "")
+    assert exit_code == 0
+    assert json.loads(output)["intervals"] == "textbook"
 
 
 def test_no_memory_and_a_killed_worker(small, monkeypatch):
@@ -138,20 +164,26 @@ def test_a_cache_that_is_damaged_and_full_costs_only_time(monkeypatch):
 
 
 def places(value, path=()):
-    """Every key of a saved fit that is read back, and the first item of every list and table of rows."""
-    if isinstance(value, dict | list) and path[-1:] not in (("setup",), ("arm",)):
-        keys = list(value) if isinstance(value, dict) else range(min(len(value), 1))
-        for key in keys[:1] if path in (("parameters",), ("geometry",), ("rig",)) else keys:
-            yield (*path, key)
-            yield from places(value[key], (*path, key))
+    """Yield the path of every key of a saved fit that is read back, and of the first item of every list and table of rows."""
+    is_settings = path[-1:] in (("setup",), ("arm",))
+    if is_settings or not isinstance(value, dict | list):
+        return
+    keys = list(value) if isinstance(value, dict) else range(len(value))
+    if isinstance(value, list) or path in (("parameters",), ("geometry",), ("rig",)):
+        keys = keys[:1]
+    for key in keys:
+        yield (*path, key)
+        yield from places(value[key], (*path, key))
 
 
 def test_a_saved_fit_with_a_wrong_type_anywhere_is_refused(fit, tmp_path):
-    fit.save(file := tmp_path / "fit.json")
+    file = tmp_path / "fit.json"
+    fit.save(file)
     saved = json.loads(file.read_text())
     derived = ("armid", "level", "hand", "contrasts", "predicted")
     saved = {key: value for key, value in saved.items() if key not in derived} | {"traces": saved["traces"][:1]}
-    file.write_text(text := json.dumps(saved))
+    text = json.dumps(saved)
+    file.write_text(text)
     assert armid.Fit.load(file).summary() == fit.summary()
     for *parents, key in places(saved):
         if str(key).endswith(("low", "high", "_se")) or (parents[:1] == ["parameters"] and key in ("se", "unit")):
@@ -167,10 +199,19 @@ def test_a_saved_fit_with_a_wrong_type_anywhere_is_refused(fit, tmp_path):
 
 @pytest.mark.parametrize("change", [{"vaf": None}, {"vaf": 1e200}, {"window": [0]}, {"cells": []}, {"trials": -1}])
 def test_a_damaged_entry_is_named(tmp_path, change):
-    (file := tmp_path / "f.json").write_text(
-        json.dumps(json.loads((STORED / "fit-format-1.json").read_text()) | change)
-    )
+    saved = json.loads((STORED / "fit-format-1.json").read_text())
+    file = tmp_path / "f.json"
+    file.write_text(json.dumps(saved | change))
     with pytest.raises(ArmidError, match="damaged" if "cells" in change else f"damaged: {next(iter(change))} is"):
+        armid.Fit.load(file)
+
+
+def test_a_damaged_entry_deep_in_a_fit_is_named_with_its_value(tmp_path):
+    saved = json.loads((STORED / "fit-format-1.json").read_text())
+    saved["parameters"]["a2"]["dof"] = -3
+    file = tmp_path / "f.json"
+    file.write_text(json.dumps(saved))
+    with pytest.raises(ArmidError, match=r"parameters\.a2\.dof is -3, but must be a positive number\. Make it again"):
         armid.Fit.load(file)
 
 
@@ -257,10 +298,10 @@ def test_a_simulated_study_replaces_only_a_simulated_one(run):
 
 
 def test_a_studys_rerun_leaves_all_new_or_all_old(run, monkeypatch):
-    found = armid.study(pd.DataFrame({"file": ["s.csv"], "subject": ["a"]}), jobs=1)
+    study = armid.study(pd.DataFrame({"file": ["s.csv"], "subject": ["a"]}), jobs=1)
     monkeypatch.setattr(study_folder, "study_page", lambda *_: "<!doctype html>")
     monkeypatch.setattr(study_folder, "rendered", lambda *_: b"%PDF")
-    save_study(found, "out")
+    save_study(study, "out")
     shutil.copy("out/fits/1-a.json", "out/fits/2-gone.json")
     for name in ("figures/torque.png", "figures/mine.svg", "report.html"):
         Path("out", name).write_text("old")
@@ -268,9 +309,9 @@ def test_a_studys_rerun_leaves_all_new_or_all_old(run, monkeypatch):
     with monkeypatch.context() as patch:
         refuse(patch, "replace", "warnings.csv")
         with pytest.raises(ArmidError, match=r"warnings\.csv.*close any program"):
-            save_study(found, "out", figures="pdf")
+            save_study(study, "out", figures="pdf")
     assert tree() == before
-    save_study(found, "out", figures="pdf")
+    save_study(study, "out", figures="pdf")
     left = {path.name for path in Path("out").glob("f*/*")}
     assert left == {"ellipses.pdf", "paired.pdf", "mine.svg", "1-a.json"}
 
@@ -278,13 +319,14 @@ def test_a_studys_rerun_leaves_all_new_or_all_old(run, monkeypatch):
 def test_a_script_that_the_font_lacks_gives_one_message(run, monkeypatch, recwarn):
     def two_figures(*_):
         for label in ("安静", "負荷"):
-            (figure := Figure((1, 1))).suptitle(label)
+            figure = Figure((1, 1))
+            figure.suptitle(label)
             style.rendered(figure, "png")
 
     monkeypatch.setattr(fonts, "family_with", lambda _: None)
     fonts.one_font_warning()(two_figures)()
-    assert [own.category for own in recwarn] == [fonts.FontWarning]
-    monkeypatch.setattr("armid.cli.body.run", two_figures)
+    assert [warning.category for warning in recwarn] == [fonts.FontWarning]
+    monkeypatch.setattr("armid.cli.dynamics.run_body", two_figures)
     (line,) = run("body", "--upper-arm", 1, "--forearm", 1)[2].splitlines()
     assert line.startswith("warning: the figures' font lacks 安, 静")
     assert len(recwarn) == 1

@@ -1,0 +1,110 @@
+"""The commands for many subjects: study and simulate-study."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from armid.cli.arguments import Commands, add_command, add_output
+from armid.cli.console import show
+from armid.errors import located
+
+if TYPE_CHECKING:
+    from armid.studies.analysis import Study
+
+
+def add_study(commands: Commands) -> None:
+    purpose = "fit many subjects, and compare conditions and groups"
+    parser = add_command(commands, "study", run_study, purpose, ["--setup", "--method", "--level", "--jobs"])
+    parser.add_argument("manifest", type=Path, metavar="MANIFEST.csv")
+    add_output(parser, "DIR", "the folder for tables, figures and report.html")
+    parser.add_argument("--figures", choices=("svg", "pdf", "png"), default="svg", help="their format (default svg)")
+    parser.add_argument("--separate-inertia", action="store_true", help="fit each condition alone")
+    parser.add_argument(
+        "--outcomes", nargs="+", default=(), metavar="NAME", help="the quantities to test (default all)"
+    )
+    parser.add_argument(
+        "--factors", nargs="+", default=(), metavar="COLUMN", help="more columns to compare by, such as sex"
+    )
+    parser.add_argument("--adjust", nargs="+", default=(), metavar="COLUMN", help="covariates, such as age")
+    parser.add_argument(
+        "--scores", nargs="+", default=(), metavar="COLUMN", help="clinical scores to relate outcomes to"
+    )
+    parser.add_argument("--retest", metavar="COLUMN", help="the column that tells visits apart, for reliability")
+
+
+def run_study(options: Namespace) -> None:
+    from armid.files import check_folder
+    from armid.reporting import save_study
+    from armid.studies.analysis import study
+
+    check_folder(options.output, options.output)
+    with located(str(options.manifest)):
+        result = study(
+            options.manifest,
+            options.setup,
+            method=options.method,
+            level=options.level,
+            share_inertia=not options.separate_inertia,
+            factors=options.factors,
+            adjust=options.adjust,
+            scores=options.scores,
+            retest=options.retest,
+            outcomes=options.outcomes,
+            jobs=options.jobs,
+            progress=True,
+        )
+    save_study(result, options.output, figures=options.figures)
+    note = f"Wrote {options.output / 'report.html'}, with tables, figures and fits beside it."
+    show(_study_text(result), _study_warnings(result), note)
+
+
+def _study_text(study: "Study") -> str:
+    """Return what was compared, and a table of the comparisons that are significant."""
+    from armid.reporting import exports
+    from armid.tables import aligned
+
+    significant = study.significant
+    subjects = study.parameters["subject"].nunique()
+    lines = [
+        f"Fitted {subjects} subjects. {len(significant)} of {len(study.contrasts)} comparisons hold after correction."
+    ]
+    if study.factors or study.between:
+        lines.append(f"Factors: {', '.join([*study.factors, *study.between])}.")
+    if study.carried:
+        lines.append(f"Carried into parameters.csv, and in no analysis: {', '.join(study.carried)}.")
+    if len(significant):
+        table = exports.rounded(significant.drop(columns=["p", "kind", "subjects", "model"]))
+        lines.append(aligned([list(table.columns), *table.to_numpy().tolist()]))
+    return "\n".join(lines)
+
+
+def _study_warnings(study: "Study") -> list[str]:
+    """Return each failure and each warning about the whole study, but only the first of each code about a subject."""
+    warnings = [f"not used: {reason}" for reason in study.failures["reason"]]
+    is_about_study = study.warnings["subject"] == ""
+    for row in study.warnings[is_about_study].itertuples():
+        warnings.append(f"[{row.code}] {row.message}")
+    for code, rows in study.warnings[~is_about_study].groupby("code", sort=False):
+        warnings.append(f"[{code}] {len(rows)} times; see warnings.csv. The first: {rows['message'].iloc[0]}")
+    return warnings
+
+
+def add_simulate_study(commands: Commands) -> None:
+    purpose = "write the recordings and manifest of a synthetic study"
+    parser = add_command(commands, "simulate-study", run_simulate_study, purpose, ["--seed"])
+    add_output(parser, "DIR", "the folder for them")
+    parser.add_argument("--subjects", type=int, default=12, metavar="N", help="default 12")
+    parser.add_argument("--clinic", action="store_true", help="patients and controls, both arms, ages and a retest")
+
+
+def run_simulate_study(options: Namespace) -> None:
+    from armid.studies.example import simulate_study
+
+    manifest = simulate_study(options.output, subjects=options.subjects, seed=options.seed, clinic=options.clinic)
+    next_command = f"armid study {manifest} -o results"
+    if options.clinic:
+        sessions = "with both arms on two days"
+        next_command += " --adjust age --scores score --retest session"
+    else:
+        sessions = "in three conditions"
+    show(note=f"Wrote {options.subjects} synthetic subjects {sessions}. Next: {next_command}")
