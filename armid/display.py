@@ -7,16 +7,27 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_ROWS = 40
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+_MOST_ROWS = 40  # about a screenful; pandas leaves out the middle of a longer table
+_NOT_TYPESET = (
+    "tex2jax_ignore mathjax_ignore"  # the classes that stop a notebook reading $...$ in a label as mathematics
+)
 
 
 def html_table(caption: str, table: "pd.DataFrame", warnings: Iterable[object] = (), note: str = "") -> str:
-    """Every text is escaped, and kept from the notebook's typesetting of what stands between dollar signs."""
-    body = table.to_html(float_format=_number, na_rep="", max_rows=_MOST_ROWS, border=0) if table.size else ""
+    """Return a table with its caption above, and any note and warnings below. Every text is escaped."""
+    parts = [f"<p><b>{html.escape(caption)}</b></p>"]
+    if table.size:
+        parts.append(table.to_html(float_format=_format_number, na_rep="", max_rows=_MOST_ROWS, border=0))
+    if note:
+        parts.append(f"<p>{html.escape(note)}</p>")
     items = "".join(f"<li>{html.escape(str(warning))}</li>" for warning in warnings)
-    after = f"<p>{html.escape(note)}</p>" * bool(note) + f"<p><b>Warnings</b></p><ul>{items}</ul>" * bool(items)
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(caption)}</b></p>{body}{after}</div>'
+    if items:
+        parts.append(f"<p><b>Warnings</b></p><ul>{items}</ul>")
+    return f'<div class="{_NOT_TYPESET}">{"".join(parts)}</div>'
+
+
+def _format_number(value: float) -> str:
+    """Show four digits, but thousands and millions in full rather than with an exponent."""
+    if 1e3 <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value:.4g}"

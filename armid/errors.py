@@ -6,18 +6,23 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-_FULL = "Free some space, or choose another disk."
-_REMEDIES = {
-    errno.EACCES: "Check the permissions of it and its folder, and close any program that has it open.",
-    errno.ENOSPC: _FULL,
-    errno.EDQUOT: _FULL,
+_LEAST_SIMILARITY = 0.55  # from 0 to 1, of a known word to a mistyped one; a little more lenient than difflib's 0.6
+_MOST_CHOICES = 24  # words that are listed where none is similar; more would bury the message
+
+_CHECK_PERMISSIONS = "Check the permissions of it and its folder, and close any program that has it open."
+_FREE_SPACE = "Free some space, or choose another disk."
+_REMEDIES: dict[int | None, str] = {
+    errno.EACCES: _CHECK_PERMISSIONS,
+    errno.EPERM: _CHECK_PERMISSIONS,
+    errno.EBUSY: _CHECK_PERMISSIONS,
+    errno.ENOSPC: _FREE_SPACE,
+    errno.EDQUOT: _FREE_SPACE,
     errno.EFBIG: "Raise the limit on a file's size, or choose another disk.",
     errno.EROFS: "Choose a disk that can be written.",
     errno.ENAMETOOLONG: "Use a shorter name.",
     errno.ELOOP: "A link leads back to itself: remove it, or use another name.",
     errno.EMFILE: "Raise the limit on open files, or use fewer jobs.",
 }
-_REMEDIES[errno.EPERM] = _REMEDIES[errno.EBUSY] = _REMEDIES[errno.EACCES]
 
 
 class ArmidError(Exception):
@@ -29,7 +34,7 @@ class InseparableError(ArmidError):
 
 
 class ArmidWarning(UserWarning):
-    """What has no result to travel with, such as a font that this machine lacks."""
+    """A warning that has no result to travel with, such as of a font that this machine lacks."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,13 @@ def located(place: str) -> Iterator[None]:
     except ArmidError as error:
         if place in str(error):
             raise
-        raise (InseparableError if isinstance(error, InseparableError) else ArmidError)(f"{place}: {error}") from None
+        error_class = InseparableError if isinstance(error, InseparableError) else ArmidError
+        raise error_class(f"{place}: {error}") from None
 
 
 def refusal(error: OSError, place: object, action: str) -> ArmidError:
-    """What to say when the system will not let `place` be read, written or used."""
-    remedy = _REMEDIES.get(error.errno or 0, "Check the name, the folder and the disk.")
+    """Return the error to raise when the system will not let `place` be "read", "written" or "used" (the `action`)."""
+    remedy = _REMEDIES.get(error.errno, "Check the name, the folder and the disk.")
     return ArmidError(f"{place}: cannot be {action} ({error.strerror or error}). {remedy}")
 
 
@@ -75,8 +81,9 @@ def system_faults() -> Iterator[None]:
     except MemoryError:
         raise ArmidError("there is not enough memory. Use fewer trials, conditions or jobs at a time.") from None
     except (OverflowError, ValueError) as error:
-        # By name, since NumPy is not loaded for --help.
-        if isinstance(error, ValueError) and type(error).__name__ != "LinAlgError":
+        from numpy.linalg import LinAlgError  # not at the top, since --help must not load NumPy
+
+        if not isinstance(error, OverflowError | LinAlgError):
             raise
         raise ArmidError(
             f"the numbers are too large, too small or too alike to compute with ({error}). "
@@ -85,16 +92,18 @@ def system_faults() -> Iterator[None]:
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
-    """'a, b, c', cut short with a count where there are more than `most`."""
+    """Return 'a, b, c', cut short with a count where there are more than `most`."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known word nearest to a mistyped one, or else all of them."""
-    by_folded = {name.casefold(): name for name in known}
-    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.55)
+    """Return a sentence that offers the known word nearest to a mistyped one, or else all of them."""
+    spellings = {name.casefold(): name for name in known}
+    if not spellings:
+        return "There is none to choose from."
+    nearest = difflib.get_close_matches(word.casefold(), spellings, n=1, cutoff=_LEAST_SIMILARITY)
     if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
-    return f"Choose from: {listing(by_folded.values(), 24)}." if by_folded else "There is none to choose from."
+        return f"Did you mean '{spellings[nearest[0]]}'?"
+    return f"Choose from: {listing(spellings.values(), _MOST_CHOICES)}."

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from armid.errors import ArmidError
 
-MAX_JOBS = 4096
+MAX_JOBS = 4096  # a larger number of worker processes is taken for a mistake, and refused before any is started
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -25,45 +25,63 @@ Result = TypeVar("Result")
 def in_parallel(
     work: Callable[[Task], Result], tasks: Iterable[Task], count: int, jobs: int | None, progress: str | None
 ) -> Iterator[Result]:
-    """`work(task)` for each of `count` tasks, a few held at a time. `jobs` None follows joblib's active backend.
+    """Yield `work(task)` for each task, in order. Only a few tasks and results are held at a time.
 
-    `progress` labels a bar on standard error, shown only on a terminal.
+    Args:
+        work: What to do with one task. It is pickled, as the tasks are.
+        tasks: They may be made on demand.
+        count: How many tasks there are.
+        jobs: The number of worker processes, or -1 for one per core. None follows joblib's active backend.
+        progress: The label of a bar on standard error, which is shown only on a terminal. None shows no bar.
     """
-    if jobs is not None and not 0 < abs(jobs) <= MAX_JOBS:
-        raise ArmidError(f"jobs is {jobs}. Give a number of worker processes up to {MAX_JOBS}, or -1 for one per core.")
-    workers = jobs if jobs is None else min(joblib.effective_n_jobs(jobs), max(count, 1))
-    calls = (joblib.delayed(_on_one_thread)(work, task, os.getcwd()) for task in tasks)
+    workers = _count_workers(jobs, count)
+    calls = (joblib.delayed(_run_on_one_thread)(work, task, os.getcwd()) for task in tasks)
     with _interrupts_ignored():  # workers inherit this, and are then stopped by the parent without a traceback each
         results = joblib.Parallel(n_jobs=workers, return_as="generator")(calls)
+    hide_bar = None if progress else True  # to tqdm, None means "unless on a terminal"
     try:
-        yield from tqdm(results, progress, count, leave=False, disable=None if progress else True, unit="")
+        yield from tqdm(results, desc=progress, total=count, leave=False, disable=hide_bar, unit="")
     except BrokenExecutor:
         raise ArmidError("a worker process was ended, most likely for lack of memory. Use fewer jobs.") from None
     finally:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that stopping early cancels
             results.close()
 
 
-@functools.cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+def _count_workers(jobs: int | None, task_count: int) -> int | None:
+    """Return the number of processes to start: as many as asked for, but no more than there are tasks."""
+    if jobs is None:
+        return None
+    if not 0 < abs(jobs) <= MAX_JOBS:
+        raise ArmidError(f"jobs is {jobs}. Give a number of worker processes up to {MAX_JOBS}, or -1 for one per core.")
+    return min(joblib.effective_n_jobs(jobs), max(task_count, 1))
 
 
-def _on_one_thread(work: Callable[[Task], Result], task: Task, folder: str) -> Result:
-    """Sums then run in one order, so results are the same to the bit for any number of workers."""
+def _run_on_one_thread(work: Callable[[Task], Result], task: Task, folder: str) -> Result:
+    """Do one task in the caller's folder, with BLAS on one thread.
+
+    Sums then run in one order, so results are the same to the bit for any number of workers.
+    """
     with suppress(OSError):  # workers outlive a call, and the caller may have moved; a cluster may lack the folder
         os.chdir(folder)
     with _thread_pools().limit(limits=1):
         return work(task)
 
 
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    """Find the thread pools once in each process, since that means searching every library that is loaded."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def _interrupts_ignored() -> Iterator[None]:
+    """Ignore Ctrl-C meanwhile. Python lets only the main thread do so."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    previous_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(signal.SIGINT, previous_handler)

@@ -1,4 +1,11 @@
-"""Settings as frozen dataclasses that check themselves against their annotations, and their TOML form."""
+"""Settings as frozen dataclasses that check themselves against their annotations, and their TOML form.
+
+An annotation may be a float, int, str or bool; a number within limits, `Annotated[float, Within(...)]`; a `Literal`;
+a tuple or dict of these; another `Settings`, which is a section of the file; or a union of any of them.
+
+No library does the checking. msgspec refuses a union of tuples, such as a value for each of one, two or three axes;
+and pydantic is slow enough to import that every command would feel it.
+"""
 
 import functools
 import html
@@ -15,6 +22,9 @@ from armid.errors import ArmidError, located, suggestion
 from armid.files import PathLike, decode, read_bytes
 
 LARGEST = 1e9  # for a number with no limits of its own; the fourth powers of such numbers are still far from overflow
+_NEARLY_INFINITE = 1e300  # TOML's integers have no limit, but one much beyond this cannot become a float
+
+_TYPE_NAMES = {float: "a finite number", int: "a whole number", str: "text in quotes", bool: "true or false"}
 
 
 class _OutOfRange(ArmidError):
@@ -23,20 +33,22 @@ class _OutOfRange(ArmidError):
 
 @dataclass(frozen=True)
 class Within:
-    """Limits on a number, inclusive, and what to tell someone who is outside them."""
+    """Limits on a number, inclusive. With a `unit`, the error suggests that the value may be in another."""
 
     low: float
     high: float = math.inf
     unit: str = ""
 
     def check(self, value: float, key: str) -> None:
-        if not self.low <= value <= self.high:
-            limits = f"at least {self.low:g}" if self.high == math.inf else f"from {self.low:g} to {self.high:g}"
-            advice = f" {self.unit}. Check the value and its unit" if self.unit else ""
-            raise _OutOfRange(f"{key} is {value:g}, but must be {limits}{advice}.")
+        if self.low <= value <= self.high:
+            return
+        limits = f"at least {self.low:g}" if self.high == math.inf else f"from {self.low:g} to {self.high:g}"
+        advice = f" {self.unit}. Check the value and its unit" if self.unit else ""
+        raise _OutOfRange(f"{key} is {value:g}, but must be {limits}{advice}.")
 
 
-NonNegative = Annotated[float, Within(0, 1e9)]
+NonNegative = Annotated[float, Within(0, LARGEST)]
+_ORDINARY_SIZE = Within(-LARGEST, LARGEST)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +56,15 @@ class Settings:
     """Base of every settings object: lists become tuples, tables become sections, and wrong values raise."""
 
     def __post_init__(self) -> None:
-        for key, kind in _annotations(type(self)).items():
-            if (value := getattr(self, key)) is not getattr(type(self), key, MISSING):  # a default needs no check
-                object.__setattr__(self, key, _checked(value, kind, key))
+        for key, annotation in _annotations(type(self)).items():
+            value = getattr(self, key)
+            default = getattr(type(self), key, MISSING)
+            if value is not default:  # a default needs no check
+                object.__setattr__(self, key, _convert(value, annotation, key))  # as a frozen class's __init__ does
         self._check()
 
     def _check(self) -> None:
-        """Rules that involve more than one key."""
+        """Raise an ArmidError if a rule that involves more than one key is broken. Subclasses add theirs here."""
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> Self:
@@ -62,12 +76,10 @@ class Settings:
         Returns:
             The settings. An unknown key or a wrong value raises an `ArmidError`.
         """
-        known = _annotations(cls)
+        annotations = _annotations(cls)
         for key in table:
-            if key not in known:
-                homes = [name for name, kind in known.items() if _is_section(kind) and key in _annotations(kind)]
-                advice = f"It belongs under [{homes[0]}]." if homes else suggestion(str(key), known)
-                raise ArmidError(f"unknown key '{key}'. {advice}")
+            if key not in annotations:
+                raise _unknown_key_error(key, annotations)
         return cls(**table)
 
     @classmethod
@@ -89,7 +101,7 @@ class Settings:
                 ) from None
 
     def to_dict(self, *, defaults: bool = False) -> dict[str, Any]:
-        """The settings as `from_dict` takes them.
+        """Return the settings as `from_dict` takes them.
 
         Args:
             defaults: Whether to include the keys that are at their defaults.
@@ -98,15 +110,16 @@ class Settings:
             Nested dictionaries, without the keys that are unset.
         """
         table = {}
-        for entry in fields(self):
-            value = getattr(self, entry.name)
-            default = entry.default if entry.default_factory is MISSING else entry.default_factory()
-            if value is not None and (defaults or value != default):
-                table[entry.name] = value.to_dict(defaults=defaults) if isinstance(value, Settings) else value
+        for field in fields(self):
+            value = getattr(self, field.name)
+            default = field.default if field.default_factory is MISSING else field.default_factory()
+            if value is None or (value == default and not defaults):
+                continue
+            table[field.name] = value.to_dict(defaults=defaults) if isinstance(value, Settings) else value
         return table
 
     def to_toml(self, *, whole: Iterable[str] = ()) -> str:
-        """The settings as a file that `load` reads back.
+        """Return the settings as a file that `load` reads back.
 
         Args:
             whole: The names of sections to write with their defaults too.
@@ -114,15 +127,18 @@ class Settings:
         Returns:
             The file's text.
         """
-        table = self.to_dict() | {section: getattr(self, section).to_dict(defaults=True) for section in whole}
-        return _toml_table(table, "").strip() + "\n"
+        table = self.to_dict()
+        for section in whole:
+            table[section] = getattr(self, section).to_dict(defaults=True)
+        return _toml_table(table, header="").strip() + "\n"
 
     def _repr_html_(self) -> str:
         """A notebook shows the file's text, which holds only what differs from the defaults."""
-        return f"<pre>{html.escape(self.to_toml().strip() or '# Every key has its default.')}</pre>"
+        text = self.to_toml().strip() or "# Every key has its default."
+        return f"<pre>{html.escape(text)}</pre>"
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some keys replaced.
+        """Return a copy with some keys replaced.
 
         Args:
             changes: New values by key, with any section in front, such as `{"protocol.repeats": 5}`.
@@ -130,99 +146,152 @@ class Settings:
         Returns:
             The copy, checked like any other.
         """
-        table = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        nested: dict[str, dict[str, Any]] = {}
+        table = {field.name: getattr(self, field.name) for field in fields(self)}
+        changes_by_section: dict[str, dict[str, Any]] = {}
         for path, value in changes.items():
             section, _, key = path.partition(".")
             if key and isinstance(table.get(section), Settings):
-                nested.setdefault(section, {})[key] = value
+                changes_by_section.setdefault(section, {})[key] = value
+            elif section in table:
+                table[path] = value
             else:
-                table[section if section not in table else path] = value
-        for section, inner in nested.items():
+                table[section] = value  # so that `from_dict` names the unknown section alone, and suggests another
+        for section, section_changes in changes_by_section.items():
             with located(f"[{section}]"):
-                table[section] = table[section].changed(inner)
+                table[section] = table[section].changed(section_changes)
         return self.from_dict(table)
 
 
-def _toml_table(table: Mapping[str, Any], header: str) -> str:
-    """Like tomli_w.dumps, but with each array on one line, as people write them."""
-    lines, sections = [], []
-    for key, value in table.items():
-        name = tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
+def _resolve_annotations(settings_class: type) -> dict[str, Any]:
+    """Return the annotation of each key, with any `Within` kept."""
+    return get_type_hints(settings_class, include_extras=True)
+
+
+# Resolving them is slow, and settings are built in hot paths.
+_annotations: Callable[[type], dict[str, Any]] = functools.cache(_resolve_annotations)
+
+
+def _is_section(annotation: Any) -> bool:
+    return isinstance(annotation, type) and get_origin(annotation) is None and issubclass(annotation, Settings)
+
+
+def _unknown_key_error(key: str, annotations: Mapping[str, Any]) -> ArmidError:
+    """Say which section a misplaced key belongs in, or else which key may have been meant."""
+    for name, annotation in annotations.items():
+        if _is_section(annotation) and key in _annotations(annotation):
+            return ArmidError(f"unknown key '{key}'. It belongs under [{name}].")
+    return ArmidError(f"unknown key '{key}'. {suggestion(str(key), annotations)}")
+
+
+def _convert(value: Any, annotation: Any, key: str) -> Any:
+    """Return `value` in the form that the annotation describes, or raise an ArmidError that names its `key`."""
+    if hasattr(value, "tolist"):  # an array or a number of NumPy's
+        value = value.tolist()
+    form = get_origin(annotation)
+    arguments = get_args(annotation)
+    if form in (Union, types.UnionType):
+        return _convert_union(value, arguments, key)
+    if form is Annotated:
+        return _convert_number(value, arguments[0], key, limits=arguments[1])
+    if form is Literal:
+        return _convert_choice(value, arguments, key)
+    if form is tuple:
+        return _convert_list(value, arguments, key)
+    if annotation in (float, int):
+        return _convert_number(value, annotation, key)
+    if annotation in (str, bool) and isinstance(value, annotation):
+        return value
+    if form is dict and isinstance(value, Mapping):
+        return _convert_table(value, arguments, key)
+    if _is_section(annotation):
+        if isinstance(value, annotation):
+            return value
         if isinstance(value, Mapping):
-            sections.append(_toml_table(value, f"{header}.{name}".lstrip(".")))
+            with located(f"[{key}]"):
+                return annotation.from_dict(value)
+    raise _wrong_type_error(value, annotation, key)
+
+
+def _wrong_type_error(value: Any, annotation: Any, key: str) -> ArmidError:
+    return ArmidError(f"{key} is {value!r}, but must be {_TYPE_NAMES.get(annotation, 'a table of keys')}.")
+
+
+def _convert_number(value: Any, number_type: type, key: str, limits: Within | None = None) -> float:
+    """Convert to a float, or to an int if the value is whole, as 3.0 is. True and false are no numbers here."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < _NEARLY_INFINITE
+    if not is_number or (number_type is int and value != int(value)):
+        raise _wrong_type_error(value, number_type, key)
+    number = number_type(value)
+    if number_type is float:
+        is_unlimited = limits is None or (limits.high == math.inf and number > 0)
+        if is_unlimited:
+            _ORDINARY_SIZE.check(number, key)
+    if limits is not None:
+        limits.check(number, key)
+    return number
+
+
+def _convert_choice(value: Any, choices: tuple[str, ...], key: str) -> str:
+    if value in choices:
+        return value
+    if isinstance(value, list | tuple) and len(value) == 1 and value[0] in choices:
+        raise ArmidError(f"{key} takes one value, not a list. Give {value[0]!r} without square brackets.")
+    raise ArmidError(f"{key} cannot be {value!r}. {suggestion(str(value), choices)}")
+
+
+def _convert_union(value: Any, alternatives: tuple[Any, ...], key: str) -> Any:
+    """Convert to the first alternative that fits. If none does, complain of the range if possible, or else of the first."""
+    if value is None and types.NoneType in alternatives:
+        return None
+    errors = []
+    for annotation in alternatives:
+        if annotation is types.NoneType:
+            continue
+        try:
+            return _convert(value, annotation, key)
+        except ArmidError as error:
+            errors.append(error)
+    range_errors = [error for error in errors if isinstance(error, _OutOfRange)]
+    raise range_errors[0] if range_errors else errors[0]
+
+
+def _convert_list(value: Any, item_types: tuple[Any, ...], key: str) -> tuple[Any, ...]:
+    """Convert to a tuple. Its `item_types` are one for each item, or one followed by `...` for any number of items."""
+    is_list = isinstance(value, list | tuple)
+    if item_types[-1] is Ellipsis:
+        if not is_list:
+            raise ArmidError(f"{key} has {value!r} where a list is needed, in square brackets.")
+        item_types = item_types[:1] * len(value)
+    elif not is_list or len(value) != len(item_types):
+        raise ArmidError(f"{key} has {value!r} where a list of {len(item_types)} is needed, in square brackets.")
+    return tuple(_convert(item, item_type, key) for item, item_type in zip(value, item_types, strict=True))
+
+
+def _convert_table(table: Mapping[Any, Any], name_and_item_types: tuple[Any, ...], key: str) -> dict[Any, Any]:
+    name_type, item_type = name_and_item_types
+    converted = {}
+    for name, item in table.items():
+        converted_name = _convert(name, name_type, f"a key of {key}")
+        converted[converted_name] = _convert(item, item_type, f"{key}.{name}")
+    return converted
+
+
+def _toml_table(table: Mapping[str, Any], header: str) -> str:
+    """Write what tomli_w.dumps would, but with each array on one line, as people write them, not an item to a line."""
+    lines = []
+    sections = []
+    for key, value in table.items():
+        name = tomli_w.dumps({key: 0}).removesuffix(" = 0\n")  # in quotes, if it needs them
+        if isinstance(value, Mapping):
+            sections.append(_toml_table(value, f"{header}.{name}" if header else name))
         else:
             lines.append(f"{name} = {_toml_value(value)}\n")
-    return (f"\n[{header}]\n" if header and lines else "") + "".join(lines + sections)
+    if header and lines:
+        lines.insert(0, f"\n[{header}]\n")
+    return "".join(lines + sections)
 
 
 def _toml_value(value: Any) -> str:
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(_toml_value, value))}]"
-    return tomli_w.dumps({"v": value}).removeprefix("v = ").rstrip("\n")
-
-
-_annotations: Callable[[Any], dict[str, Any]] = functools.cache(functools.partial(get_type_hints, include_extras=True))
-
-
-def _is_section(kind: Any) -> bool:
-    return isinstance(kind, type) and get_origin(kind) is None and issubclass(kind, Settings)
-
-
-def _checked(value: Any, kind: Any, key: str, limits: Within | None = None) -> Any:
-    """`value` in the form that the annotation `kind` describes."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if origin in (Union, types.UnionType):
-        return _first_that_fits(value, arguments, key)
-    if origin is Annotated:
-        value = _checked(value, arguments[0], key, arguments[1])
-        arguments[1].check(value, key)
-        return value
-    if origin is Literal:
-        if isinstance(value, list | tuple) and len(value) == 1 and value[0] in arguments:
-            raise ArmidError(f"{key} takes one value, not a list. Give {value[0]!r} without square brackets.")
-        if value not in arguments:
-            raise ArmidError(f"{key} cannot be {value!r}. {suggestion(str(value), arguments)}")
-        return value
-    if origin is tuple:
-        return _checked_list(value, arguments, key)
-    if origin is dict and isinstance(value, Mapping):
-        return {
-            _checked(name, arguments[0], f"a key of {key}"): _checked(item, arguments[1], f"{key}.{name}")
-            for name, item in value.items()
-        }
-    if _is_section(kind) and isinstance(value, kind | Mapping):
-        with located(f"[{key}]"):
-            return value if isinstance(value, kind) else kind.from_dict(value)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-    if is_number and (kind is float or (kind is int and value == int(value))):
-        if kind is float and (limits is None or (limits.high == math.inf and value > 0)):
-            Within(-LARGEST, LARGEST).check(value, key)
-        return kind(value)
-    if kind in (str, bool) and isinstance(value, kind):
-        return value
-    expected = {float: "a finite number", int: "a whole number", str: "text in quotes", bool: "true or false"}
-    raise ArmidError(f"{key} is {value!r}, but must be {expected.get(kind, 'a table of keys')}.")
-
-
-def _first_that_fits(value: Any, kinds: tuple[Any, ...], key: str) -> Any:
-    if value is None and type(None) in kinds:
-        return None
-    failures = []
-    for kind in kinds:
-        try:
-            if kind is not type(None):
-                return _checked(value, kind, key)
-        except ArmidError as error:
-            failures.append(error)
-    raise next((error for error in failures if isinstance(error, _OutOfRange)), failures[0])
-
-
-def _checked_list(value: Any, kinds: tuple[Any, ...], key: str) -> tuple[Any, ...]:
-    any_length = kinds[-1] is Ellipsis
-    if not isinstance(value, list | tuple) or not (any_length or len(value) == len(kinds)):
-        count = "" if any_length else f" of {len(kinds)}"
-        raise ArmidError(f"{key} has {value!r} where a list{count} is needed, in square brackets.")
-    return tuple(_checked(item, kinds[0 if any_length else index], key) for index, item in enumerate(value))
+    return tomli_w.dumps({"key": value}).removeprefix("key = ").rstrip("\n")
