@@ -16,26 +16,31 @@ from armid.setup import FitOptions
 from tests.support import DESIGNS, fit_table
 
 MODULES = (armid, armid.mechanics, armid.reporting)
-PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
-FUNCTIONS = {name: own for name, own in PUBLIC.items() if inspect.isfunction(own)}
+PUBLIC = {}
+for module in MODULES:
+    PUBLIC |= {name: getattr(module, name) for name in module.__all__}
+FUNCTIONS = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
 
 
 @pytest.fixture(scope="module")
 def results(pulses, tmp_path_factory):
-    fit, validation = armid.fit(pulses), armid.validate({}, runs=2)
+    """One result of each class, by the class's name."""
+    fit = armid.fit(pulses)
+    validation = armid.validate({}, runs=2)
+    forecast = validation.designs[0]
     study = armid.study(armid.simulate_study(tmp_path_factory.mktemp("study"), subjects=2))
     shown = [
         pulses,
         fit,
         study,
         validation,
-        validation.designs[0],
+        forecast,
         fit.predict(pulses),
         armid.inspect(pulses.to_frame()),
+        armid.Optimization(forecast, forecast),
+        armid.check(pulses),
     ]
-    return {
-        type(own).__name__: own for own in (*shown, armid.Optimization(*validation.designs * 2), armid.check(pulses))
-    }
+    return {type(result).__name__: result for result in shown}
 
 
 def in_cells(table, count):
@@ -44,8 +49,8 @@ def in_cells(table, count):
 
 def test_no_repr_dumps_arrays(results, pulses):
     spectral = armid.fit(armid.simulate(DESIGNS / "stochastic.toml"), method="spectral")
-    for own in (*results.values(), pulses.trials[0], spectral.traces[0], spectral.response):
-        assert len(repr(own)) < 200 and "array" not in repr(own)
+    for result in (*results.values(), pulses.trials[0], spectral.traces[0], spectral.response):
+        assert len(repr(result)) < 200 and "array" not in repr(result)
 
 
 @pytest.mark.parametrize("name", ["Recording", "Fit", "Study", "Validation", "Prediction", "Optimization", "Checkup"])
@@ -65,8 +70,11 @@ def test_a_figure_shows_without_pyplot(results):
 
 def test_a_fit_shows_its_own_numbers_and_its_labels_as_text(results, pulses):
     assert f"<td>{results['Fit'].params['k11']:.4g}</td>" in results["Fit"]._repr_html_()
-    labels = [{**trial.labels, "condition": ("<b>x</b>", "a & b")[n // 16]} for n, trial in enumerate(pulses.trials)]
-    marked = replace(pulses, trials=tuple(replace(t, labels=own) for t, own in zip(pulses.trials, labels, strict=True)))
+    trials = []
+    for index, trial in enumerate(pulses.trials):
+        condition = "<b>x</b>" if index < 16 else "a & b"
+        trials.append(replace(trial, labels={**trial.labels, "condition": condition}))
+    marked = replace(pulses, trials=tuple(trials))
     for page in (marked._repr_html_(), armid.fit(marked)._repr_html_()):
         assert "&lt;b&gt;x" in page and "<b>x" not in page and "a &amp; b" in page
 
@@ -79,13 +87,15 @@ def test_the_summary_fits_a_screen_and_names_every_cell(table, cells, most):
     assert cells == 1 or all(re.search(rf"{cell.name}\b", fit.summary()) for cell in fit.cells)
     assert "kxx" in fit.summary(full=True) and "kxx" not in fit.summary()
     if cells == 5:
-        row = pd.read_csv(io.StringIO(next(own for own in lines if "k11" in own)), sep=r"\s+", header=None).iloc[0]
-        own = fit.table().loc["k11[place 4]"]
-        assert list(row[[13, 15]]) == pytest.approx([own["estimate"], own["total_high"] - own["estimate"]], abs=0.051)
+        k11_line = next(line for line in lines if "k11" in line)
+        words = pd.read_csv(io.StringIO(k11_line), sep=r"\s+", header=None).iloc[0]
+        k11 = fit.table().loc["k11[place 4]"]
+        half_width = k11["total_high"] - k11["estimate"]
+        assert list(words[[13, 15]]) == pytest.approx([k11["estimate"], half_width], abs=0.051)
 
 
 def test_fit_names_every_setting():
-    settings = {own.name for section in (ModelSettings, FitOptions) for own in fields(section)}
+    settings = {field.name for field in (*fields(ModelSettings), *fields(FitOptions))}
     assert settings <= inspect.signature(armid.fit).parameters.keys()
 
 
@@ -96,10 +106,10 @@ def test_none_takes_a_setting_away_and_leaving_it_out_does_not(pulses):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_public_function_explains_its_arguments_and_its_result(name):
-    text, signature = inspect.getdoc(FUNCTIONS[name]), inspect.signature(FUNCTIONS[name])
-    assert not [
-        own for own in signature.parameters if not re.search(rf"^ +[\w, *]*\b{own}\b[\w, ]*:", text, re.MULTILINE)
-    ]
+    text = inspect.getdoc(FUNCTIONS[name])
+    signature = inspect.signature(FUNCTIONS[name])
+    for argument in signature.parameters:
+        assert re.search(rf"^ +[\w, *]*\b{argument}\b[\w, ]*:", text, re.MULTILINE), argument
     assert ("Returns:" in text) == (signature.return_annotation not in (None, "None"))
 
 

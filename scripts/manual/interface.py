@@ -3,6 +3,7 @@
 import inspect
 import re
 from functools import cached_property
+from types import ModuleType
 
 import armid
 
@@ -10,41 +11,53 @@ MODULES = (armid, armid.mechanics, armid.reporting)
 
 
 def page(reference: str) -> str:
-    """In reStructuredText. `reference` is the text of docs/reference.md, which says what members are public."""
-    parts = [
+    """Return the page in reStructuredText. `reference` is the text of docs/reference.md, which says what is public."""
+    paragraphs = [
         "Python interface\n================",
         "Every public function and class. `help` shows the same text, and :doc:`reference` has them all in one table.",
     ]
     for module in MODULES:
-        parts += [f"{module.__name__}\n{'-' * len(module.__name__)}", f".. module:: {module.__name__}"]
-        if module is not armid:
-            parts.append(inspect.getdoc(module))
-        named = {name: getattr(module, name) for name in sorted(module.__all__)}
-        parts += [f".. autofunction:: {name}" for name, value in named.items() if inspect.isfunction(value)]
-        for name, value in named.items():
-            if inspect.isclass(value):
-                parts += _class(name, value, reference)
-    return "\n\n".join(parts) + "\n"
+        paragraphs += _module_paragraphs(module, reference)
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def _class(name: str, kind: type, reference: str) -> list[str]:
-    """Its signature is shown only if the reference shows one, since most classes are made by armid alone."""
-    parts = [f".. autoclass:: {name}" + ("" if f"`{name}(" in reference else "()")]
-    for member in public_members(name, kind, reference):
-        value = inspect.getattr_static(kind, member, None)
+def _module_paragraphs(module: ModuleType, reference: str) -> list[str]:
+    """Return a module's heading, then its functions, and then its classes."""
+    underline = "-" * len(module.__name__)
+    paragraphs = [f"{module.__name__}\n{underline}", f".. module:: {module.__name__}"]
+    if module is not armid:
+        paragraphs.append(inspect.getdoc(module))
+    public = {name: getattr(module, name) for name in sorted(module.__all__)}
+    for name, value in public.items():
+        if inspect.isfunction(value):
+            paragraphs.append(f".. autofunction:: {name}")
+    for name, value in public.items():
+        if inspect.isclass(value):
+            paragraphs += _class_paragraphs(name, value, reference)
+    return paragraphs
+
+
+def _class_paragraphs(name: str, cls: type, reference: str) -> list[str]:
+    """Return a class and its members. Most classes are made by armid alone, so a signature needs one in the reference."""
+    shows_signature = f"`{name}(" in reference
+    paragraphs = [f".. autoclass:: {name}" if shows_signature else f".. autoclass:: {name}()"]
+    for member in public_members(name, cls, reference):
+        value = inspect.getattr_static(cls, member, None)
+        is_in_docstring = re.search(rf"^\s+{member}( \(.*\))?:", cls.__doc__ or "", re.MULTILINE)
         if isinstance(value, property | cached_property):
-            parts.append(f"   .. autoproperty:: {member}")
+            paragraphs.append(f"   .. autoproperty:: {member}")
         elif inspect.isroutine(value):
-            parts.append(f"   .. automethod:: {member}")
-        elif not re.search(rf"^\s+{member}( \(.*\))?:", kind.__doc__ or "", re.MULTILINE):
-            parts.append(f"   .. attribute:: {member}")
-    return parts
+            paragraphs.append(f"   .. automethod:: {member}")
+        elif not is_in_docstring:
+            paragraphs.append(f"   .. attribute:: {member}")
+    return paragraphs
 
 
-def public_members(name: str, kind: type, reference: str) -> list[str]:
-    """Those written as `.member` in the reference's rows for this class, or else in the rows that mention it."""
+def public_members(name: str, cls: type, reference: str) -> list[str]:
+    """Return the members written as `.member` in the reference's rows for this class, or else in those that mention it."""
     mention = re.compile(rf"`(armid\.)?{name}[`(]")
-    rows = [row for row in reference.splitlines() if row.startswith("|") and mention.search(row)]
-    own = [row for row in rows if mention.search(row.split("|")[1])] or rows
-    written = re.findall(rf"`(?:{name})?\.(\w+)", "\n".join(own))
-    return [m for m in dict.fromkeys(written) if hasattr(kind, m) or m in getattr(kind, "__dataclass_fields__", ())]
+    mentioning_rows = [row for row in reference.splitlines() if row.startswith("|") and mention.search(row)]
+    class_rows = [row for row in mentioning_rows if mention.search(row.split("|")[1])]
+    written = re.findall(rf"`(?:{name})?\.(\w+)", "\n".join(class_rows or mentioning_rows))
+    fields = getattr(cls, "__dataclass_fields__", ())
+    return [member for member in dict.fromkeys(written) if hasattr(cls, member) or member in fields]

@@ -25,15 +25,17 @@ import armid.cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 WORKED = [page for page in PAGES if page.name == "first-recording.md" or page.parent.name == "examples"]
-BLOCK = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)  # its language and its text
+_PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")  # ![description](path)
 
 # Only that these run is tested, so they are cut short. A sweep keeps its last value.
-BRIEFLY = {
+SHORTENING_FLAGS = {
     "validate": ["--runs", "2", "--jobs", "1"],
     "optimize": ["--jobs", "1", "--keep", "postures", "--keep", "kind"],
     "study": ["--jobs", "1"],
 }
-ONE_RUN = (
+# These scripts are given one run, and the others two.
+SCRIPTS_RUN_ONCE = (
     "accuracy",
     "pilot_accuracy",
     "compare_methods",
@@ -42,50 +44,78 @@ ONE_RUN = (
     "living_accuracy",
     "study_accuracy",
 )
-OWN_TESTS = ("python scripts/demo.py", "python scripts/check.py", "python scripts/build_site.py", "pip install")
+TESTED_ELSEWHERE = ("python scripts/demo.py", "python scripts/check.py", "python scripts/build_site.py", "pip install")
 
 
 def run_page(page: Path) -> Iterator[tuple[str, str]]:
-    """For each `output` block, what it shows and what was printed."""
+    """Run the page, and yield for each `output` block what it shows and what was printed."""
     shutil.copytree(ROOT / "data", "data")
-    names, printed = {}, io.StringIO()
+    namespace = {}
+    printed = ""
     for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "output":
-            yield block, printed.getvalue()
+            yield block, printed
         elif language == "toml":
             _save_settings(block)
         elif language == "python":
-            with redirect_stdout(printed := io.StringIO()):
-                exec(compile(block, page.name, "exec"), names)
+            printed = _run_python(block, page.name, namespace)
         elif language == "sh":
-            with redirect_stdout(printed := io.StringIO()), redirect_stderr(printed):
-                for line in block.splitlines():
-                    assert _succeeds(line) != line.endswith("# refused"), f"{line}\n{printed.getvalue()}"
+            printed = _run_shell(block)
 
 
 def pictures(page: Path) -> list[Path]:
-    return [page.parent / path for path in re.findall(r"!\[[^]]*\]\(([^)]+)\)", page.read_text(encoding="utf-8"))]
+    """Return the files of the pictures that the page shows."""
+    return [page.parent / path for path in _PICTURE.findall(page.read_text(encoding="utf-8"))]
+
+
+def _run_python(block: str, page_name: str, namespace: dict[str, object]) -> str:
+    """Run the code, and return what it printed to standard output."""
+    printed = io.StringIO()
+    with redirect_stdout(printed):
+        exec(compile(block, page_name, "exec"), namespace)
+    return printed.getvalue()
+
+
+def _run_shell(block: str) -> str:
+    """Run each line, and return what they printed to both streams."""
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        for line in block.splitlines():
+            should_succeed = not line.endswith("# refused")
+            assert _run_line(line) == should_succeed, f"{line}\n{printed.getvalue()}"
+    return printed.getvalue()
 
 
 def _save_settings(block: str) -> None:
+    """Check that the block is a design or a setup, and save it if its first line names a file."""
     table = tomllib.loads(block)
-    (armid.Design if {"subject", "protocol", "measurement"} & set(table) else armid.Setup).from_dict(table)
-    if named := re.match(r"# (Add to )?(\S+\.toml)", block):
-        with open(named[2], "a" if named[1] else "w", encoding="utf-8") as file:
+    is_design = any(section in table for section in ("subject", "protocol", "measurement"))
+    settings_class = armid.Design if is_design else armid.Setup
+    settings_class.from_dict(table)
+    heading = re.match(r"# (?P<append>Add to )?(?P<path>\S+\.toml)", block)
+    if heading:
+        mode = "a" if heading["append"] else "w"
+        with open(heading["path"], mode, encoding="utf-8") as file:
             file.write(block)
 
 
-def _succeeds(line: str) -> bool:
-    """Scripts run in this process, which spares each its imports and its compiled code."""
-    if line.startswith(OWN_TESTS):
+def _run_line(line: str) -> bool:
+    """Run a command, and say whether it succeeded. It runs in this process, to spare its imports and compiling."""
+    if line.startswith(TESTED_ELSEWHERE):
         return True
-    last_of_sweep = re.sub(r"(--sweep \S+=)\S+,", r"\1", line)
-    program, first, *rest = shlex.split(last_of_sweep, comments=True)
+    with_last_of_sweep = re.sub(r"(--sweep \S+=)\S+,", r"\1", line)
+    program, command, *arguments = shlex.split(with_last_of_sweep, comments=True)
     if program == "armid":
-        return armid.cli.main([first, *rest, *BRIEFLY.get(first, [])]) == 0
-    if first.startswith("scripts/"):
-        name = Path(first).stem
-        rest += ["--quick"] if name == "benchmark" else ["--runs", "1" if name in ONE_RUN else "2"]
-    with mock.patch.object(sys, "argv", [first, *rest]):
-        runpy.run_path(str(ROOT / first), run_name="__main__")
+        return armid.cli.main([command, *arguments, *SHORTENING_FLAGS.get(command, [])]) == 0
+    if command.startswith("scripts/"):
+        arguments += _shorten_script(Path(command).stem)
+    with mock.patch.object(sys, "argv", [command, *arguments]):
+        runpy.run_path(str(ROOT / command), run_name="__main__")
     return True
+
+
+def _shorten_script(name: str) -> list[str]:
+    """Return the arguments that cut this script short."""
+    if name == "benchmark":
+        return ["--quick"]
+    return ["--runs", "1" if name in SCRIPTS_RUN_ONCE else "2"]
