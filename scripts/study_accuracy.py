@@ -13,11 +13,11 @@ import armid
 from armid.mechanics.hand import axial_difference
 from armid.studies.cells import Factors, by_quantity
 from armid.studies.contrasts import group_contrasts
+from armid.studies.correlations import correlate_with_scores
 from armid.studies.example import subject_designs
 from armid.studies.manifest import Entry
-from armid.studies.relations import relations
 from armid.studies.reliability import agreement
-from armid.studies.subjects import tidy_rows
+from armid.studies.tidy import tidy_rows
 
 MEASURES = ("size", "shape", "orientation_deg")
 ELLIPSES = {
@@ -109,7 +109,7 @@ def false_alarms(settings: dict, runs: int, adjust: bool = True) -> dict[str, fl
         table = drawn_estimates(seed, **settings)
         rows, factors = compared(table, adjusted), _factors(table, adjusted)
         first = rows.drop_duplicates("kind").set_index("kind")["p"].to_dict()
-        score = relations(by_quantity(table, factors, ["score"]), 0.95)["p"].iloc[0]
+        score = correlate_with_scores(by_quantity(table, factors, ["score"]), 0.95)["p"].iloc[0]
         gc.freeze()  # statsmodels collects garbage in each of Holm's corrections, which would take most of the time
         found.append(first | {"score": score, "any after Holm": rows["p_adjusted"].min()})
     gc.unfreeze()

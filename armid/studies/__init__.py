@@ -1,1 +1,1 @@
-"""Many subjects and conditions, and their group statistics."""
+"""Studies of many subjects: from a manifest of recordings to group statistics. `analysis.study` runs every step."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -16,21 +17,21 @@ from armid.parallel import in_parallel
 from armid.recordings.lookup import SetupLike, as_setup
 from armid.results.brief import ELLIPSE
 from armid.results.intervals import check_level
-from armid.studies import doubts, tidy, wording
-from armid.studies.cells import by_quantity
-from armid.studies.columns import assign_columns, names_of
+from armid.studies import design_checks, tidy, wording
+from armid.studies.cells import Factors, by_quantity
+from armid.studies.columns import ColumnRoles, as_names, assign_columns
 from armid.studies.contrasts import group_contrasts
+from armid.studies.correlations import correlate_with_scores
 from armid.studies.manifest import Entry, read_manifest
-from armid.studies.overview import overview
-from armid.studies.relations import relations
-from armid.studies.reliability import reliability
-from armid.studies.statistics import group_means, torque_slopes
-from armid.studies.subjects import Outcome, Plan, fit_subject
+from armid.studies.overview import summarise_subjects
+from armid.studies.reliability import assess_reliability
+from armid.studies.subjects import FailedFile, StudyOptions, SubjectFits, SubjectTask, SubjectWarning, fit_subject
+from armid.studies.torque_slopes import regress_on_torque
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_SHOWN = 12
+_MOST_SHOWN = 12  # outcomes, failures or subjects in a notebook, so that the display fits a screen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +79,9 @@ class Study:
 
     @property
     def limb(self) -> Limb:
-        return next(iter(self.fits.values())).model.limb
+        """The limb of the first fit, with which all the others can be pooled."""
+        first_fit = next(iter(self.fits.values()))
+        return first_fit.model.limb
 
     @property
     def significant(self) -> pd.DataFrame:
@@ -86,27 +89,42 @@ class Study:
         return self.contrasts[self.contrasts["p_adjusted"] < 1 - self.level]
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of the leading outcomes: a line for each subject across the cells, and the groups' means."""
+        """Return a matplotlib figure of the leading outcomes: each subject's line across the cells, and the groups' means."""
         from armid.reporting.overviews import study_figure
 
         return study_figure(self)
 
-    def _repr_html_(self) -> str:
-        cells = [key for key in (*self.between, *self.factors) if self.means[key].nunique() > 1] or ["unit"]
-        own = {entry.base for fit in self.fits.values() for entry in fit.parameters} | set(ELLIPSE)
-        shown = self.outcomes if len(self.outcomes) <= _MOST_SHOWN else own.intersection(self.outcomes)
-        leading = self.means[self.means["parameter"].isin(shown)]
-        table = leading.pivot_table("mean", ["parameter", *["unit"] * (cells != ["unit"])], cells, sort=False)
-        doubts = [f"{row.file}: {row.reason}" for row in self.failures.itertuples()][:_MOST_SHOWN]
-        doubts += list(self.warnings.loc[self.warnings["subject"] == "", "message"])
-        doubts += [
-            f"Look at subject {row.subject}: {row.look_at}" for row in self.subjects.itertuples() if row.look_at
-        ][:_MOST_SHOWN]
-        note = f"Means over subjects. {len(self.significant)} of {len(self.contrasts)} contrasts hold after correction."
-        return html_table(repr(self)[1:-1], table, doubts, note)
-
     def __repr__(self) -> str:
-        return f"<Study: {self.parameters['subject'].nunique()} subjects fitted, {len(self.failures)} files failed>"
+        return f"<{self._title()}>"
+
+    def _repr_html_(self) -> str:
+        note = f"Means over subjects. {len(self.significant)} of {len(self.contrasts)} contrasts hold after correction."
+        return html_table(self._title(), self._means_by_cell(), self._cautions(), note)
+
+    def _title(self) -> str:
+        return f"Study: {self.parameters['subject'].nunique()} subjects fitted, {len(self.failures)} files failed"
+
+    def _means_by_cell(self) -> pd.DataFrame:
+        """Return the means with a column for each cell. Of many outcomes, only fitted parameters and the ellipse show."""
+        shown = set(self.outcomes)
+        if len(shown) > _MOST_SHOWN:
+            leading = set(ELLIPSE)
+            for fit in self.fits.values():
+                leading.update(parameter.base for parameter in fit.parameters)
+            shown &= leading
+        means = self.means[self.means["parameter"].isin(shown)]
+
+        varying_factors = [name for name in (*self.between, *self.factors) if self.means[name].nunique() > 1]
+        if varying_factors:
+            return means.pivot_table("mean", index=["parameter", "unit"], columns=varying_factors, sort=False)
+        return means.pivot_table("mean", index=["parameter"], columns=["unit"], sort=False)
+
+    def _cautions(self) -> list[str]:
+        """Return the failed files, the warnings about the design, and the subjects to look at."""
+        failures = [f"{row.file}: {row.reason}" for row in self.failures.itertuples()]
+        design_warnings = self.warnings.loc[self.warnings["subject"] == "", "message"]
+        flagged = [f"Look at subject {row.subject}: {row.look_at}" for row in self.subjects.itertuples() if row.look_at]
+        return [*failures[:_MOST_SHOWN], *design_warnings, *flagged[:_MOST_SHOWN]]
 
 
 @system_faults()
@@ -144,101 +162,179 @@ def study(
     Returns:
         A `Study`. A file that cannot be used is listed in its `failures`.
     """
+    # Read the manifest, and decide what its columns are for.
     notices: list[Notice] = []
     entries = read_manifest(manifest, notices)
-    columns = assign_columns(entries, factors, adjust, scores, retest)
+    roles = assign_columns(entries, factors, adjust, scores, retest)
     if setup is not None:
-        as_setup(setup)
-    share_inertia = share_inertia and columns.retest != "condition"  # repeats must be independent
-    plan = Plan(setup, method, check_level(level), share_inertia, columns.within)
-    fitted = _fitted(entries, plan, jobs, progress)
-    if pooled := [name for name in columns.unasked if _names_parts(name, fitted)]:
-        columns = assign_columns(entries, factors, adjust, scores, retest, pooled)
-        fitted = _fitted(entries, replace(plan, apart=columns.within), jobs, progress)
-    fits = _fits_of_one_limb(fitted)
-    table = pd.concat([rows for own in fitted for rows in own.tables], ignore_index=True)
-    columns = tidy.clear_of(columns, table)
-    table = tidy.with_columns(table, columns.values)
-    listed = {key: [entry.texts.get(key, "") for entry in entries] for key in ("condition", "posture", "group")}
-    listed |= {key: list(columns.values[key]) for key in (*columns.within, *columns.between)}
-    design = tidy.factors_of(table, columns, listed)
-    chosen = tidy.outcomes_of(table, names_of(outcomes))
-    tested = pd.concat([table[table["parameter"] == name] for name in chosen])
-    quantities = list(by_quantity(tested, design, columns.scores))
-    carried = [name for name in columns.values if name not in (*design.order, *columns.adjusted, *columns.scores)]
-    contrasts = group_contrasts(quantities, design, level)
+        as_setup(setup)  # a faulty setup is one error here, and not a failure of every file
+    if roles.retest == "condition":
+        share_inertia = False  # repeats must be independent
+
+    # Fit each subject. If a column was wrongly taken for a factor, fit again with its files together.
+    options = StudyOptions(setup, method, check_level(level), share_inertia, apart=roles.within)
+    subjects = _fit_subjects(entries, options, jobs, progress)
+    pooled = [name for name in roles.inferred if _must_be_pooled(name, subjects)]
+    if pooled:
+        roles = assign_columns(entries, factors, adjust, scores, retest, pooled)
+        subjects = _fit_subjects(entries, replace(options, apart=roles.within), jobs, progress)
+    fits = _collect_fits(subjects)
+
+    # Put all estimates in one table, and read the design off it.
+    parameters = pd.concat(chain.from_iterable(subject.tables for subject in subjects), ignore_index=True)
+    roles = tidy.rename_clashing_columns(roles, parameters)
+    parameters = tidy.add_manifest_columns(parameters, roles.values)
+    manifest_labels = _labels_in_manifest(entries, roles)
+    design = tidy.find_factors(parameters, roles, manifest_labels)
+    carried = [name for name in roles.values if name not in (*design.order, *roles.adjusted, *roles.scores)]
+
+    # Test the outcomes, and check the design.
+    chosen_outcomes = tidy.choose_outcomes(parameters, as_names(outcomes))
+    tables = _compute_statistics(parameters, chosen_outcomes, design, roles, fits, level)
     remarks = [
-        *columns.remarks,
-        *doubts.of_labels(table, design, listed),
-        *doubts.of_arms(table),
-        *doubts.of_fits(fitted),
-        *doubts.of_contrasts(contrasts, design),
-        *doubts.of_covariates(table, design, carried),
+        *roles.remarks,
+        *design_checks.check_labels(parameters, design, manifest_labels),
+        *design_checks.check_lone_levels(parameters, design),
+        *design_checks.check_arms_as_conditions(parameters),
+        *design_checks.check_fitted_alike(subjects),
+        *design_checks.check_shared_recordings(subjects),
+        *design_checks.check_uncompared_factors(tables["contrasts"], design),
+        *design_checks.check_covariates(parameters, design, carried),
     ]
     notices += [Notice("study_design", remark) for remark in remarks]
-    tables = {
-        "parameters": table,
-        "means": group_means(table, (*design.within, *design.between)),
-        "contrasts": contrasts,
-        "torque_slopes": torque_slopes(tested, level, columns.within),
-        "relations": relations(quantities, level),
-        "subjects": overview(fitted, {entry.subject: entry.group for entry in entries}),
-        "failures": pd.DataFrame(
-            [row for own in fitted for row in own.failures], columns=["file", "reason", "subject"]
-        ),
-        "warnings": pd.DataFrame(
-            [*(row for own in fitted for row in own.warnings), *(("", own.code, own.message) for own in notices)],
-            columns=["subject", "code", "message"],
-        ),
-    }
-    tables["reliability"], tables["retest_pairs"] = reliability(quantities, columns.retest, level)
+    tables |= _tabulate_quality(subjects, entries, notices)
+
+    named_outcomes = chosen_outcomes if outcomes else ()
     return Study(
+        parameters=parameters,
         **tables,
         fits=fits,
-        order={key: list(levels) for key, levels in design.order.items()},
+        order={factor: list(levels) for factor, levels in design.order.items()},
         factors=design.within,
         between=design.between,
         adjusted=design.adjusted,
         carried=tuple(carried),
-        retest=columns.retest,
-        outcomes=tuple(chosen),
-        why_empty=wording.why_empty(tables, design, columns.scores, columns.retest),
-        statistics_text=wording.statistics_text(tables, design, chosen if outcomes else (), columns.retest, level),
+        retest=roles.retest,
+        outcomes=tuple(chosen_outcomes),
+        why_empty=wording.explain_empty_tables(tables, design, roles.scores, roles.retest),
+        statistics_text=wording.describe_statistics(tables, design, named_outcomes, roles.retest, level),
         level=level,
         share_inertia=share_inertia,
-        inputs=_inputs(manifest, entries, fits),
+        inputs=_list_inputs(manifest, entries, fits),
     )
 
 
-def _fitted(entries: Sequence[Entry], plan: Plan, jobs: int | None, progress: bool) -> list[Outcome]:
-    subjects: dict[str, list[Entry]] = {}
+def _fit_subjects(
+    entries: Sequence[Entry], options: StudyOptions, jobs: int | None, progress: bool
+) -> list[SubjectFits]:
+    entries_by_subject: dict[str, list[Entry]] = {}
     for entry in entries:
-        subjects.setdefault(entry.subject, []).append(entry)
-    tasks = ((own, plan) for own in subjects.values())
-    return list(in_parallel(fit_subject, tasks, len(subjects), jobs, "subjects" if progress else None))
+        entries_by_subject.setdefault(entry.subject, []).append(entry)
+    tasks = [SubjectTask(subject_entries, options) for subject_entries in entries_by_subject.values()]
+    return list(in_parallel(fit_subject, tasks, len(tasks), jobs, "subjects" if progress else None))
 
 
-def _names_parts(column: str, fitted: Sequence[Outcome]) -> bool:
-    """Whether one of its levels could be fitted for nobody, as a file of unperturbed trials cannot be alone."""
-    tried = [(entry.texts[column], is_fitted) for own in fitted for entry, is_fitted in own.tried]
-    return column.casefold() != "session" and any((label, True) not in tried for label, _ in tried)
+def _must_be_pooled(column: str, subjects: Sequence[SubjectFits]) -> bool:
+    """Tell whether a level of the column could be fitted for nobody, as a file of unperturbed trials cannot be alone.
+
+    Such a column names the parts of one measurement. Sessions are never pooled.
+    """
+    if column.casefold() == "session":
+        return False
+    tried_levels = set()
+    fitted_levels = set()
+    for subject in subjects:
+        for attempt in subject.attempts:
+            tried_levels.add(attempt.entry.texts[column])
+            if attempt.succeeded:
+                fitted_levels.add(attempt.entry.texts[column])
+    return fitted_levels != tried_levels
 
 
-def _fits_of_one_limb(fitted: Sequence[Outcome]) -> dict[str, Fit]:
-    fits = {name: fit for own in fitted for name, fit in own.fits.items()}
+def _collect_fits(subjects: Sequence[SubjectFits]) -> dict[str, Fit]:
+    """Return all fits by name, or raise an `ArmidError` if there are none or their limbs cannot be pooled."""
+    fits: dict[str, Fit] = {}
+    for subject in subjects:
+        fits |= subject.fits
     if not fits:
-        reasons = dict.fromkeys(reason for own in fitted for _, reason, _ in own.failures)
+        reasons = dict.fromkeys(failure.reason for failure in _collect_failures(subjects))
         raise ArmidError(f"no file of the manifest could be fitted. {listing(reasons, 3)}")
-    limbs = {(fit.model.limb.hand or fit.model.limb).name: f"{name} is {fit.limb}" for name, fit in fits.items()}
-    if len(limbs) > 1:
+
+    example_by_limb = {}
+    for name, fit in fits.items():
+        limb = fit.model.limb.hand or fit.model.limb  # fits of the joints and of the hand share the hand's quantities
+        example_by_limb[limb.name] = f"{name} is {fit.limb}"
+    if len(example_by_limb) > 1:
         raise ArmidError(
-            f"the subjects were fitted as different limbs ({listing(limbs.values())}), whose parameters cannot be pooled. "
-            "Check their columns and [model], or give each limb its own manifest."
+            f"the subjects were fitted as different limbs ({listing(example_by_limb.values())}), whose parameters cannot "
+            "be pooled. Check their columns and [model], or give each limb its own manifest."
         )
     return fits
 
 
-def _inputs(manifest: PathLike | pd.DataFrame, entries: Sequence[Entry], fits: Mapping[str, Fit]) -> dict[str, str]:
-    inputs = {} if isinstance(manifest, pd.DataFrame) else {str(manifest): digest(read_bytes(manifest))}
-    inputs |= {str(entry.path): "" for entry in entries if os.path.isfile(entry.path)}
-    return inputs | {path: own for fit in fits.values() for path, own in fit.inputs.items()}
+def _collect_failures(subjects: Sequence[SubjectFits]) -> list[FailedFile]:
+    return list(chain.from_iterable(subject.failures for subject in subjects))
+
+
+def _labels_in_manifest(entries: Sequence[Entry], roles: ColumnRoles) -> dict[str, list[str]]:
+    """Return each factor's label in every row of the manifest, whether or not that row could be fitted."""
+    labels = {}
+    for factor in ("condition", "posture", "group"):
+        labels[factor] = [entry.texts.get(factor, "") for entry in entries]
+    for factor in (*roles.within, *roles.between):
+        labels[factor] = list(roles.values[factor])
+    return labels
+
+
+def _compute_statistics(
+    parameters: pd.DataFrame,
+    outcomes: Sequence[str],
+    design: Factors,
+    roles: ColumnRoles,
+    fits: Mapping[str, Fit],
+    level: float,
+) -> dict[str, pd.DataFrame]:
+    """Return the tables of statistics, by their names in `Study`. All but the means are of the outcomes only."""
+    outcome_rows = pd.concat([parameters[parameters["parameter"] == name] for name in outcomes])
+    grids = list(by_quantity(outcome_rows, design, roles.scores))
+    limbs = [fit.model.limb for fit in fits.values()]
+    reliability, retest_pairs = assess_reliability(grids, roles.retest, level)
+    return {
+        "means": tidy.group_means(parameters, (*design.within, *design.between)),
+        "contrasts": group_contrasts(grids, design, level),
+        "torque_slopes": regress_on_torque(outcome_rows, limbs, roles.within, level),
+        "relations": correlate_with_scores(grids, level),
+        "reliability": reliability,
+        "retest_pairs": retest_pairs,
+    }
+
+
+def _tabulate_quality(
+    subjects: Sequence[SubjectFits], entries: Sequence[Entry], notices: Sequence[Notice]
+) -> dict[str, pd.DataFrame]:
+    """Return the tables that say how far to trust the data, by their names in `Study`."""
+    warnings = list(chain.from_iterable(subject.warnings for subject in subjects))
+    warnings += [SubjectWarning("", notice.code, notice.message) for notice in notices]
+    return {
+        "subjects": summarise_subjects(subjects, {entry.subject: entry.group for entry in entries}),
+        "failures": pd.DataFrame(_collect_failures(subjects), columns=list(FailedFile._fields)),
+        "warnings": pd.DataFrame(warnings, columns=list(SubjectWarning._fields)),
+    }
+
+
+def _list_inputs(
+    manifest: PathLike | pd.DataFrame, entries: Sequence[Entry], fits: Mapping[str, Fit]
+) -> dict[str, str]:
+    """Return the digest of each file that was used, by its path.
+
+    A file that failed is listed too, with an empty digest, so that no output replaces it.
+    """
+    inputs = {}
+    if not isinstance(manifest, pd.DataFrame):
+        inputs[str(manifest)] = digest(read_bytes(manifest))
+    for entry in entries:
+        if os.path.isfile(entry.path):
+            inputs[str(entry.path)] = ""
+    for fit in fits.values():
+        inputs |= fit.inputs
+    return inputs

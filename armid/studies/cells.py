@@ -1,7 +1,12 @@
-"""One quantity's estimates as subjects × cells, which every statistic starts from."""
+"""Arranging each quantity's estimates as subjects × cells, which every statistic starts from.
+
+A cell is one combination of the levels of the factors within subjects, such as the condition "rest" on the second day.
+A group is one combination of the levels of the factors between subjects.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,33 +14,48 @@ import pandas as pd
 from armid.arrays import Array
 from armid.mechanics.hand import axial_difference
 from armid.model.terms import ROLES
-from armid.studies.columns import tells_apart
+from armid.studies.columns import varies_within_subject
 
-ELEVATIONS = {f"{role}_elevation_deg" for role in ROLES}  # the only angles that do not wrap
-Labels = tuple[str, ...]
+Labels: TypeAlias = tuple[str, ...]  # one level of each of several factors
+
+RELATIVE_ROUNDING = 1e-9  # estimates that differ by less than this share of their size are the same number
+_ELEVATIONS = {f"{role}_elevation_deg" for role in ROLES}  # the only angles that do not wrap
 
 
 @dataclass(frozen=True)
 class Factors:
-    """Columns of the tidy table. `order` lists each factor's levels, the reference first.
+    """A study's design, in columns of the tidy table.
 
-    `of_arms` are those `within` that name a subject's arms, such as affected and unaffected.
+    Attributes:
+        order: Each factor's levels, the reference first.
+        within: The factors that vary within a subject.
+        between: The factors of which each subject has one level.
+        adjusted: The covariates.
+        arm_labels: Those of `within` that name a subject's arms, such as affected and unaffected.
     """
 
     order: Mapping[str, Sequence[str]]
     within: tuple[str, ...] = ()
     between: tuple[str, ...] = ()
     adjusted: tuple[str, ...] = ()
-    of_arms: tuple[str, ...] = ()
+    arm_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """`values` (subjects, cells) are NaN where a cell is missing, and so are the `covariates` (subjects, cells, count).
+class QuantityGrid:
+    """One quantity, such as an entry of the stiffness, for every subject and cell.
 
-    `cells` are their levels of the factors `within`. `members` (subjects, groups) is True for a subject's place among
-    the `groups`, which are levels of the factors between subjects. `scores` are (subjects, cells) too.
-    `condition` is that of all cells, if there is only one.
+    Attributes:
+        parameter: The quantity's name.
+        condition: The study's condition if it has only one, and otherwise empty.
+        subjects: The subjects' names.
+        within: The factors that tell this quantity's cells apart.
+        cells: Each cell's levels of those factors.
+        groups: Each group's levels of the factors between subjects.
+        members: (subjects, groups), True where the subject is in the group.
+        values: (subjects, cells) in `unit`, NaN where a subject lacks a cell.
+        covariates: (subjects, cells, covariates), NaN where missing.
+        scores: By name, each score's values (subjects, cells), NaN where missing.
     """
 
     parameter: str
@@ -52,58 +72,89 @@ class Cells:
 
     @property
     def resolution(self) -> float:
-        """Below this, a standard error is only rounding: the quantity was fixed, or the cells share it."""
-        return 1e-9 * float(np.nanmax(np.abs(self.values)))
+        """The size below which a standard error is only rounding: the quantity was fixed, or the cells share it."""
+        return RELATIVE_ROUNDING * float(np.nanmax(np.abs(self.values)))
 
 
-def named(*labels: str) -> str:
-    return "/".join(filter(None, labels))
+def join_labels(*labels: str) -> str:
+    """Return a name such as "rest/left", of the labels that are not empty."""
+    return "/".join(label for label in labels if label)
 
 
 def on_a_line(rows: pd.DataFrame) -> pd.Series:
-    """One quantity's estimates, with orientations unwrapped about their mean so that 179° and 1° lie 2° apart."""
-    if rows["unit"].iloc[0] != "deg" or rows["parameter"].iloc[0] in ELEVATIONS:
-        return rows["estimate"]
-    centre = np.degrees(np.angle(np.exp(2j * np.radians(rows["estimate"])).sum())) / 2 % 180
-    return pd.Series(centre + axial_difference(rows["estimate"] - centre), rows.index)
+    """Return one quantity's estimates, with orientations unwrapped about their mean so that 179° and 1° lie 2° apart.
+
+    An orientation θ repeats every 180°, so the mean is ½ arg Σ exp(2iθ).
+    """
+    estimates = rows["estimate"]
+    is_orientation = rows["unit"].iloc[0] == "deg" and rows["parameter"].iloc[0] not in _ELEVATIONS
+    if not is_orientation:
+        return estimates
+    resultant = np.exp(2j * np.radians(estimates)).sum()
+    mean_deg = np.degrees(np.angle(resultant)) / 2 % 180
+    return pd.Series(mean_deg + axial_difference(estimates - mean_deg), rows.index)
 
 
-def by_quantity(table: pd.DataFrame, factors: Factors, scores: Sequence[str] = ()) -> Iterator[Cells]:
-    """What a fit's conditions or postures share, such as inertia, counts once."""
-    for parameter, rows in table[np.isfinite(table["estimate"])].groupby("parameter", sort=False):
-        within = [name for name in factors.within if not _is_shared(rows, name, factors.within)]
-        if "side" in rows and "side" not in within and tells_apart(rows, "side", within):
+def by_quantity(table: pd.DataFrame, factors: Factors, scores: Sequence[str] = ()) -> Iterator[QuantityGrid]:
+    """Yield a grid for each quantity of the tidy table, or two where the arms are named both by a label and by side.
+
+    What a fit's conditions or postures share, such as the inertia, counts once.
+    """
+    finite = table[np.isfinite(table["estimate"])]
+    for parameter, rows in finite.groupby("parameter", sort=False):
+        within = [name for name in factors.within if not _is_shared_across(rows, name, factors.within)]
+        if "side" in rows and "side" not in within and varies_within_subject(rows, "side", holding=within):
             within.append("side")
-        rows = rows.assign(on_a_line=on_a_line(rows))
-        for own, apart in _ways_of_naming_arms(rows, within, factors.of_arms):
-            yield _cells(str(parameter), own, apart, factors, scores)
+        unwrapped = rows.assign(estimate=on_a_line(rows))
+
+        arm_labels = [name for name in within if name in factors.arm_labels]
+        if arm_labels and "side" in within:
+            # Nobody has an affected and an unaffected left arm, so the label and the side are taken in turn.
+            without_side = [name for name in within if name != "side"]
+            labelled = _rows_of_labelled_arms(unwrapped, arm_labels, without_side)
+            if not labelled.empty:
+                yield _make_grid(str(parameter), labelled, without_side, factors, scores)
+            within = [name for name in within if name not in arm_labels]
+        yield _make_grid(str(parameter), unwrapped, within, factors, scores)
 
 
-def _ways_of_naming_arms(
-    rows: pd.DataFrame, within: list[str], of_arms: Sequence[str]
-) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-    """Nobody has an affected and an unaffected left arm, so such a factor and the side are taken in turn."""
-    labels = [name for name in within if name in of_arms]
-    if not labels or "side" not in within:
-        yield rows, within
-        return
-    others = [name for name in within if name != "side"]
-    is_one_arm = rows.groupby(["subject", *others])["side"].transform("nunique") == 1
-    if (chosen := is_one_arm & (rows[labels] != "").all(axis=1)).any():
-        yield rows[chosen], others
-    yield rows, [name for name in within if name not in labels]
+def _is_shared_across(rows: pd.DataFrame, factor: str, within: Sequence[str]) -> bool:
+    """Tell whether a fit gave this quantity one value for all levels of the factor."""
+    if factor not in ("condition", "posture") or not rows["shared"].any():
+        return False
+    if factor == "condition":
+        return True
+    # The hand's mass follows from a shared inertia, and still changes with the posture.
+    other_factors = [name for name in dict.fromkeys([*within, "side"]) if name != factor and name in rows]
+    return not varies_within_subject(rows, "estimate", holding=other_factors)
 
 
-def _cells(parameter: str, rows: pd.DataFrame, within: list[str], factors: Factors, scores: Sequence[str]) -> Cells:
-    subject, subjects = pd.factorize(rows["subject"])
-    cell, cells = _combinations(rows, within, factors.order)
-    group, groups = _combinations(rows, factors.between, factors.order)
+def _rows_of_labelled_arms(rows: pd.DataFrame, arm_labels: list[str], cell_columns: list[str]) -> pd.DataFrame:
+    """Return the rows whose labels pick out one arm of the subject."""
+    has_labels = (rows[arm_labels] != "").all(axis=1)
+    is_one_arm = rows.groupby(["subject", *cell_columns])["side"].transform("nunique") == 1
+    return rows[has_labels & is_one_arm]
+
+
+def _make_grid(
+    parameter: str, rows: pd.DataFrame, within: list[str], factors: Factors, scores: Sequence[str]
+) -> QuantityGrid:
+    subject_of_row, subjects = pd.factorize(rows["subject"])
+    cell_of_row, cells = _factorize_levels(rows, within, factors.order)
+    group_of_row, groups = _factorize_levels(rows, factors.between, factors.order)
     members = np.zeros((len(subjects), len(groups)), dtype=bool)
-    members[subject, group] = True
-    measured = [rows["on_a_line"], *(rows[name] for name in scores), *_as_numbers(rows, factors.adjusted)]
-    wide = _means(np.column_stack(measured).astype(float), subject, cell)
+    members[subject_of_row, group_of_row] = True
+
+    def average_by_cell(values: Array) -> Array:
+        """Turn (rows, ...) into (subjects, cells, ...), by the mean of the values that are not NaN."""
+        totals = np.zeros((len(subjects), len(cells), *values.shape[1:]))
+        counts = np.zeros_like(totals)
+        np.add.at(totals, (subject_of_row, cell_of_row), np.nan_to_num(values))
+        np.add.at(counts, (subject_of_row, cell_of_row), ~np.isnan(values))
+        return divide_by_counts(totals, counts)
+
     conditions = factors.order["condition"]
-    return Cells(
+    return QuantityGrid(
         parameter=parameter,
         unit=rows["unit"].iloc[0],
         condition=conditions[0] if len(conditions) == 1 else "",
@@ -112,41 +163,45 @@ def _cells(parameter: str, rows: pd.DataFrame, within: list[str], factors: Facto
         cells=cells,
         groups=groups,
         members=members,
-        values=wide[..., 0],
-        covariates=wide[..., 1 + len(scores) :],
-        scores={name: wide[..., at] for at, name in enumerate(scores, 1)},
+        values=average_by_cell(rows["estimate"].to_numpy(dtype=float)),
+        covariates=average_by_cell(_encode_covariates(rows, factors.adjusted)),
+        scores={name: average_by_cell(rows[name].to_numpy(dtype=float)) for name in scores},
     )
 
 
-def _is_shared(rows: pd.DataFrame, factor: str, within: Sequence[str]) -> bool:
-    if factor not in ("condition", "posture") or not rows["shared"].any():
-        return False
-    others = [name for name in dict.fromkeys([*within, "side"]) if name != factor and name in rows]
-    return factor == "condition" or not tells_apart(rows, "estimate", others)
+def divide_by_counts(totals: Array, counts: Array) -> Array:
+    """Return the means, which are NaN where nothing was counted."""
+    return totals / np.where(counts > 0, counts, np.nan)
 
 
-def _combinations(
-    rows: pd.DataFrame, columns: Sequence[str], order: Mapping[str, Sequence[str]]
+def _factorize_levels(
+    rows: pd.DataFrame, factors: Sequence[str], order: Mapping[str, Sequence[str]]
 ) -> tuple[Array, list[Labels]]:
-    """Each row's place among the combinations of these columns' levels, and those in order."""
-    labels = list(zip(*(rows[name].tolist() for name in columns), strict=True)) or [()] * len(rows)
-    found = sorted(set(labels), key=lambda own: [order[n].index(label) for n, label in zip(columns, own, strict=True)])
-    places = {own: at for at, own in enumerate(found)}
-    return np.array([places[own] for own in labels]), found
+    """Return each row's index among the combinations of these factors' levels, and those combinations in order."""
+    if not factors:
+        return np.zeros(len(rows), dtype=int), [()]
+
+    def rank(labels: Labels) -> list[int]:
+        return [order[factor].index(label) for factor, label in zip(factors, labels, strict=True)]
+
+    labels_of_rows = list(rows[list(factors)].itertuples(index=False, name=None))
+    combinations = sorted(set(labels_of_rows), key=rank)
+    index_of = {labels: index for index, labels in enumerate(combinations)}
+    return np.array([index_of[labels] for labels in labels_of_rows]), combinations
 
 
-def _as_numbers(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.Series]:
-    """Text gives a column of 0 and 1 for each label."""
-    for values in (rows[name] for name in columns):
+def _encode_covariates(rows: pd.DataFrame, covariates: Sequence[str]) -> Array:
+    """Return numbers (rows, columns) that are NaN where blank. Text gives a column of 0 and 1 for each label."""
+    columns = []
+    for name in covariates:
+        values = rows[name]
         if values.dtype.kind in "fiu":
-            yield values
-        else:
-            yield from ((values == label).astype(float).where(values != "") for label in values.unique() if label)
-
-
-def _means(values: Array, subject: Array, cell: Array) -> Array:
-    """(rows, columns) to (subjects, cells, columns)."""
-    totals, counts = np.zeros((2, subject.max() + 1, cell.max() + 1, values.shape[1]))
-    np.add.at(totals, (subject, cell), np.nan_to_num(values))
-    np.add.at(counts, (subject, cell), ~np.isnan(values))
-    return totals / np.where(counts, counts, np.nan)
+            columns.append(values)
+            continue
+        for label in values.unique():
+            if label:
+                indicator = (values == label).astype(float)
+                columns.append(indicator.where(values != ""))
+    if not columns:
+        return np.zeros((len(rows), 0))
+    return np.column_stack(columns).astype(float)

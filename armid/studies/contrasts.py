@@ -1,178 +1,300 @@
-"""Every comparison that a study's design allows.
+"""Every comparison between cells and between groups that a study's design allows.
 
-Each gives every subject one number: a cell, the mean of all cells, a change, or a change of a change. Those numbers are
-then tested by `welch.effect`, so nothing is assumed about the variances of other cells or groups.
+Each comparison gives every subject one number: a cell, the mean of all cells, a change, or a change of a change. Those
+numbers go to Welch's test, so nothing is assumed about the variances of other cells or groups.
 """
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from armid.arrays import Array
 from armid.results.intervals import holm
-from armid.studies.cells import Cells, Factors, Labels, named
-from armid.studies.welch import effect
+from armid.studies.cells import Factors, Labels, QuantityGrid, divide_by_counts, join_labels
+from armid.studies.welch import estimate_contrast
 
 CONTRAST_COLUMNS = (
     "parameter condition reference difference low high p p_adjusted effect_size unit kind within subjects model"
 )
+_FEWEST_SUBJECTS = 2  # in each group and cell that is compared, since each needs a variance
+_RIDGE = 1e-6  # on the subjects' offsets, so that cells which no subject links keep their observed means
+
+
+class _LevelPair(NamedTuple):
+    """A level of one factor, and the level that it is compared with."""
+
+    factor: str
+    level: str
+    reference: str
 
 
 @dataclass(frozen=True, eq=False)
-class _Step:
-    """From `references` to `levels` of one factor or two, with the others `held`; `weights` are on cells or groups."""
+class _Contrast:
+    """A difference between two levels of one factor or, in an interaction of two, a difference of such differences.
 
-    factors: Labels
-    levels: Labels
-    references: Labels
+    Attributes:
+        pairs: The levels that are compared, for each of those factors.
+        held: The levels at which the other factors are held.
+        weights: +1, −1 or 0 for each cell, or for each group.
+    """
+
+    pairs: tuple[_LevelPair, ...]
     held: Labels
     weights: Array
 
 
-def group_contrasts(quantities: Iterable[Cells], factors: Factors, level: float) -> pd.DataFrame:
-    """The table of docs/studies.md, with Holm's correction over all its rows."""
-    rows = [
-        {"parameter": own.parameter, "unit": own.unit} | row
-        for own in quantities
-        for row in _Comparisons(own, factors, level).rows()
-    ]
-    found = pd.DataFrame(rows, columns=CONTRAST_COLUMNS.split())
-    return found.assign(p_adjusted=holm(found["p"]))
+@dataclass(frozen=True, eq=False)
+class _Comparison:
+    """What one row of the table tests.
+
+    Attributes:
+        contrasts: The contrast, or the one within subjects and the one between them that interact.
+        values: (subjects,), each subject's number, or NaN.
+        group_weights: (groups,), the weights on the groups' means of those numbers.
+        covariates: (subjects, covariates), or None if the comparison is not adjusted.
+        restricted_to: The one group or cell that it is made in, if any.
+    """
+
+    contrasts: tuple[_Contrast, ...]
+    values: Array
+    group_weights: Array
+    covariates: Array | None = None
+    restricted_to: Labels = ()
+
+
+def group_contrasts(grids: Iterable[QuantityGrid], factors: Factors, level: float) -> pd.DataFrame:
+    """Return the table of contrasts that docs/studies.md describes, with Holm's correction over all its rows."""
+    rows = []
+    for grid in grids:
+        for comparison in _list_comparisons(grid, factors):
+            result = _test(comparison, grid, level)
+            if result is not None:
+                rows.append({"parameter": grid.parameter, "unit": grid.unit} | _describe(comparison, factors) | result)
+    table = pd.DataFrame(rows, columns=CONTRAST_COLUMNS.split())
+    return table.assign(p_adjusted=holm(table["p"]))
+
+
+def _list_comparisons(grid: QuantityGrid, factors: Factors) -> Iterator[_Comparison]:
+    """Yield the comparisons of each contrast within subjects, and then of each one between groups."""
+
+    def enough_have_cells(cells: list[int]) -> bool:
+        has_all = ~np.isnan(grid.values[:, cells]).any(axis=1)
+        return bool(has_all.sum() >= _FEWEST_SUBJECTS)
+
+    def enough_are_in_groups(groups: list[int]) -> bool:
+        return bool(grid.members[:, groups].sum(axis=0).min() >= _FEWEST_SUBJECTS)
+
+    cell_contrasts = _ContrastFinder(grid.within, grid.cells, enough_have_cells).find_all()
+    between_contrasts = _ContrastFinder(factors.between, grid.groups, enough_are_in_groups).find_all()
+    for contrast in cell_contrasts:
+        yield from _compare_cells(grid, contrast, between_contrasts)
+    for contrast in between_contrasts:
+        yield from _compare_groups(grid, contrast, factors)
+
+
+def _compare_cells(
+    grid: QuantityGrid, contrast: _Contrast, between_contrasts: Sequence[_Contrast]
+) -> Iterator[_Comparison]:
+    """Yield the subjects' change between cells: averaged over the groups, in each group, and between the groups."""
+    cells = np.flatnonzero(contrast.weights)
+    changes = grid.values[:, cells] @ contrast.weights[cells]
+    group_count = len(grid.groups)
+    has_enough = grid.members[~np.isnan(changes)].sum(axis=0) >= _FEWEST_SUBJECTS  # (groups,)
+
+    is_interaction = len(contrast.pairs) > 1
+    if group_count > 1 and has_enough.all() and not is_interaction:
+        yield _Comparison((contrast,), changes, np.full(group_count, 1 / group_count))
+    for group in np.flatnonzero(has_enough):
+        yield _Comparison((contrast,), changes, np.eye(group_count)[group], restricted_to=grid.groups[group])
+
+    covariates = grid.covariates[:, cells].mean(axis=1)
+    for between in between_contrasts:
+        yield _Comparison((contrast, between), changes, between.weights, covariates)
+
+
+def _compare_groups(grid: QuantityGrid, contrast: _Contrast, factors: Factors) -> Iterator[_Comparison]:
+    """Yield the difference between groups: over all the cells that they have in common, and in each of those."""
+    is_present = ~np.isnan(grid.values)
+    compared_members = grid.members[:, contrast.weights != 0]
+    subject_counts = compared_members.T.astype(int) @ is_present  # (compared groups, cells)
+    common_cells = np.flatnonzero((subject_counts >= _FEWEST_SUBJECTS).all(axis=0))
+
+    # Where this grid names the arms by a label, another names every arm by its side, and gives the overall difference.
+    has_twin_by_side = "side" in factors.within and any(name in grid.within for name in factors.arm_labels)
+    if len(common_cells) > 1 and not has_twin_by_side:
+        means = _average_over_cells(grid.values[:, common_cells], grid.members)
+        covariates = grid.covariates[:, common_cells]
+        mean_covariates = divide_by_counts(np.nansum(covariates, axis=1), (~np.isnan(covariates)).sum(axis=1))
+        yield _Comparison((contrast,), means, contrast.weights, mean_covariates)
+
+    for cell in common_cells:
+        yield _Comparison(
+            (contrast,),
+            grid.values[:, cell],
+            contrast.weights,
+            grid.covariates[:, cell],
+            restricted_to=grid.cells[cell],
+        )
+
+
+def _average_over_cells(values: Array, members: Array) -> Array:
+    """Return each subject's mean of `values` (subjects, cells). It is NaN in a group where nobody has one of the cells."""
+    means = np.full(len(values), np.nan)
+    for in_group in members.T:
+        group_values = values[in_group]
+        lacks_a_cell = np.isnan(group_values).all(axis=0).any()
+        if not lacks_a_cell:
+            means[in_group] = _least_squares_means(group_values)
+    return means
+
+
+def _least_squares_means(values: Array) -> Array:
+    """Return each subject's mean of one group's `values` (subjects, cells), with the missing cells filled in.
+
+    The model yᵢⱼ = sᵢ + cⱼ is fitted to the values that are present, and subject i's mean is sᵢ + mean(c). With P the
+    matrix of 1 where a value is present, and A = P with each row divided by its sum, eliminating s leaves
+
+        (diag(Σᵢ Pᵢⱼ) − Pᵀ A) c = Σᵢ yᵢⱼ − Aᵀ Σⱼ yᵢⱼ.
+    """
+    is_present = ~np.isnan(values)
+    if is_present.all():
+        return values.mean(axis=1)
+    observed = np.nan_to_num(values)
+    cells_per_subject = is_present.sum(axis=1)
+    averaging = is_present / (cells_per_subject[:, None] + _RIDGE)
+
+    normal_matrix = np.diag(is_present.sum(axis=0)) - is_present.T @ averaging
+    right_side = observed.sum(axis=0) - averaging.T @ observed.sum(axis=1)
+    cell_levels = np.linalg.solve(normal_matrix, right_side)
+    subject_offsets = divide_by_counts((observed - is_present * cell_levels).sum(axis=1), cells_per_subject)
+    return cell_levels.mean() + subject_offsets
+
+
+def _test(comparison: _Comparison, grid: QuantityGrid, level: float) -> dict[str, Any] | None:
+    """Return the row's statistics, or None if a group that it needs has too few subjects or nothing varies."""
+    values = comparison.values
+    covariates = np.zeros((len(values), 0)) if comparison.covariates is None else comparison.covariates
+    is_complete = ~np.isnan(values) & ~np.isnan(covariates).any(axis=1)
+    usable_groups = grid.members[is_complete].sum(axis=0) >= _FEWEST_SUBJECTS
+    compared_groups = comparison.group_weights != 0
+    if not usable_groups[compared_groups].all():
+        return None
+
+    # Groups that are not compared stay in, since they help to estimate the covariates' slopes.
+    members = grid.members[:, usable_groups]
+    subjects = is_complete & members.any(axis=1)
+    covariate_count = covariates.shape[1]
+    weights = np.append(comparison.group_weights[usable_groups], np.zeros(covariate_count))
+    difference = estimate_contrast(values[subjects], members[subjects], covariates[subjects], weights, grid.resolution)
+    if difference is None:
+        return None
+
+    if covariate_count:
+        model = "Welch, adjusted"
+    elif compared_groups.sum() > 1:
+        model = "Welch"
+    else:
+        model = "paired"
+    return {"model": model} | difference.to_row("difference", level)
+
+
+def _describe(comparison: _Comparison, factors: Factors) -> dict[str, str]:
+    """Return the row's columns that say what is compared with what, and where."""
+    pairs: list[_LevelPair] = []
+    held: list[str] = []
+    for contrast in comparison.contrasts:
+        pairs += contrast.pairs
+        held += contrast.held
+    within = join_labels(*held, *comparison.restricted_to)
+
+    if len(pairs) == 1:
+        [pair] = pairs
+        return {"kind": pair.factor, "condition": pair.level, "reference": pair.reference, "within": within}
+    return {
+        "kind": "interaction",
+        "condition": " x ".join(_unambiguous(pair.level, pair.factor, factors) for pair in pairs),
+        "reference": " x ".join(_unambiguous(pair.reference, pair.factor, factors) for pair in pairs),
+        "within": within,
+    }
+
+
+def _unambiguous(label: str, factor: str, factors: Factors) -> str:
+    """Return the label, after its factor's name if another factor has the same label, as in "session 2"."""
+    is_ambiguous = sum(label in levels for levels in factors.order.values()) > 1
+    if is_ambiguous and factor not in ("condition", "posture", "group"):
+        return f"{factor} {label}"
+    return label
 
 
 @dataclass(frozen=True)
-class _Comparisons:
-    data: Cells
-    factors: Factors
-    level: float
+class _ContrastFinder:
+    """Finds the contrasts among cells, or among groups.
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        data = self.data
-        present, sizes = ~np.isnan(data.values), data.members.sum(axis=0)
-        changes = _steps(data.within, data.cells, lambda cells: present[:, cells].all(axis=1).sum() > 1)
-        differences = list(_steps(self.factors.between, data.groups, lambda groups: sizes[groups].min() > 1))
-        for change in changes:
-            yield from self._of_a_change(change, differences)
-        for difference in differences:
-            yield from self._between_groups(difference, present)
+    Attributes:
+        factors: The factors that tell them apart.
+        combinations: Each cell's or group's levels of those factors.
+        has_enough_subjects: Tells whether the cells or groups with these indices can be compared.
+    """
 
-    def _of_a_change(self, change: _Step, differences: Sequence[_Step]) -> Iterator[dict[str, Any]]:
-        """Averaged over the groups, in each group, and how the groups differ in it."""
-        used = np.flatnonzero(change.weights)
-        values, covariates = (
-            self.data.values[:, used] @ change.weights[used],
-            self.data.covariates[:, used].mean(axis=1),
-        )
-        able = self.data.members[~np.isnan(values)].sum(axis=0) > 1
-        if able.all() and len(able) > 1 and len(change.factors) == 1:
-            yield from self._tested([change], (), values, able / len(able))
-        for at in np.flatnonzero(able):
-            yield from self._tested([change], self.data.groups[at], values, np.eye(len(able))[at])
-        for difference in differences:
-            yield from self._tested([change, difference], (), values, difference.weights, covariates)
+    factors: Sequence[str]
+    combinations: Sequence[Labels]
+    has_enough_subjects: Callable[[list[int]], bool]
 
-    def _between_groups(self, difference: _Step, present: Array) -> Iterator[dict[str, Any]]:
-        """Over all cells that the groups have in common, and in each."""
-        data = self.data
-        compared = data.members[:, difference.weights != 0]
-        common = np.flatnonzero((compared.T.astype(int) @ present > 1).all(axis=0))
-        if len(common) > 1 and not self._is_by_side_too():
-            means = np.full(len(data.values), np.nan)
-            for members in data.members.T:
-                if present[members][:, common].any(axis=0).all():
-                    means[members] = _subject_means(data.values[members][:, common])
-            given = data.covariates[:, common]
-            counts = (~np.isnan(given)).sum(axis=1)
-            covariates = np.nansum(given, axis=1) / np.where(counts, counts, np.nan)
-            yield from self._tested([difference], (), means, difference.weights, covariates)
-        for at in common:
-            yield from self._tested(
-                [difference], data.cells[at], data.values[:, at], difference.weights, data.covariates[:, at]
-            )
+    def find_all(self) -> list[_Contrast]:
+        """Return the contrasts of each factor, and then the interactions of each two factors."""
+        pairs_by_factor = [self._pair_levels(factor) for factor in self.factors]
+        contrasts = []
+        for pair in itertools.chain.from_iterable(pairs_by_factor):
+            contrasts += self._contrasts_of(pair)
+        for first_pairs, second_pairs in itertools.combinations(pairs_by_factor, 2):
+            for first, second in itertools.product(first_pairs, second_pairs):
+                contrasts += self._contrasts_of(first, second)
+        return contrasts
 
-    def _is_by_side_too(self) -> bool:
-        """Whether these cells name the arms by a factor, while others, of every arm, name them by side."""
-        return "side" in self.factors.within and any(name in self.data.within for name in self.factors.of_arms)
-
-    def _spelled(self, factors: Sequence[str], labels: Sequence[str]) -> str:
-        """In an interaction, a label that another factor has too follows its own factor's name."""
-        words = []
-        for factor, label in zip(factors, labels, strict=True):
-            is_common = sum(label in levels for levels in self.factors.order.values()) > 1
-            is_plain = len(factors) == 1 or factor in ("condition", "posture", "group") or not is_common
-            words.append(label if is_plain else f"{factor} {label}")
-        return " x ".join(words)
-
-    def _tested(
-        self, steps: Sequence[_Step], place: Labels, values: Array, weights: Array, covariates: Array | None = None
-    ) -> Iterator[dict[str, Any]]:
-        """A row, unless a group that it needs has under two subjects or nothing varies."""
-        covariates = np.zeros((len(values), 0)) if covariates is None else covariates
-        known = ~np.isnan(values) & ~np.isnan(covariates).any(axis=1)
-        able = self.data.members[known].sum(axis=0) > 1
-        if not able[weights != 0].all():
-            return
-        known &= self.data.members[:, able].any(axis=1)
-        members, slopes = self.data.members[known][:, able].astype(float), np.zeros(covariates.shape[1])
-        found = effect(
-            values[known], members, covariates[known], np.append(weights[able], slopes), self.data.resolution
-        )
-        if found:
-            factors = [name for step in steps for name in step.factors]
-            yield {
-                "kind": factors[0] if len(factors) == 1 else "interaction",
-                "condition": self._spelled(factors, [label for step in steps for label in step.levels]),
-                "reference": self._spelled(factors, [label for step in steps for label in step.references]),
-                "within": named(*(label for step in steps for label in step.held), *place),
-                "model": "Welch, adjusted" if len(slopes) else "Welch" if np.count_nonzero(weights) > 1 else "paired",
-            } | found.columns("difference", self.level)
-
-
-def _steps(factors: Labels, cells: Sequence[Labels], is_filled: Callable[[list[int]], Any]) -> Iterator[_Step]:
-    """Each level against the first that it can be compared with, then the interactions of two such steps."""
-    pairs: dict[int, list[tuple[str, str]]] = {at: [] for at in range(len(factors))}
-    for at in pairs:
-        levels = list(dict.fromkeys(cell[at] for cell in cells))
+    def _pair_levels(self, factor: str) -> list[_LevelPair]:
+        """Pair each level of the factor with the first earlier level that it can be compared with."""
+        position = self.factors.index(factor)
+        levels = list(dict.fromkeys(labels[position] for labels in self.combinations))
+        pairs = []
         for index, level in enumerate(levels):
             for reference in levels[:index]:
-                if found := _held_fixed({at: (level, reference)}, factors, cells, is_filled):
-                    pairs[at].append((level, reference))
-                    yield from found
+                pair = _LevelPair(factor, level, reference)
+                if self._contrasts_of(pair):
+                    pairs.append(pair)
                     break
-    for first, second in itertools.combinations(pairs, 2):
-        for one, other in itertools.product(pairs[first], pairs[second]):
-            yield from _held_fixed({first: one, second: other}, factors, cells, is_filled)
+        return pairs
+
+    def _contrasts_of(self, *pairs: _LevelPair) -> list[_Contrast]:
+        """Return the contrast of these pairs at each level of the other factors where the data allow it."""
+        compared_factors = {pair.factor for pair in pairs}
+        weights_by_held: dict[Labels, Array] = {}
+        for index, labels in enumerate(self.combinations):
+            label_of = dict(zip(self.factors, labels, strict=True))
+            sign = _sign_in_contrast(label_of, pairs)
+            if sign:
+                held = tuple(label for factor, label in label_of.items() if factor not in compared_factors)
+                weights = weights_by_held.setdefault(held, np.zeros(len(self.combinations)))
+                weights[index] = sign
+
+        contrasts = []
+        for held, weights in weights_by_held.items():
+            involved = np.flatnonzero(weights).tolist()
+            is_complete = len(involved) == 2 ** len(pairs)  # two for a difference, and four for an interaction
+            if is_complete and self.has_enough_subjects(involved):
+                contrasts.append(_Contrast(pairs, held, weights))
+        return contrasts
 
 
-def _held_fixed(
-    moves: dict[int, tuple[str, str]], factors: Labels, cells: Sequence[Labels], is_filled: Callable[[list[int]], Any]
-) -> list[_Step]:
-    """These factors' (level, reference), at each level of the other factors."""
-    corners: dict[Labels, dict[int, int]] = {}
-    for index, cell in enumerate(cells):
-        if all(cell[at] in pair for at, pair in moves.items()):
-            held = tuple(label for at, label in enumerate(cell) if at not in moves)
-            corners.setdefault(held, {})[index] = (-1) ** sum(cell[at] == pair[1] for at, pair in moves.items())
-    steps, (levels, references) = [], zip(*moves.values(), strict=True)
-    for held, signs in corners.items():
-        if len(signs) == 2 ** len(moves) and is_filled(list(signs)):
-            weights = np.zeros(len(cells))
-            weights[list(signs)] = list(signs.values())
-            steps.append(_Step(tuple(factors[at] for at in moves), levels, references, held, weights))
-    return steps
-
-
-def _subject_means(values: Array) -> Array:
-    """Of one group's (subjects, cells), with a missing cell filled in by least squares as subject + cell."""
-    present = ~np.isnan(values)
-    if present.all():
-        return values.mean(axis=1)
-    counts, given = present.sum(axis=1), np.nan_to_num(values)
-    shrunk = present / (counts[:, None] + 1e-6)  # so that cells which no subject links keep their own means
-    normal = np.diag(present.sum(axis=0)) - present.T @ shrunk
-    of_cells = np.linalg.solve(normal, given.sum(axis=0) - shrunk.T @ given.sum(axis=1))
-    return of_cells.mean() + (given - present * of_cells).sum(axis=1) / np.where(counts, counts, np.nan)
+def _sign_in_contrast(label_of: dict[str, str], pairs: Sequence[_LevelPair]) -> int:
+    """Return the product over the pairs of +1 at the level, −1 at the reference, and 0 at any other label."""
+    sign = 1
+    for pair in pairs:
+        if label_of[pair.factor] == pair.reference:
+            sign = -sign
+        elif label_of[pair.factor] != pair.level:
+            return 0
+    return sign

@@ -1,64 +1,117 @@
-"""One line a subject, to show whose data to look at."""
+"""The table with one line for each subject, which shows whose data to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from armid.analyses.fitted import Fit
+from armid.model.parameters import Parameter
 from armid.results.intervals import is_rigid
 from armid.results.uncertainty import CLEAR
-from armid.studies.subjects import Outcome
+from armid.studies.subjects import SubjectFits
 
-FLAWS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
+# The table always has a column for each of these effects of the rig.
+_USUAL_RIG_EFFECTS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
+_WORST_WHEN_SMALL = ("grip_stiffness", "grip_damping")  # a perfect grip is infinitely stiff
 _LEAST_SHIFT = 0.05  # of scale, for a failed check to be worth a look
 
 
-def overview(outcomes: Sequence[Outcome], groups: dict[str, str]) -> pd.DataFrame:
-    """Of a subject's fits it gives the worst: the largest delay (s) and rotation, the softest grip, the lowest vaf."""
-    return pd.DataFrame([_line(outcome, groups[outcome.subject]) for outcome in outcomes])
+def summarise_subjects(subjects: Sequence[SubjectFits], group_of: Mapping[str, str]) -> pd.DataFrame:
+    """Return a row for each subject, with the worst of their fits.
+
+    That is the lowest variance accounted for, the widest interval, the softest grip, and the largest of each other effect
+    of the rig, in its unit in `Fit.rig`.
+    """
+    worst_effects = [_worst_rig_effects(subject) for subject in subjects]
+    effect_columns = list(_USUAL_RIG_EFFECTS)
+
+    rows = []
+    for subject, effects in zip(subjects, worst_effects, strict=True):
+        fits = subject.fits.values()
+        rows.append(
+            {
+                "subject": subject.subject,
+                "group": group_of[subject.subject],
+                "fits": len(fits),
+                "trials": sum(fit.trials for fit in fits),
+                "vaf": min((fit.vaf for fit in fits), default=np.nan),
+                "total_width": max((_widest_stiffness_interval(fit) for fit in fits), default=np.nan),
+                **{name: effects.get(name, np.nan) for name in effect_columns},
+                "failed_checks": ", ".join(_failed_checks(subject)),
+                "warnings": ", ".join(_warning_codes(subject)),
+                "look_at": "; ".join(_reasons_to_look(subject)),
+            }
+        )
+    return pd.DataFrame(rows)
 
 
-def _line(outcome: Outcome, group: str) -> dict[str, object]:
-    fits = list(outcome.fits.values())
-    failed = [check for fit in fits for check in fit.model_checks if check.p < CLEAR]
-    codes = list(dict.fromkeys(code for _, code, _ in outcome.warnings))
-    unstable = any((rows.loc[rows["parameter"] == "stiffness_size", "estimate"] < 0).any() for rows in outcome.tables)
-    serious = dict.fromkeys(check.name for check in failed if check.shift > _LEAST_SHIFT)
-    reasons = [
-        not fits and "nothing could be fitted",
-        outcome.failures and f"files not used: {len(outcome.failures)}",
-        unstable and "unstable stiffness",
-        serious and f"failed checks: {', '.join(serious)}",
-        codes and f"warnings: {', '.join(codes)}",
-    ]
-    return {
-        "subject": outcome.subject,
-        "group": group,
-        "fits": len(fits),
-        "trials": sum(fit.trials for fit in fits),
-        "vaf": min((fit.vaf for fit in fits), default=np.nan),
-        "total_width": max(map(_total_width, fits), default=np.nan),
-        **{name: _worst(fits, name) for name in FLAWS},
-        "failed_checks": ", ".join(dict.fromkeys(check.name for check in failed)),
-        "warnings": ", ".join(codes),
-        "look_at": "; ".join(str(reason) for reason in reasons if reason),
-    }
+def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
+    """Return the worst estimate of each effect of the rig, over the subject's fits. A grip that proved rigid has none."""
+    estimates_by_effect: dict[str, list[float]] = {}
+    for fit in subject.fits.values():
+        if not fit.flaws:
+            continue
+        rig = fit.rig
+        for row_name, estimate in rig["estimate"].items():
+            if not is_rigid(rig, row_name):
+                effect = row_name.partition("[")[0]  # one that was fitted in parts has a row "effect[part]" for each
+                estimates_by_effect.setdefault(effect, []).append(float(estimate))
+
+    worst = {}
+    for effect, estimates in estimates_by_effect.items():
+        worst[effect] = min(estimates, key=abs) if effect in _WORST_WHEN_SMALL else max(estimates, key=abs)
+    return worst
 
 
-def _worst(fits: Sequence[Fit], flaw: str) -> float:
-    found = [
-        rig.loc[name, "estimate"]
-        for rig in (fit.rig for fit in fits if fit.flaws)
-        for name in rig.index
-        if name.partition("[")[0] == flaw and not is_rigid(rig, name)
-    ]
-    return float((min if flaw.startswith("grip") else max)(found, key=abs, default=np.nan))
+def _widest_stiffness_interval(fit: Fit) -> float:
+    """Return the widest total 95% half-interval on the diagonal of K, as a share of its estimate."""
+    diagonal = fit.table()[[_is_diagonal_stiffness(parameter) for parameter in fit.parameters]]
+    half_widths = diagonal["total_high"] - diagonal["estimate"]
+    return float((half_widths / diagonal["estimate"].abs()).max())
 
 
-def _total_width(fit: Fit) -> float:
-    """The widest total 95% half-interval on the diagonal of K, as a share of its estimate."""
-    table = fit.table()[
-        [p.term == "stiffness" and p.entry is not None and len(set(p.entry)) == 1 for p in fit.parameters]
-    ]
-    return float(((table["total_high"] - table["estimate"]) / table["estimate"].abs()).max())
+def _is_diagonal_stiffness(parameter: Parameter) -> bool:
+    if parameter.term != "stiffness" or parameter.entry is None:
+        return False
+    row, column = parameter.entry
+    return row == column
+
+
+def _failed_checks(subject: SubjectFits, *, only_serious: bool = False) -> list[str]:
+    """Return the names of the checks of the model that any fit failed. A serious failure also moves a parameter."""
+    names = []
+    for fit in subject.fits.values():
+        for check in fit.model_checks:
+            if check.p < CLEAR and (check.shift > _LEAST_SHIFT or not only_serious):
+                names.append(check.name)
+    return list(dict.fromkeys(names))
+
+
+def _warning_codes(subject: SubjectFits) -> list[str]:
+    return list(dict.fromkeys(warning.code for warning in subject.warnings))
+
+
+def _has_unstable_stiffness(subject: SubjectFits) -> bool:
+    """Tell whether any stiffness ellipse has a negative size."""
+    for rows in subject.tables:
+        sizes = rows.loc[rows["parameter"] == "stiffness_size", "estimate"]
+        if (sizes < 0).any():
+            return True
+    return False
+
+
+def _reasons_to_look(subject: SubjectFits) -> list[str]:
+    reasons = []
+    if not subject.fits:
+        reasons.append("nothing could be fitted")
+    if subject.failures:
+        reasons.append(f"files not used: {len(subject.failures)}")
+    if _has_unstable_stiffness(subject):
+        reasons.append("unstable stiffness")
+    serious_checks = _failed_checks(subject, only_serious=True)
+    if serious_checks:
+        reasons.append(f"failed checks: {', '.join(serious_checks)}")
+    if subject.warnings:
+        reasons.append(f"warnings: {', '.join(_warning_codes(subject))}")
+    return reasons

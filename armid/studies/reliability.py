@@ -1,61 +1,136 @@
-"""Test-retest reliability."""
+"""Test-retest reliability: the intraclass correlation (ICC), and the errors of measurement that go with it."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtri, ndtri
 
 from armid.arrays import Array
-from armid.studies.cells import Cells, named
+from armid.studies.cells import Labels, QuantityGrid, join_labels
 
 RELIABILITY_COLUMNS = ["parameter", "condition", "icc", "low", "high", "sem", "mdc", "subjects"]
 PAIR_COLUMNS = ["subject", "parameter", "condition", "first", "second"]
-FEWEST_SUBJECTS = 3
+FEWEST_SUBJECTS = 3  # with two, the variance between subjects has one degree of freedom
+
+
+class _MeanSquares(NamedTuple):
+    """The mean squares of a two-way analysis of variance with one value per subject and occasion."""
+
+    subjects: float
+    occasions: float
+    error: float
+
+
+class _RetestSample(NamedTuple):
+    """The subjects who came on every occasion, and their values (subjects, occasions), in a named cell and group."""
+
+    name: str
+    subjects: Array
+    values: Array
 
 
 def agreement(values: Array, level: float) -> dict[str, float]:
-    """ICC(2,1) of `values` (n subjects, k occasions): two-way random effects, absolute agreement, one measurement.
+    """Return ICC(2,1) with its interval, the standard error of measurement, and the minimal detectable change.
 
-    From the mean squares of subjects R, occasions C and error E, icc = (R - E) / (R + (k - 1) E + k (C - E) / n).
-    Its interval has Satterthwaite's degrees of freedom. sem² = E + (C - E) / n, and mdc = z √2 sem.
+    ICC(2,1) is for two-way random effects, absolute agreement and one measurement (Shrout and Fleiss, 1979). From the
+    mean squares of subjects R, occasions C and error E,
+
+        icc = (R − E) / (R + (k − 1) E + k (C − E) / n),    sem² = E + (C − E) / n,    mdc = z √2 sem.
+
+    Args:
+        values: (n subjects, k occasions). The sem and mdc are in their unit.
+        level: Of the interval and of the normal quantile z, from 0 to 1.
     """
-    (n, k), centred = values.shape, values - values.mean()
-    subjects, occasions = centred.mean(axis=1, keepdims=True), centred.mean(axis=0)
-    r, c = k * (subjects**2).sum() / (n - 1), n * (occasions**2).sum() / (k - 1)
-    e = ((centred - subjects - occasions) ** 2).sum() / ((n - 1) * (k - 1))
-    icc, sem = (r - e) / (r + (k - 1) * e + k * (c - e) / n), np.sqrt(e + (c - e) / n)
-    of_occasions, of_error = k * max(icc, 0) * c, (n + (k * n - k - n) * max(icc, 0)) * e
-    dof = (of_occasions + of_error) ** 2 / (of_occasions**2 / (k - 1) + of_error**2 / ((n - 1) * (k - 1)))
-    tail = (1 + level) / 2
-    low, high = (
-        n * (own - e) / (k * c + (k * n - k - n) * e + n * own)
-        for own in (r / fdtri(n - 1, dof, tail), r * fdtri(dof, n - 1, tail))
+    n, k = values.shape
+    squares = _mean_squares(values)
+    occasion_variance = (squares.occasions - squares.error) / n
+    icc = (squares.subjects - squares.error) / (squares.subjects + (k - 1) * squares.error + k * occasion_variance)
+    sem = np.sqrt(squares.error + occasion_variance)
+
+    quantile = (1 + level) / 2
+    low, high = _icc_interval(icc, squares, n, k, quantile)
+    mdc = ndtri(quantile) * np.sqrt(2) * sem
+    return {"icc": icc, "low": low, "high": high, "sem": sem, "mdc": mdc, "subjects": n}
+
+
+def _mean_squares(values: Array) -> _MeanSquares:
+    n, k = values.shape
+    centred = values - values.mean()
+    subject_effects = centred.mean(axis=1, keepdims=True)
+    occasion_effects = centred.mean(axis=0)
+    residuals = centred - subject_effects - occasion_effects
+    return _MeanSquares(
+        subjects=k * (subject_effects**2).sum() / (n - 1),
+        occasions=n * (occasion_effects**2).sum() / (k - 1),
+        error=(residuals**2).sum() / ((n - 1) * (k - 1)),
     )
-    return {"icc": icc, "low": low, "high": high, "sem": sem, "mdc": ndtri(tail) * np.sqrt(2) * sem, "subjects": n}
 
 
-def reliability(quantities: Iterable[Cells], retest: str | None, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row per quantity and cell, of all subjects and of each group; and the first two occasions behind each row."""
-    rows, pairs = [], []
-    for own in quantities:
-        for condition, chosen, values in _repeated(own, retest) if retest in own.within else ():
-            rows.append({"parameter": own.parameter, "condition": condition} | agreement(values, level))
-            pairs += [(who, own.parameter, condition, *two[:2]) for who, two in zip(chosen, values, strict=True)]
+def _icc_interval(icc: float, squares: _MeanSquares, n: int, k: int, quantile: float) -> tuple[float, float]:
+    """Return the ends of the ICC's interval: its formula, with R divided and multiplied by a quantile of F.
+
+    F has n − 1 degrees of freedom, and Satterthwaite's for the sum k ρ C + (n + (k n − k − n) ρ) E, where ρ is the ICC
+    or 0 if that is negative.
+    """
+    rho = max(icc, 0)
+    error_weight = k * n - k - n
+    occasion_part = k * rho * squares.occasions
+    error_part = (n + error_weight * rho) * squares.error
+    dof = (occasion_part + error_part) ** 2 / (occasion_part**2 / (k - 1) + error_part**2 / ((n - 1) * (k - 1)))
+
+    def icc_with(subject_square: float) -> float:
+        total = k * squares.occasions + error_weight * squares.error + n * subject_square
+        return n * (subject_square - squares.error) / total
+
+    low = icc_with(squares.subjects / fdtri(n - 1, dof, quantile))
+    high = icc_with(squares.subjects * fdtri(dof, n - 1, quantile))
+    return low, high
+
+
+def assess_reliability(
+    grids: Iterable[QuantityGrid], retest: str | None, level: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the table of reliability across the factor `retest`, and the table of the values behind it.
+
+    The first has a row for each quantity and cell, of all subjects and of each group. The second has, for each of those
+    rows, every subject's values on the first two occasions.
+    """
+    rows = []
+    pairs = []
+    for grid in grids:
+        if retest is None or retest not in grid.within:
+            continue
+        for sample in _retest_samples(grid, retest):
+            rows.append({"parameter": grid.parameter, "condition": sample.name} | agreement(sample.values, level))
+            for subject, (first, second, *_) in zip(sample.subjects, sample.values, strict=True):
+                pairs.append((subject, grid.parameter, sample.name, first, second))
     return pd.DataFrame(rows, columns=RELIABILITY_COLUMNS), pd.DataFrame(pairs, columns=PAIR_COLUMNS)
 
 
-def _repeated(own: Cells, retest: str | None) -> Iterator[tuple[str, Array, Array]]:
-    """A name, the subjects who came on every occasion, and their values (subjects, occasions)."""
-    at, occasions = own.within.index(str(retest)), dict[tuple[str, ...], list[int]]()
-    for index, cell in enumerate(own.cells):
-        occasions.setdefault(cell[:at] + cell[at + 1 :], []).append(index)
-    for cell, columns in occasions.items():
-        values = own.values[:, columns]
-        whole: Array = np.isfinite(values.sum(axis=1))
-        groups = [(group, whole & own.members[:, index]) for index, group in enumerate(own.groups)]
-        if sum(some.any() for _, some in groups) > 1:
-            groups.insert(0, ((), whole))
-        for group, chosen in groups:
-            if chosen.sum() >= FEWEST_SUBJECTS and np.ptp(values[chosen], axis=1).max() > own.resolution:
-                yield named(own.condition, *cell, *group), own.subjects[chosen], values[chosen]
+def _retest_samples(grid: QuantityGrid, retest: str) -> Iterator[_RetestSample]:
+    """Yield the samples that have enough subjects, and whose values change between occasions by more than rounding."""
+    for other_labels, occasions in _cells_by_other_factors(grid, retest).items():
+        values = grid.values[:, occasions]
+        came_every_time = np.isfinite(values).all(axis=1)
+        subjects_by_group = {
+            group: came_every_time & in_group for group, in_group in zip(grid.groups, grid.members.T, strict=True)
+        }
+        if sum(subjects.any() for subjects in subjects_by_group.values()) > 1:
+            subjects_by_group = {(): came_every_time, **subjects_by_group}  # all groups together come first
+
+        for group, subjects in subjects_by_group.items():
+            if subjects.sum() >= FEWEST_SUBJECTS and np.ptp(values[subjects], axis=1).max() > grid.resolution:
+                name = join_labels(grid.condition, *other_labels, *group)
+                yield _RetestSample(name, grid.subjects[subjects], values[subjects])
+
+
+def _cells_by_other_factors(grid: QuantityGrid, retest: str) -> dict[Labels, list[int]]:
+    """Return the indices of the cells that differ only in `retest`, by their levels of the other factors."""
+    position = grid.within.index(retest)
+    cells: dict[Labels, list[int]] = {}
+    for index, labels in enumerate(grid.cells):
+        other_labels = labels[:position] + labels[position + 1 :]
+        cells.setdefault(other_labels, []).append(index)
+    return cells

@@ -1,4 +1,4 @@
-"""The tidy table of all subjects: the manifest's columns in it, its factors, and the outcomes to test."""
+"""The tidy table, with a row for each subject, cell and quantity: building it, and reading the design off it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,65 +6,162 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from armid.analyses.fitted import Fit
+from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
-from armid.studies.cells import Factors
-from armid.studies.columns import Columns, tells_apart
+from armid.results.derived import hand_quantities
+from armid.studies.cells import RELATIVE_ROUNDING, Factors, on_a_line
+from armid.studies.columns import ColumnRoles, varies_within_subject
+from armid.studies.manifest import Entry
 
-_OF_MEANS = ("mean", "sd", "subjects")
-
-
-def clear_of(columns: Columns, table: pd.DataFrame) -> Columns:
-    """With "manifest_" in front of each heading that a table of results has too."""
-    new = {name: f"manifest_{name}" for name in columns.values if name in (*table, *_OF_MEANS)}
-    lists = {
-        key: tuple(new.get(name, name) for name in getattr(columns, key))
-        for key in ("within", "between", "adjusted", "scores")
-    }
-    retest = columns.retest and new.get(columns.retest, columns.retest)
-    return replace(columns, values=columns.values.rename(columns=new), retest=retest, **lists)  # type: ignore[arg-type]
+# parameters.csv always has these columns. A limb fills in those that it has, and adds any others.
+_BLANK_JOINT_STATE = dict.fromkeys(("q1", "q2", "torque1", "torque2"), np.nan)
+_MEAN_KEYS = ("parameter", "unit", "group", "condition", "posture")  # the table of means always has these too
+_MEAN_STATISTICS = ("mean", "sd", "subjects")
 
 
-def with_columns(table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
-    """`table` with the `values` of the `entries` behind each row. Of several, numbers give their mean, and text a list."""
-    place, behind = pd.factorize(table["entries"])
-    carried = {}
-    for name, column in values.items():
-        own = [column.iloc[list(rows)] for rows in behind]
-        merged = [some.mean() if some.dtype.kind == "f" else "; ".join(filter(None, some.unique())) for some in own]
-        carried[name] = pd.Series(merged, dtype=column.dtype).iloc[place].set_axis(table.index)
-    return pd.concat([table.drop(columns="entries"), pd.DataFrame(carried, index=table.index)], axis=1)
+def tidy_rows(fit: Fit, entry: Entry, level: float) -> pd.DataFrame:
+    """Return a row for each cell and quantity of a fit, under the subject and group of `entry`.
+
+    A left arm's hand quantities are mirrored. What the cells share is repeated in each, and marked as `shared`.
+    """
+    quantities = hand_quantities(fit, parameters=True, mirrored=True)
+    estimates = quantities.table(level).drop(columns="dof")
+    estimates.insert(0, "parameter", [quantity.base for quantity in quantities.entries])
+
+    terms = [fit.model.terms[quantity.term] for quantity in quantities.entries]
+    cell_names = np.array([quantity.cell for quantity in quantities.entries])
+    is_of_all_cells = cell_names == ""
+    is_per_cell = ~is_of_all_cells & np.array([term.per_cell for term in terms])
+    is_shared = ~is_per_cell & (len(fit.cells) > 1)
+    shapes_a_curve = np.array([term.shapes_a_curve for term in terms])
+
+    cell_tables = []
+    for cell in fit.cells:
+        rows = estimates.assign(
+            posture=cell.posture,
+            group=entry.group,
+            side=cell.arm.side or "right",
+            trials=cell.trials,
+            shared=is_shared,
+            **(_BLANK_JOINT_STATE | fit.model.limb.joint_state(cell)),
+        )
+        rows.insert(0, "subject", entry.subject)
+        rows.insert(1, "condition", cell.condition)
+        applies_to_cell = is_of_all_cells | (cell_names == cell.name)
+        cell_tables.append(rows[applies_to_cell & ~shapes_a_curve])
+
+    table = pd.concat(cell_tables, ignore_index=True)
+    totals_last = sorted(table.columns, key=lambda name: name.startswith("total_"))
+    return table[totals_last]
 
 
-def factors_of(table: pd.DataFrame, columns: Columns, listed: Mapping[str, Sequence[str]]) -> Factors:
-    """Levels are in the order `listed`, then as found. A condition that each subject has one of lies between them.
+def rename_clashing_columns(roles: ColumnRoles, table: pd.DataFrame) -> ColumnRoles:
+    """Put "manifest_" in front of each of the user's headings that a table of results has too."""
+    new_names = {name: f"manifest_{name}" for name in roles.values if name in (*table.columns, *_MEAN_STATISTICS)}
 
-    The side is a factor unless another one names the arms, in the same words for every group.
+    def rename(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(new_names.get(name, name) for name in names)
+
+    return replace(
+        roles,
+        values=roles.values.rename(columns=new_names),
+        within=rename(roles.within),
+        between=rename(roles.between),
+        adjusted=rename(roles.adjusted),
+        scores=rename(roles.scores),
+        inferred=rename(roles.inferred),
+        retest=None if roles.retest is None else new_names.get(roles.retest, roles.retest),
+    )
+
+
+def add_manifest_columns(table: pd.DataFrame, manifest_values: pd.DataFrame) -> pd.DataFrame:
+    """Replace the column `entries`, which numbers the manifest's rows behind each estimate, by those rows' values."""
+    set_of_row, entry_sets = pd.factorize(table["entries"])
+    added = {}
+    for name, column in manifest_values.items():
+        merged = [_merge_values(column.iloc[list(entry_numbers)]) for entry_numbers in entry_sets]
+        added[name] = pd.Series(merged, dtype=column.dtype).iloc[set_of_row].set_axis(table.index)
+    return pd.concat([table.drop(columns="entries"), pd.DataFrame(added, index=table.index)], axis=1)
+
+
+def _merge_values(values: pd.Series) -> float | str:
+    """Return one value for several files: the mean of numbers, or a list of the different texts."""
+    if values.dtype.kind == "f":
+        return values.mean()
+    return "; ".join(text for text in values.unique() if text)
+
+
+def find_factors(table: pd.DataFrame, roles: ColumnRoles, manifest_labels: Mapping[str, Sequence[str]]) -> Factors:
+    """Return the design of what could be fitted. `manifest_labels` has each factor's labels in the manifest's order.
+
+    Any factor, even the condition, lies between subjects if each subject has only one of its levels.
     """
     order = {}
-    for key in ("condition", "posture", "group", "side", *columns.within, *columns.between):
-        found = dict.fromkeys(table[key])
-        order[key] = [label for label in dict.fromkeys([*filter(None, listed.get(key, ())), *found]) if label in found]
-    several = [key for key in order if len(order[key]) > 1 and (key != "side" or columns.by_side)]
-    within = [key for key in several if tells_apart(table, key, []) and key != "side"]
-    between = sorted((key for key in several if not tells_apart(table, key, [])), key=lambda key: key != "group")
-    of_arms = [key for key in within if not tells_apart(table, key, ["side"])]
-    is_alike = all(
-        len(set(table.groupby(between or np.zeros(len(table)))[key].agg(frozenset))) == 1 and "" not in order[key]
-        for key in of_arms
+    for name in ("condition", "posture", "group", "side", *roles.within, *roles.between):
+        order[name] = _order_levels(table[name], manifest_labels.get(name, ()))
+
+    within = []
+    between = []
+    for name, levels in order.items():
+        if len(levels) < 2 or (name == "side" and not roles.compares_sides):
+            continue
+        if not varies_within_subject(table, name):
+            between.append(name)
+        elif name != "side":
+            within.append(name)
+    between.sort(key=lambda name: name != "group")  # the group comes first
+    arm_labels = [name for name in within if not varies_within_subject(table, name, holding=["side"])]
+
+    # The side is a factor too, unless another one names the arms in the same words for every group.
+    labels_replace_side = not roles.compares_sides and all(
+        _is_labelled_alike(table, name, between) for name in arm_labels
     )
-    if tells_apart(table, "side", within if is_alike and not columns.by_side else []):
+    if varies_within_subject(table, "side", holding=within if labels_replace_side else ()):
         within.append("side")
-    return Factors(order, tuple(within), tuple(between), columns.adjusted, tuple(of_arms))
+    return Factors(order, tuple(within), tuple(between), roles.adjusted, tuple(arm_labels))
 
 
-def outcomes_of(table: pd.DataFrame, asked: Sequence[str]) -> list[str]:
-    """Those `asked`, or else all quantities; less any that repeats an earlier one, as myx does mxy."""
-    estimates = {str(name): own.to_numpy() for name, own in table.groupby("parameter", sort=False)["estimate"]}
-    kept: list[str] = []
-    for name in asked or estimates:
+def _order_levels(fitted_labels: pd.Series, manifest_labels: Sequence[str]) -> list[str]:
+    """Return the levels that were fitted: in the manifest's order, and then those that only the recordings name."""
+    fitted = dict.fromkeys(fitted_labels)
+    in_manifest = [label for label in manifest_labels if label and label in fitted]
+    return list(dict.fromkeys([*in_manifest, *fitted]))
+
+
+def _is_labelled_alike(table: pd.DataFrame, factor: str, between: list[str]) -> bool:
+    """Tell whether the factor is never blank, and has the same labels in every group."""
+    if (table[factor] == "").any():
+        return False
+    if not between:
+        return True
+    label_sets = table.groupby(between)[factor].agg(frozenset)
+    return len(set(label_sets)) == 1
+
+
+def choose_outcomes(table: pd.DataFrame, requested: Sequence[str]) -> list[str]:
+    """Return the requested quantities, or else all; but none that repeats an earlier one, as a symmetric entry does."""
+    estimates = {str(name): values.to_numpy() for name, values in table.groupby("parameter", sort=False)["estimate"]}
+    outcomes: list[str] = []
+    for name in requested or estimates:
         if name not in estimates:
             raise ArmidError(f"outcomes: the fits have no '{name}'. {suggestion(name, estimates)}")
-        alike = (estimates[other] for other in kept if len(estimates[other]) == len(estimates[name]))
-        if not any(np.allclose(other, estimates[name], rtol=1e-9, atol=0, equal_nan=True) for other in alike):
-            kept.append(name)
-    return kept
+        if not any(_are_same(estimates[earlier], estimates[name]) for earlier in outcomes):
+            outcomes.append(name)
+    return outcomes
+
+
+def _are_same(first: Array, second: Array) -> bool:
+    return len(first) == len(second) and np.allclose(first, second, rtol=RELATIVE_ROUNDING, atol=0, equal_nan=True)
+
+
+def group_means(table: pd.DataFrame, factors: Sequence[str] = ()) -> pd.DataFrame:
+    """Return the mean and standard deviation over subjects of each quantity, in each group and cell of all `factors`."""
+    unwrapped = pd.concat([on_a_line(rows) for _, rows in table.groupby("parameter", sort=False)])
+    extra_keys = [name for name in factors if name not in _MEAN_KEYS]
+    by_cell = table.assign(estimate=unwrapped).groupby([*_MEAN_KEYS, *extra_keys], sort=False)
+    means = by_cell["estimate"].agg(mean="mean", sd="std", subjects="count").reset_index()
+    means = means[[*_MEAN_KEYS, *_MEAN_STATISTICS, *extra_keys]]
+
+    quantity_of_row, _ = pd.factorize(means["parameter"])
+    return means.iloc[np.argsort(quantity_of_row, kind="stable")].reset_index(drop=True)

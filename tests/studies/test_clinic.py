@@ -14,15 +14,17 @@ from armid.studies import analysis
 @pytest.fixture(scope="module")
 def study():
     """`armid.study`, which fits the same files in the same way only once."""
-    fit_subject, known = analysis.fit_subject, {}
+    fit_subject = analysis.fit_subject
+    results = {}
 
     def remembered(task):
-        entries, plan = task
-        key = (str(plan), *((own.file, own.number, own.group, str(own.labels), own.arm) for own in entries))
-        key += tuple(own.texts[name] for own in entries for name in plan.apart)
-        if key not in known:
-            known[key] = fit_subject(task)
-        return known[key]
+        entries, options = task
+        key = (str(options), *((e.file, e.number, e.group, str(e.labels), e.arm) for e in entries))
+        for name in options.apart:
+            key += tuple(entry.texts[name] for entry in entries)
+        if key not in results:
+            results[key] = fit_subject(task)
+        return results[key]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(analysis, "fit_subject", remembered)

@@ -10,7 +10,7 @@ from study_accuracy import compared, drawn_estimates
 
 from armid.studies.cells import Factors, by_quantity
 from armid.studies.contrasts import group_contrasts
-from armid.studies.relations import relations
+from armid.studies.correlations import correlate_with_scores
 from armid.studies.reliability import agreement
 
 GROUPS = Factors({"condition": ["rest"], "group": ["control", "patient"]}, (), ("group",))
@@ -85,11 +85,11 @@ def test_a_relation_is_the_regression_in_those_whose_score_varies():
     table = drawn_estimates(5, ageing=0.1).query("condition == 'rest'")
     table = table.assign(score=table["score"].where(table["group"] == "patient", 66))
     patients = table.query("group == 'patient'")
-    row = relations(by_quantity(table, GROUPS, ["score"]), 0.95).squeeze()
+    row = correlate_with_scores(by_quantity(table, GROUPS, ["score"]), 0.95).squeeze()
     assert reported(row, "slope") == pytest.approx(regression("estimate ~ score", patients, "score"))
     assert (row["r"], row["subjects"]) == pytest.approx((patients["estimate"].corr(patients["score"]), 12))
     adjusted = Factors(GROUPS.order, (), ("group",), ("age",))
-    row = relations(by_quantity(table, adjusted, ["score"]), 0.95).squeeze()
+    row = correlate_with_scores(by_quantity(table, adjusted, ["score"]), 0.95).squeeze()
     assert reported(row, "slope") == pytest.approx(regression("estimate ~ score + age", patients, "score"))
 
 
