@@ -11,9 +11,9 @@ from armid.results.intervals import is_rigid
 from armid.results.uncertainty import CLEAR
 from armid.studies.subjects import SubjectFits
 
-# The table always has a column for each of these effects of the rig.
+# The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
 _USUAL_RIG_EFFECTS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
-_WORST_WHEN_SMALL = ("grip_stiffness", "grip_damping")  # a perfect grip is infinitely stiff
+_GRIP_EFFECTS = ("grip_stiffness", "grip_damping")  # their smallest value is the worst: a perfect grip is rigid
 _LEAST_SHIFT = 0.05  # of scale, for a failed check to be worth a look
 
 
@@ -23,27 +23,28 @@ def summarise_subjects(subjects: Sequence[SubjectFits], group_of: Mapping[str, s
     That is the lowest variance accounted for, the widest interval, the softest grip, and the largest of each other effect
     of the rig, in its unit in `Fit.rig`.
     """
-    worst_effects = [_worst_rig_effects(subject) for subject in subjects]
-    effect_columns = list(_USUAL_RIG_EFFECTS)
+    table = pd.DataFrame([_summarise_subject(subject, group_of[subject.subject]) for subject in subjects])
+    worst_effects = pd.DataFrame([_worst_rig_effects(subject) for subject in subjects])
+    for effect in dict.fromkeys([*_USUAL_RIG_EFFECTS, *worst_effects.columns]):
+        heading = f"rig_{effect}" if effect in table else effect
+        table.insert(table.columns.get_loc("failed_checks"), heading, worst_effects.get(effect, np.nan))
+    return table
 
-    rows = []
-    for subject, effects in zip(subjects, worst_effects, strict=True):
-        fits = subject.fits.values()
-        rows.append(
-            {
-                "subject": subject.subject,
-                "group": group_of[subject.subject],
-                "fits": len(fits),
-                "trials": sum(fit.trials for fit in fits),
-                "vaf": min((fit.vaf for fit in fits), default=np.nan),
-                "total_width": max((_widest_stiffness_interval(fit) for fit in fits), default=np.nan),
-                **{name: effects.get(name, np.nan) for name in effect_columns},
-                "failed_checks": ", ".join(_failed_checks(subject)),
-                "warnings": ", ".join(_warning_codes(subject)),
-                "look_at": "; ".join(_reasons_to_look(subject)),
-            }
-        )
-    return pd.DataFrame(rows)
+
+def _summarise_subject(subject: SubjectFits, group: str) -> dict[str, object]:
+    """Return the subject's row, without the effects of the rig."""
+    fits = subject.fits.values()
+    return {
+        "subject": subject.subject,
+        "group": group,
+        "fits": len(fits),
+        "trials": sum(fit.trials for fit in fits),
+        "vaf": min((fit.vaf for fit in fits), default=np.nan),
+        "total_width": max((_widest_stiffness_interval(fit) for fit in fits), default=np.nan),
+        "failed_checks": ", ".join(_failed_checks(subject)),
+        "warnings": ", ".join(_warning_codes(subject)),
+        "look_at": "; ".join(_reasons_to_look(subject)),
+    }
 
 
 def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
@@ -54,13 +55,14 @@ def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
             continue
         rig = fit.rig
         for row_name, estimate in rig["estimate"].items():
-            if not is_rigid(rig, row_name):
-                effect = row_name.partition("[")[0]  # one that was fitted in parts has a row "effect[part]" for each
-                estimates_by_effect.setdefault(effect, []).append(float(estimate))
+            effect = row_name.partition("[")[0]  # one that was fitted in parts has a row "effect[part]" for each
+            if effect in _GRIP_EFFECTS and is_rigid(rig, row_name):
+                continue
+            estimates_by_effect.setdefault(effect, []).append(float(estimate))
 
     worst = {}
     for effect, estimates in estimates_by_effect.items():
-        worst[effect] = min(estimates, key=abs) if effect in _WORST_WHEN_SMALL else max(estimates, key=abs)
+        worst[effect] = min(estimates, key=abs) if effect in _GRIP_EFFECTS else max(estimates, key=abs)
     return worst
 
 

@@ -58,8 +58,8 @@ def test_a_missing_cell_does_not_pass_for_a_difference_between_groups():
     table = drawn_estimates(2)
     table = table.assign(estimate=table["estimate"] + 100 * (table["condition"] == "other"))
     whole, ragged = (
-        compared(own).query("kind == 'group'")["difference"].iloc[0]
-        for own in (table, table.query("subject < 18 or condition == 'rest'"))
+        compared(estimates).query("kind == 'group'")["difference"].iloc[0]
+        for estimates in (table, table.query("subject < 18 or condition == 'rest'"))
     )
     assert ragged == pytest.approx(whole, abs=0.3)
 

@@ -47,7 +47,10 @@ def test_left_arms_are_mirrored(whole):
 
 def test_stiffness_against_torque_is_a_test_of_the_subjects_slopes(whole):
     k11 = whole.parameters.query("parameter == 'k11'")
-    slopes = [stats.linregress(own["torque1"].abs(), own["estimate"]).slope for _, own in k11.groupby("subject")]
+    slopes = [
+        stats.linregress(subject_rows["torque1"].abs(), subject_rows["estimate"]).slope
+        for _, subject_rows in k11.groupby("subject")
+    ]
     assert np.allclose(
         whole.torque_slopes.iloc[0][["slope", "p"]].tolist(), [np.mean(slopes), stats.ttest_1samp(slopes, 0).pvalue]
     )
