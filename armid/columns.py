@@ -1,8 +1,10 @@
-"""The columns of armid's table, and the units they may come in."""
+"""The columns of armid's table, and the units that they may come in."""
 
+import itertools
 import math
 import re
 
+# Each signal, with the column of each of its axes.
 SIGNALS: dict[str, tuple[str, ...]] = {
     "position": ("x", "y"),
     "angle": ("q1", "q2"),
@@ -15,16 +17,20 @@ SIGNALS: dict[str, tuple[str, ...]] = {
     "moment": ("moment",),
     "sensor_angle": ("sensor_angle",),
 }
-VERTICAL = ("z", "fz", "command3")  # of no account unless [model] axes asks for them
-# For signals that are not named after theirs.
+# These signals are ignored unless [model] axes asks for z.
+VERTICAL = ("z", "fz", "command3")
+# The physical quantity of each signal that is not named after its quantity.
 QUANTITIES = {"moment": "torque", "sensor_angle": "angle", "z": "position", "fz": "force", "command3": "command"}
+
+# Trials that agree in these labels form one cell of the experiment.
 CELL_LABELS = ("subject", "condition", "posture", "movement")
 LABELS = (*CELL_LABELS, "perturbation")
-COLUMNS = ("time", "trial", *LABELS, *(name for pair in SIGNALS.values() for name in pair))
-UNPERTURBED = "none"
-EVENT_PREFIX = "event:"
+COLUMNS = ("time", "trial", *LABELS, *itertools.chain.from_iterable(SIGNALS.values()))
+UNPERTURBED = "none"  # the perturbation label of a trial without a push
+EVENT_PREFIX = "event:"  # a column headed "event:go" holds the times of the event "go"
 
 _DEGREE = math.pi / 180
+# For each quantity, the factor from a unit to SI, and that unit's spellings in lower case without punctuation.
 _SPELLINGS = {
     "time": {
         1.0: "s sec secs second seconds",
@@ -40,35 +46,50 @@ _SPELLINGS = {
     "torque": {1.0: "nm", 1e-2: "ncm", 1e-3: "nmm mnm"},
     "voltage": {1.0: "v volt volts", 1e-3: "mv millivolt millivolts", 1e-6: "uv μv microvolt microvolts"},
 }
-_TO_SI = {
-    quantity: {spelling: factor for factor, spellings in units.items() for spelling in spellings.split()}
-    for quantity, units in _SPELLINGS.items()
-}
+_PUNCTUATION = re.compile(r"[\s*·⋅.\-\[\]()]")
+# Units of quantities that armid does not read: velocities, accelerations, currents, masses, counts and the like.
 _OTHER_UNIT = re.compile(
     r"(m|cm|mm|rad|deg|°|n)/s(ec)?(\^?2|²)?|mv/v|m?a|m?g|kg|k?hz|k?pa|%|°c|a\.?u\.?|counts?|bits?|ticks?|px|hh?:mm:ss\S*"
 )
-_BRACKETED = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])\s*([^\[\]()]*?)\s*[\])]")  # but pos[0] is an index
-_SUFFIXED = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
+# "X [mm]" or "X (mm)", but not "pos[0]", where the brackets hold an index.
+_UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])\s*([^\[\]()]*?)\s*[\])]")
+# "X_mm", "X/mm", "X, mm" or "X mm".
+_UNIT_AS_SUFFIX = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
+
+
+def _index_by_spelling(units: dict[float, str]) -> dict[str, float]:
+    factors = {}
+    for factor, spellings in units.items():
+        factors.update(dict.fromkeys(spellings.split(), factor))
+    return factors
+
+
+_FACTORS = {quantity: _index_by_spelling(units) for quantity, units in _SPELLINGS.items()}
 
 
 def to_si(unit: str, quantity: str) -> float | None:
-    """The factor from `unit` to SI, or None if it is no unit of `quantity`."""
-    return _TO_SI[quantity].get(re.sub(r"[\s*·⋅.\-\[\]()]", "", unit.casefold()))
+    """Return the factor from `unit` to SI, or None if it is no unit of `quantity`."""
+    spelling = _PUNCTUATION.sub("", unit.casefold())
+    return _FACTORS[quantity].get(spelling)
 
 
 def is_unit(text: str) -> bool:
-    return any(to_si(text, quantity) for quantity in _TO_SI)
+    """Return whether the text is a unit that armid can convert."""
+    return any(to_si(text, quantity) for quantity in _SPELLINGS)
 
 
 def looks_like_unit(text: str) -> bool:
-    """Also of a quantity that armid has no use for, as a row of units may hold."""
+    """Return whether the text is a unit of any quantity, since a row of units also covers columns that are not read."""
     return is_unit(text) or _OTHER_UNIT.fullmatch(text.strip(" []()").casefold()) is not None
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """('X', 'mm') from 'X [mm]', 'X (mm)' or 'X_mm'; the unit is empty where the heading has none."""
-    if match := _BRACKETED.fullmatch(heading):
+    """Split 'X [mm]', 'X (mm)' or 'X_mm' into ('X', 'mm'). The unit is empty where the heading has none."""
+    if match := _UNIT_IN_BRACKETS.fullmatch(heading):
         return match[1], match[2]
-    if (match := _SUFFIXED.fullmatch(heading)) and match[1].casefold() in COLUMNS and is_unit(match[2]):
-        return (heading, "") if match[2] == "v" else (match[1], match[2])  # x_v is a velocity
+    if match := _UNIT_AS_SUFFIX.fullmatch(heading):
+        name, suffix = match.groups()
+        means_velocity = suffix == "v"  # x_v is not in volts
+        if name.casefold() in COLUMNS and is_unit(suffix) and not means_velocity:
+            return name, suffix
     return heading, ""

@@ -1,1 +1,1 @@
-"""The Recording and its setup, with one reader per file format."""
+"""From a rig's files to a `Recording`. `reading.py` takes the steps in order, and `formats/` has the file readers."""

@@ -1,282 +1,375 @@
-"""From a sheet to trials: applies the setup's column mapping, units and angle conventions."""
+"""Maps a sheet's columns to armid's signals, clocks and events in SI, as the setup's columns, units and angles say."""
 
 import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array, per_axis, run_bounds
-from armid.columns import CELL_LABELS, COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
+from armid.arrays import Array, per_axis
+from armid.columns import COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import relative, relative_torque
+from armid.recordings.clock_conflicts import report_other_clocks, report_stated_rate
 from armid.recordings.clocks import Clock, parse_times, read_clock, unwrap_clock
-from armid.recordings.formats.limits import MAX_TRIALS, check_count
-from armid.recordings.rival_clocks import other_clocks, stated_rate
 from armid.recordings.sheet import Sheet
-from armid.recordings.streams import RawSegment
-from armid.recordings.triggers import Marks, find_marks
-from armid.recordings.units import factor_to_si, unscaled_volts
+from armid.recordings.streams import ChannelClock, RawSegment
+from armid.recordings.trial_rows import label_trial, read_labels, split_rows
+from armid.recordings.triggers import TriggerMarks, find_marks, holds_text, is_event_heading
+from armid.recordings.units import factor_to_si, report_raw_units
 from armid.setup import UNUSED, Setup
 from armid.signals.trial import Trial
 
-_MOST_SPARE_COLUMNS = 24
-_NO_POSITION = re.compile(
+_MAX_UNUSED_COLUMNS = 24  # of a wider table, only the unused columns that the setup names are kept
+_HEADINGS_LISTED = 20  # in a message
+_NOT_A_POSITION = re.compile(
     r"(.*[_/])?(forces?|wrench|torque|linear|angular|vel(ocity)?|accel(eration)?|orientation|rotation)"
 )
 
 
-def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> tuple[list[RawSegment], Marks | None]:
-    """The sheet's trials in SI, or the stretches that are still to be cut at its marks. Blank cells are still NaN."""
-    found = _find_columns(sheet, setup)
-    signals = dict(_signals(sheet, found, setup))
-    if not (count := len(next(iter(signals.values())))):
+class MappedSheet(NamedTuple):
+    """A sheet's raw `segments`, and the `marks` at which to cut them if the setup's trigger is a column."""
+
+    segments: list[RawSegment]
+    marks: TriggerMarks | None
+
+
+@dataclass(frozen=True, eq=False)
+class _SheetClocks:
+    """The time columns of a sheet.
+
+    Attributes:
+        main: The clock of the `time` column, if there is one.
+        others: The other clocks that [clocks] names, by column.
+        column_of: For each channel that follows one of those, its clock's column.
+    """
+
+    main: Clock | None
+    others: Mapping[int, Clock] = field(default_factory=dict)
+    column_of: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _SheetValues:
+    """What the columns of a whole sheet hold, in SI. Each array has an entry for every row."""
+
+    clocks: _SheetClocks
+    signals: Mapping[str, Array]
+    labels: Mapping[str, Array]
+    events: Mapping[str, Array]
+    others: Mapping[str, Array]
+    perturbations: Array | None
+
+
+def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> MappedSheet:
+    """Return the sheet's trials in SI, or the segments that are still to be cut into trials. Blank cells are NaN."""
+    columns = _find_columns(sheet, setup)
+    _check_columns(sheet, columns, setup)
+    signals = _read_signals(sheet, columns, setup)
+    row_count = len(next(iter(signals.values())))
+    if not row_count:
         raise ArmidError(f"{sheet.source}: there are no rows. Give a table with one row per sample.")
-    notices += [*unscaled_volts(sheet, found, setup), *_guessed_vector(sheet, found, setup)]
-    clock, own_clocks = _clocks(sheet, found, setup, notices)
-    labels = {name: sheet.texts(found[name]) for name in ("trial", *LABELS) if name in found}
-    if "trial" in labels:
-        labels["trial"] = _over_other_streams(labels["trial"], signals)
-    events = {
-        heading[len(EVENT_PREFIX) :]: _event_times(sheet, column, clock, setup)
-        for heading, column in ({name: at for at, name in enumerate(sheet.names)} | found).items()
-        if heading.casefold().startswith(EVENT_PREFIX)
-    }
-    marks, perturbations = None, None
+    notices += report_raw_units(sheet, columns, setup)
+    notices += _report_guessed_vector(sheet, columns, setup)
+
+    clocks = _read_clocks(sheet, columns, setup, notices)
+    labels = read_labels(sheet, columns, signals)
+    events = _read_events(sheet, columns, clocks.main, setup)
+    marks = perturbations = None
     if setup.trials.trigger is not None:
         marks = find_marks(sheet, setup.trials.trigger, [*events, *sheet.events], notices)
-        perturbations = labels.pop("perturbation", None)
-    others, stretches = _other_columns(sheet, setup, found), []
-    for rows in _trial_rows(sheet, labels, clock.seconds if clock else None, count):
-        own = dict(sheet.labels) | {
-            name: text for name in labels if (text := _label_of(sheet, name, labels[name], rows))
-        }
-        time = unwrap_clock(clock.seconds[rows], clock) if clock else np.arange(len(rows)) / _rate(sheet, setup)
-        turned = time - clock.seconds[rows] if clock else np.zeros(len(rows))
-        instants = {name: np.unique(times) for name, times in sheet.events.items()} | _instants(
-            {name: values[rows] for name, values in events.items()}, time, turned
-        )
-        trial = Trial(
-            name=own.pop("trial", "1"),
-            time=time,
-            signals={signal: values[rows] for signal, values in signals.items() if _has(signal, values[rows], setup)},
-            arm=setup.arm,
-            labels=own,
-            events={name: float(times[0]) for name, times in instants.items()},
-            source=sheet.source,
-            others={
-                name: _series(time, values[rows])
-                for name, values in others.items()
-                if np.isfinite(values[rows] + time).any()
-            },
-        )
-        times = {id(own): unwrap_clock(own.seconds[rows], own) for own in own_clocks.values()}
-        clocks = {channel: times[id(own)] for channel, own in own_clocks.items()}
-        rate, pushes = setup.recording.rate if clock else None, None if perturbations is None else perturbations[rows]
-        stretches.append(RawSegment(trial, sheet, rows, clocks, rate, instants, pushes))
-    return stretches, marks
+        perturbations = labels.pop("perturbation", None)  # it labels the trials to be cut, and not the segment
+    values = _SheetValues(clocks, signals, labels, events, _read_other_columns(sheet, columns, setup), perturbations)
 
-
-def _rate(sheet: Sheet, setup: Setup) -> float:
-    return setup.recording.rate or sheet.rate or 1.0
-
-
-def _clocks(
-    sheet: Sheet, found: Mapping[str, int], setup: Setup, notices: list[Notice]
-) -> tuple[Clock | None, dict[str, Clock]]:
-    """The sheet's clock, and by channel those of [clocks]. A signal's second channel follows its first."""
-    named = {key: sheet.require(name, f"which [clocks] gives for {key}") for key, name in setup.clocks.items()}
-    columns = {key: column for key, column in named.items() if key != UNUSED}
-    for first, *rest in SIGNALS.values():
-        columns = {channel: columns[first] for channel in rest if first in columns} | columns
-    if "time" not in found:
-        notices += stated_rate(sheet, found, None, setup.recording.rate)
-        return None, {}
-    main = read_clock(sheet, found["time"], setup, notices)
-    _check_filled(sheet, found["time"], main.seconds)
-    read = {at: read_clock(sheet, at, setup, notices, main.origin) for at in set(columns.values()) - {found["time"]}}
-    events = [at for at, name in enumerate(sheet.names) if name.casefold().startswith(EVENT_PREFIX)]
-    notices += other_clocks(sheet, found["time"], main.seconds, [*found.values(), *named.values(), *events])
-    notices += stated_rate(sheet, found, main.seconds, setup.recording.rate)
-    return main, {channel: read[at] for channel, at in columns.items() if at in read}
-
-
-def _event_times(sheet: Sheet, column: int, clock: Clock | None, setup: Setup) -> Array:
-    if clock is None:
-        return sheet.numbers(column) * factor_to_si(sheet, None, "time", setup)
-    dated = parse_times(sheet.texts(column)) if sheet.cells(column, False).dtype.kind not in "fiub" else None
-    return (sheet.numbers(column) * clock.factor if dated is None else dated) - clock.origin
-
-
-def _instants(events: Mapping[str, Array], time: Array, turned: Array) -> dict[str, Array]:
-    """All the times of each event, in order. `turned` is what was added to each row's time, where a counter ran over."""
-    period, found = float(turned[turned > 0].min()) if (turned > 0).any() else 0.0, {}
-    for name, values in events.items():
-        rows = np.flatnonzero(~np.isnan(values + time if period else values))
-        if len(rows := rows[np.diff(values[rows], prepend=np.nan) != 0]):
-            times = values[rows]
-            if period:  # an event is the nearest to its row, and not before the first
-                times = times + period * np.round((time[rows] - times) / period)
-                times += period * (times < np.nanmin(time))
-            found[name] = np.unique(times)
-    return found
-
-
-def _over_other_streams(trials: Array, signals: Mapping[str, Array]) -> Array:
-    """Trial labels that only one stream's rows carry, continued over the others' rows."""
-    blank = trials == ""
-    if (
-        blank.any()
-        and any(np.array_equal(blank, np.isnan(values[:, 0])) for values in signals.values())
-        and not blank.all()
-    ):
-        return trials[np.maximum.accumulate(np.where(blank, np.argmin(blank), np.arange(len(trials))))]
-    return trials
-
-
-def _other_columns(sheet: Sheet, setup: Setup, found: Mapping[str, int]) -> dict[str, Array]:
-    """The covariates' columns and, if there are few, the other numeric ones, since `fit` may still ask for them."""
-    spare = [
-        at for at, name in enumerate(sheet.names) if at not in found.values() and not name.startswith(EVENT_PREFIX)
-    ]
-    others = {}
-    for at in spare if len(spare) <= _MOST_SPARE_COLUMNS else ():
-        with contextlib.suppress(ArmidError):
-            others[sheet.names[at]] = others[split_unit(sheet.names[at].strip())[0]] = sheet.numbers(at)
-    named = {name: sheet.find(name) for name in setup.model.columns}
-    return others | {name: sheet.numbers(column) for name, column in named.items() if column is not None}
-
-
-def _series(time: Array, values: Array) -> tuple[Array, Array]:
-    """Without its blank cells; a constant as one sample."""
-    filled = np.flatnonzero(~np.isnan(values + time))
-    filled = filled if len(filled) and np.ptp(values[filled]) else filled[:1]
-    return time[filled], values[filled]
-
-
-def _is_spare(name: str, setup: Setup) -> bool:
-    """A vertical signal that was not asked for. It is kept if it is sound, since `fit` may still ask for it."""
-    return name in VERTICAL and "z" not in setup.model.axes
-
-
-def _has(signal: str, values: Array, setup: Setup) -> bool:
-    return not (np.isnan(values).any() if _is_spare(signal, setup) else np.isnan(values).all())
-
-
-def _signals(sheet: Sheet, found: Mapping[str, int], setup: Setup) -> Iterator[tuple[str, Array]]:
-    for signal, names in SIGNALS.items():
-        with contextlib.suppress(*[ArmidError] * _is_spare(signal, setup)):
-            if names[0] in found:
-                columns = [found[name] for name in names if name in found]
-                yield (
-                    signal,
-                    np.column_stack([_in_si(sheet, at, QUANTITIES.get(signal, signal), setup) for at in columns]),
-                )
+    time = None if clocks.main is None else clocks.main.seconds
+    segments = [_make_segment(sheet, values, rows, setup) for rows in split_rows(sheet, labels, time, row_count)]
+    return MappedSheet(segments, marks)
 
 
 def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
-    found = {name: sheet.require(theirs, f"which [columns] gives for {name}") for name, theirs in setup.columns.items()}
-    if len(set(found.values()) - {found.get(label) for label in ("trial", *LABELS)}) < len(
-        set(found) - {"trial", *LABELS}
-    ):
-        raise ArmidError(f"{sheet.source}: [columns] gives one column for two signals. Give each its own.")
+    """Return the sheet's column for each of armid's names: the one that [columns] gives, or else the one so headed."""
+    columns = {}
+    for name, heading in setup.columns.items():
+        columns[name] = sheet.require(heading, f"which [columns] gives for {name}")
+    _check_distinct(sheet, columns)
+
     for name in COLUMNS:
-        unasked = sheet.nested and name in SIGNALS["position"] and "q1" in setup.columns  # every ROS vector has an x
-        with contextlib.suppress(*[ArmidError] * (unasked or _is_spare(name, setup))):
-            column = None if name in found else sheet.find(name)
-            if column is not None and column not in found.values() and not is_another_vector(sheet, column):
-                found[name] = column
-    if "time" not in found and (own := [name for key, name in setup.clocks.items() if key != UNUSED]):
-        found["time"] = sheet.require(own[0], "which [clocks] names")
-    one_axis = setup.model.axes == "x" or not {"y", "q2", "fy", "tau2"} & found.keys()
-    present = f"Its columns are {listing(sheet.names, 20)}."
-    for pair in SIGNALS.values():
-        for have, lack in itertools.permutations(pair, 2):
-            if have in found and lack not in found and not (one_axis and have == pair[0]):
+        if name in columns:
+            continue
+        try:
+            column = sheet.find(name)
+        except ArmidError:  # several columns have this name
+            # Every vector of a ROS message has an x, which does not matter if the setup asks for angles.
+            is_unwanted_position = sheet.nested and name in SIGNALS["position"] and "q1" in setup.columns
+            if is_unwanted_position or _is_optional(name, setup):
+                continue
+            raise
+        if column is not None and column not in columns.values() and not is_another_vector(sheet, column):
+            columns[name] = column
+
+    clock_headings = [heading for channel, heading in setup.clocks.items() if channel != UNUSED]
+    if "time" not in columns and clock_headings:
+        columns["time"] = sheet.require(clock_headings[0], "which [clocks] names")
+    return columns
+
+
+def _check_distinct(sheet: Sheet, columns: Mapping[str, int]) -> None:
+    """Refuse a column that is given for a signal and for anything else. Labels may share one."""
+    given_columns = list(columns.values())
+    for name, column in columns.items():
+        if name not in ("trial", *LABELS) and given_columns.count(column) > 1:
+            raise ArmidError(f"{sheet.source}: [columns] gives one column for two signals. Give each its own.")
+
+
+def _check_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> None:
+    """Refuse a sheet that lacks one axis of a signal, the motion, or both a time and a rate."""
+    headings = f"Its columns are {listing(sheet.names, _HEADINGS_LISTED)}."
+    has_one_axis = setup.model.axes == "x" or not {"y", "q2", "fy", "tau2"} & columns.keys()
+    for channels in SIGNALS.values():
+        for present, missing in itertools.permutations(channels, 2):
+            may_stand_alone = has_one_axis and present == channels[0]
+            if present in columns and missing not in columns and not may_stand_alone:
                 raise ArmidError(
-                    f"{sheet.source}: there is a column '{have}' but no '{lack}'. {present} "
-                    f'Add it, or name it in the setup: [columns] {lack} = "...".'
+                    f"{sheet.source}: there is a column '{present}' but no '{missing}'. {headings} "
+                    f'Add it, or name it in the setup: [columns] {missing} = "...".'
                 )
-    if not ("x" in found or "q1" in found):
+    if "x" not in columns and "q1" not in columns:
         raise ArmidError(
-            f"{sheet.source}: there are no columns x, y or q1, q2. {present} "
+            f"{sheet.source}: there are no columns x, y or q1, q2. {headings} "
             'Name them in the setup, as in [columns] x = "HandX" or, for a joint, q1 = "Angle". If another file '
             "holds the motion, set [recording] join = true."
         )
-    if "time" not in found and not (setup.recording.rate or sheet.rate):
+    if "time" not in columns and not (setup.recording.rate or sheet.rate):
         raise ArmidError(
-            f"{sheet.source}: there is no column 'time'. {present} "
+            f"{sheet.source}: there is no column 'time'. {headings} "
             'Name it in the setup, as in [columns] time = "t", or give [recording] rate in Hz.'
         )
-    return found
 
 
 def is_another_vector(sheet: Sheet, column: int) -> bool:
-    """Whether it is the x, y or z of something that is named as no position, such as wrench.force.x."""
+    """Return whether a column is the x, y or z of something that is named as no position, such as wrench.force.x."""
     *path, axis = sheet.names[column].casefold().split(".")
-    return axis in ("x", "y", "z") and bool(path and _NO_POSITION.fullmatch(path[-1]))
+    return axis in ("x", "y", "z") and bool(path and _NOT_A_POSITION.fullmatch(path[-1]))
 
 
-def _guessed_vector(sheet: Sheet, found: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
-    guessed = [sheet.names[found[axis]] for axis in "xy" if axis in found and axis not in setup.columns]
+def _report_guessed_vector(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
+    guessed = [sheet.names[columns[axis]] for axis in "xy" if axis in columns and axis not in setup.columns]
     if sheet.vectors and guessed:
         yield Notice(
             "assumed",
             f"{sheet.source}: {listing(guessed)} were taken as the hand's position, since no other vector was recorded. "
-            f'If they are, say so: [columns] x = "{sheet.names[found.get("x", 0)]}", and likewise y.',
+            f'If they are, say so: [columns] x = "{sheet.names[columns.get("x", 0)]}", and likewise y.',
         )
 
 
-def _check_filled(sheet: Sheet, column: int, values: Array) -> None:
-    if "trial" not in sheet.labels and np.isnan(values).all():
-        raise ArmidError(f"{sheet.source}: column '{sheet.names[column]}' is empty. Fill it in, or remove it.")
+def _is_optional(signal: str, setup: Setup) -> bool:
+    """Return whether it is a vertical signal that was not asked for. A sound one is kept, since `fit` may yet ask."""
+    return signal in VERTICAL and "z" not in setup.model.axes
 
 
-def _in_si(sheet: Sheet, column: int, quantity: str, setup: Setup) -> Array:
+def _read_signals(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> dict[str, Array]:
+    """Return each signal that the sheet has, (rows, channels) in SI."""
+    signals = {}
+    for signal, channels in SIGNALS.items():
+        if channels[0] not in columns:
+            continue
+        quantity = QUANTITIES.get(signal, signal)
+        try:
+            axes = [_read_in_si(sheet, columns[name], quantity, setup) for name in channels if name in columns]
+        except ArmidError:
+            if _is_optional(signal, setup):
+                continue
+            raise
+        signals[signal] = np.column_stack(axes)
+    return signals
+
+
+def _read_in_si(sheet: Sheet, column: int, quantity: str, setup: Setup) -> Array:
     values = sheet.numbers(column)
     if quantity != "command":
         _check_filled(sheet, column, values)
     return values * factor_to_si(sheet, column, quantity, setup)
 
 
-def _trial_rows(sheet: Sheet, labels: Mapping[str, Array], time: Array | None, count: int) -> Iterator[Array]:
-    """The rows of each trial. Trials may be numbered afresh for each subject, condition, posture or perturbation."""
-    if "trial" in labels and (blank := np.flatnonzero(labels["trial"] == "")).size:
-        raise ArmidError(f"{sheet.place(blank[0])}: the trial is blank. Give every row its trial's label.")
-    keys = [labels[name] for name in ("trial", *CELL_LABELS) if name in labels and (labels[name] != "").all()]
-    bounds = np.unique(np.concatenate([[0, count], *map(run_bounds, keys)]))
-    runs: dict[tuple[str, ...], list[Array]] = {}
-    for start, stop in itertools.pairwise(bounds):
-        runs.setdefault(tuple(key[start] for key in keys), []).append(np.arange(start, stop))
-    check_count(len(runs), MAX_TRIALS, "trials", sheet.source)
-    for parts in runs.values():
-        rows = np.concatenate(parts)
-        relabelled = np.zeros(len(rows) - 1, dtype=bool)
-        for values in labels.values():
-            relabelled |= values[rows[1:]] != values[rows[:-1]]
-        yield from (
-            [rows] if time is None else np.split(rows, np.flatnonzero(relabelled & (np.diff(time[rows]) < 0)) + 1)
-        )
+def _check_filled(sheet: Sheet, column: int, values: Array) -> None:
+    """Refuse an empty column, unless the sheet is only one trial of a file."""
+    if "trial" not in sheet.labels and np.isnan(values).all():
+        raise ArmidError(f"{sheet.source}: column '{sheet.names[column]}' is empty. Fill it in, or remove it.")
 
 
-def _label_of(sheet: Sheet, name: str, values: Array, rows: Array) -> str:
-    given = rows[values[rows] != ""]
-    if given.size and (others := given[values[given] != values[given[0]]]).size:
-        raise ArmidError(
-            f"{sheet.place(others[0])}: {name} changes from '{values[given[0]]}' to '{values[others[0]]}' within a "
-            "trial. Give all rows of a trial one label, or add a trial column that tells the trials apart."
-        )
-    return str(values[given[0]]) if given.size else ""
+def _read_clocks(sheet: Sheet, columns: Mapping[str, int], setup: Setup, notices: list[Notice]) -> _SheetClocks:
+    """Read the time column and those of [clocks], and warn of whatever else in the sheet disagrees with them."""
+    named_columns = {}
+    for channel, heading in setup.clocks.items():
+        named_columns[channel] = sheet.require(heading, f"which [clocks] gives for {channel}")
+    if "time" not in columns:
+        notices += report_stated_rate(sheet, columns, None, setup.recording.rate)
+        return _SheetClocks(main=None)
+
+    time_column = columns["time"]
+    main = read_clock(sheet, time_column, setup, notices)
+    _check_filled(sheet, time_column, main.seconds)
+    column_of = _assign_clocks(named_columns, time_column)
+    others = {column: read_clock(sheet, column, setup, notices, main.origin) for column in set(column_of.values())}
+
+    event_columns = [column for column, heading in enumerate(sheet.names) if is_event_heading(heading)]
+    used_columns = [*columns.values(), *named_columns.values(), *event_columns]
+    notices += report_other_clocks(sheet, time_column, main.seconds, used_columns)
+    notices += report_stated_rate(sheet, columns, main.seconds, setup.recording.rate)
+    return _SheetClocks(main, others, column_of)
+
+
+def _assign_clocks(named_columns: Mapping[str, int], time_column: int) -> dict[str, int]:
+    """Return the clock's column for each channel that does not follow `time_column`. By default fy follows fx, and so on."""
+    column_of = dict(named_columns)
+    for first_channel, *other_channels in SIGNALS.values():
+        if first_channel in column_of:
+            for channel in other_channels:
+                column_of.setdefault(channel, column_of[first_channel])
+    return {channel: column for channel, column in column_of.items() if channel != UNUSED and column != time_column}
+
+
+def _read_events(sheet: Sheet, columns: Mapping[str, int], clock: Clock | None, setup: Setup) -> dict[str, Array]:
+    """Return each event column by its event's name, in s on the sheet's clock."""
+    column_by_heading = {heading: column for column, heading in enumerate(sheet.names)}
+    column_by_heading.update(columns)
+    events = {}
+    for heading, column in column_by_heading.items():
+        if is_event_heading(heading):
+            events[heading[len(EVENT_PREFIX) :]] = _read_event_column(sheet, column, clock, setup)
+    return events
+
+
+def _read_event_column(sheet: Sheet, column: int, clock: Clock | None, setup: Setup) -> Array:
+    if clock is None:
+        return sheet.numbers(column) * factor_to_si(sheet, None, "time", setup)
+    seconds = parse_times(sheet.texts(column)) if holds_text(sheet, column) else None
+    if seconds is None:
+        seconds = sheet.numbers(column) * clock.factor
+    return seconds - clock.origin
+
+
+def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> dict[str, Array]:
+    """Return the covariates' columns and, if they are few, the other numeric ones, since `fit` may still ask for them."""
+    unused_columns = []
+    for column, heading in enumerate(sheet.names):
+        if column not in columns.values() and not heading.startswith(EVENT_PREFIX):
+            unused_columns.append(column)
+
+    others = {}
+    if len(unused_columns) <= _MAX_UNUSED_COLUMNS:
+        for column in unused_columns:
+            heading = sheet.names[column]
+            name, _ = split_unit(heading.strip())
+            with contextlib.suppress(ArmidError):  # a column of text
+                others[heading] = others[name] = sheet.numbers(column)
+    for name in setup.model.columns:
+        covariate_column = sheet.find(name)
+        if covariate_column is not None:
+            others[name] = sheet.numbers(covariate_column)
+    return others
+
+
+def _make_segment(sheet: Sheet, values: _SheetValues, rows: Array, setup: Setup) -> RawSegment:
+    """Return what these rows of the sheet hold."""
+    labels = label_trial(sheet, values.labels, rows)
+    name = labels.pop("trial", "1")
+    clock = values.clocks.main
+    if clock is None:
+        stamps = time = np.arange(len(rows)) / (setup.recording.rate or sheet.rate or 1.0)
+    else:
+        stamps = clock.seconds[rows]
+        time = unwrap_clock(stamps, clock)
+
+    events = {event: np.unique(times) for event, times in sheet.events.items()}
+    for event, cells in values.events.items():
+        times = _event_times(cells[rows], time, stamps)
+        if times.size:
+            events[event] = times
+
+    trial = Trial(
+        name=name,
+        time=time,
+        signals=_select_signals(values.signals, rows, setup),
+        arm=setup.arm,
+        labels=labels,
+        events={event: float(times[0]) for event, times in events.items()},
+        source=sheet.source,
+        others=_select_others(values.others, rows, time),
+    )
+    return RawSegment(
+        trial,
+        sheet,
+        rows,
+        clocks=_select_channel_clocks(values.clocks, rows),
+        rate=None if clock is None else setup.recording.rate,
+        events=events,
+        perturbations=None if values.perturbations is None else values.perturbations[rows],
+    )
+
+
+def _event_times(cells: Array, time: Array, stamps: Array) -> Array:
+    """Return the distinct times in an event's column, in order, on the unwrapped clock.
+
+    Args:
+        cells: Each row's entry in s, NaN where blank.
+        time: Each row's time, unwrapped.
+        stamps: Each row's time before unwrapping.
+    """
+    added_periods = (time - stamps)[time > stamps]
+    if not added_periods.size:
+        return np.unique(cells[~np.isnan(cells)])
+    period = added_periods.min()
+    rows = np.flatnonzero(~np.isnan(cells) & ~np.isnan(time))
+    rows = rows[np.diff(cells[rows], prepend=np.nan) != 0]
+    # Of the times that a wrapped entry may mean, take the nearest to its row that is not before the first row.
+    times = cells[rows] + period * np.round((time[rows] - cells[rows]) / period)
+    times[times < np.nanmin(time)] += period
+    return np.unique(times)
+
+
+def _select_signals(signals: Mapping[str, Array], rows: Array, setup: Setup) -> dict[str, Array]:
+    """Return the signals in these rows, without those that are blank throughout, or optional and blank anywhere."""
+    selected = {}
+    for signal, whole_sheet in signals.items():
+        values = whole_sheet[rows]
+        is_blank = np.isnan(values)
+        is_missing = is_blank.any() if _is_optional(signal, setup) else is_blank.all()
+        if not is_missing:
+            selected[signal] = values
+    return selected
+
+
+def _select_others(others: Mapping[str, Array], rows: Array, time: Array) -> dict[str, tuple[Array, Array]]:
+    """Return the times and values of each other column's filled cells in these rows. A constant keeps one sample."""
+    selected = {}
+    for name, whole_sheet in others.items():
+        values = whole_sheet[rows]
+        filled = np.flatnonzero(~np.isnan(values) & ~np.isnan(time))
+        if not filled.size:
+            continue
+        if np.ptp(values[filled]) == 0:
+            filled = filled[:1]
+        selected[name] = (time[filled], values[filled])
+    return selected
+
+
+def _select_channel_clocks(clocks: _SheetClocks, rows: Array) -> dict[str, ChannelClock]:
+    times = {column: unwrap_clock(clock.seconds[rows], clock) for column, clock in clocks.others.items()}
+    return {channel: ChannelClock(column, times[column]) for channel, column in clocks.column_of.items()}
 
 
 def to_relative_angles(trial: Trial, setup: Setup) -> Trial:
-    signals, angles = dict(trial.signals), setup.recording.angles
+    """Add the setup's offsets to the angles, and convert two joints' angles and torques to the relative convention."""
+    signals = dict(trial.signals)
+    convention = setup.recording.angles
     if "angle" in signals:
-        signals["angle"] = signals["angle"] + np.radians(per_axis(setup.arm.angle_offset_deg, signals["angle"]))
-    if "angle" in signals and signals["angle"].shape[1] == 2:
-        signals["angle"] = relative(signals["angle"], angles)
+        angle = signals["angle"]
+        angle = angle + np.radians(per_axis(setup.arm.angle_offset_deg, angle))
+        signals["angle"] = relative(angle, convention) if angle.shape[1] == 2 else angle
     if "torque" in signals and signals["torque"].shape[1] == 2:
-        signals["torque"] = relative_torque(signals["torque"], angles)
+        signals["torque"] = relative_torque(signals["torque"], convention)
     return replace(trial, signals=signals)

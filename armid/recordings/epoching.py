@@ -1,8 +1,9 @@
 """Cuts a continuous recording into trials: at a trigger column, at a repeated event, or at the pushes themselves."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,131 +12,236 @@ from armid.columns import EVENT_PREFIX, UNPERTURBED
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.streams import RawSegment, merge_streams
-from armid.recordings.triggers import Marks
+from armid.recordings.triggers import TriggerMarks
 from armid.setup import Setup
-from armid.signals.onsets import find_pushes, pushing
+from armid.signals.onsets import find_pushes, push_signal
+from armid.signals.resampling import TIME_TOLERANCE
 from armid.signals.trial import Trial
 
 TRIGGER = "trigger"  # the event that a cut trial gets
-TRIGGER_COLUMN = EVENT_PREFIX + TRIGGER  # so a table with it was cut in converting
-_BEFORE, _LONGEST = 0.15, 2.0  # s, of a cut that is not given
-_BOUNCE = 0.05  # s
-_COMPARED = np.linspace(0.01, 0.2, 20)  # s after the trigger
-_ALIKE, _NO_PUSH = 0.25, 0.12  # of a push's size
+TRIGGER_COLUMN = EVENT_PREFIX + TRIGGER  # so a table with this column was cut when it was converted
+
+# Without [trials] cut, a trial runs from a little before its trigger until the next could begin.
+_DEFAULT_SECONDS_BEFORE = 0.15
+_MAX_DEFAULT_SECONDS_AFTER = 2.0
+_MIN_SECONDS_AFTER = 0.05
+_DEFAULT_ONSET_SECONDS_APART = 0.5  # an edge sooner after an onset belongs to the same push
+
+_BOUNCE_SECONDS = 0.05  # edges of a trigger column this close together are one trigger
+_EDGE_TOLERANCE_SECONDS = 1e-7  # a sample that rounding puts just before an edge of the cut counts as on it
+_MAX_OVERLAP = 0.05  # of a trial's samples may be shared with the next. More would narrow the intervals.
+_MIN_RECORDED_SHARE = 0.5  # of the median trial's samples; a trial with fewer is left out
+_LABEL_LAG_SECONDS = 0.02  # a perturbation column may change this long after its trigger
+
+# Sorting unlabelled pushes into repeats. Only a push's start is compared, before the subject's noise has moved the limb far.
+_PROFILE_BIN_EDGES = np.append(0, np.linspace(0.01, 0.2, 20))  # s after the trigger
+_REST_MARGIN_SECONDS = 0.01  # the resting level is taken until this long before the trigger
+_MAX_REPEAT_DISTANCE = 0.25  # of their mean size: two pushes that differ by less are repeats
+_MIN_PUSH_SIZE = 0.12  # of the median size: a trial with less was not perturbed
 
 
-def cut_into_trials(stretch: RawSegment, marks: Marks | None, setup: Setup, notices: list[Notice]) -> Iterator[Trial]:
-    """At a column's `marks`, or else at the event or the onsets that the setup names."""
-    trial, at = merge_streams(stretch, notices)
-    stamps, events = stretch.trial.time, stretch.events
-    if len(at) and not stretch.clocks:  # marks and events move with their stamps, where those were corrected
-        change = trial.time - stamps[at]
-        events = {name: times + np.interp(times, stamps[at], change) for name, times in events.items()}
-        stamps = stamps + np.interp(np.arange(len(stamps)), at, change)
-    instants, codes = _at_event(trial, events, setup) if marks is None else _at_marks(marks, stretch.rows, stamps)
-    if not len(instants):
-        return
-    before, after = setup.trials.cut or (-_BEFORE, min([_LONGEST, *(np.diff(instants) - _BEFORE)]))
-    if after <= 0.05:
-        raise ArmidError(f"{trial.place}: triggers come as little as {after + _BEFORE:.3g} s apart. Give [trials] cut.")
-    check_count(len(instants), MAX_TRIALS, "triggers", trial.place)
-    starts, stops = (np.searchsorted(trial.time, instants + edge - 1e-7) for edge in (before, after))
-    if (shared := stops[:-1] - starts[1:]).max(initial=0) > 0.05 * np.median(stops - starts):
-        worst = int(shared.argmax())
-        raise ArmidError(
-            f"{trial.place}: the triggers at {instants[worst]:.5g} and {instants[worst + 1]:.5g} s are closer than "
-            "[trials] cut is long, so their trials would share samples, and the intervals be too narrow. Shorten the cut."
-        )
-    is_whole, times, labels = stops - starts > 0.5 * np.median(stops - starts), *_labels_in_time(stretch, stamps)
-    if not is_whole.all():
-        lost = listing(f"{instant:.5g}" for instant in instants[~is_whole])
-        notices.append(
-            Notice(
-                "skipped", f"{trial.place}: little was recorded around the triggers at {lost} s, which were left out."
-            )
-        )
-    for index in np.flatnonzero(is_whole).tolist():
-        piece, instant = trial.part(slice(starts[index], stops[index])), instants[index]
-        row = np.searchsorted(times, instant + 0.02) - 1
-        row += row < 0 or times[row] < instant + before  # a label may be written only after its trigger
-        label = labels[row] if row < len(times) and times[row] < instant + after else codes[index]
-        yield replace(
-            piece,
-            name=str(index + 1),
-            labels={**trial.labels, "perturbation": label} if label else trial.labels,
-            events=_first_within(events, instant + before, instant + after) | {TRIGGER: instant},
-            others={name: _around(series, piece.time) for name, series in trial.others.items()},
-        )
+class _Triggers(NamedTuple):
+    """The `times` of the triggers in s, and their `codes`, which are empty unless they can label the trials."""
+
+    times: Array
+    codes: Sequence[str]
 
 
-def _first_within(events: Mapping[str, Array], start: float, stop: float) -> dict[str, float]:
-    inside = {
-        name: times[slice(*np.searchsorted(times, (start - 1e-7, stop - 1e-7)))] for name, times in events.items()
-    }
-    return {name: float(times[0]) for name, times in inside.items() if len(times)}
+class _Window(NamedTuple):
+    """Where a trial starts and stops, in s after its trigger."""
+
+    start: float
+    stop: float
 
 
-def _labels_in_time(stretch: RawSegment, stamps: Array) -> tuple[Array, Array]:
-    labels = np.full(len(stamps), "") if stretch.perturbations is None else stretch.perturbations
-    return stamps[labels != ""], labels[labels != ""]
+class _LabelTrack(NamedTuple):
+    """The `times` in s of the filled cells of a perturbation column, and their `labels`."""
+
+    times: Array
+    labels: Array
 
 
-def _around(series: tuple[Array, Array], time: Array) -> tuple[Array, Array]:
-    """A column that is filled only now and then keeps its last value."""
-    first, last = np.searchsorted(series[0], (time[0] - 1e-9, time[-1] + 1e-9))
-    kept = slice(first, last) if last > first else slice(max(first - 1, 0), max(first, 1))
-    return series[0][kept], series[1][kept]
+def cut_into_trials(
+    segment: RawSegment, marks: TriggerMarks | None, setup: Setup, notices: list[Notice]
+) -> list[Trial]:
+    """Cut a segment at a column's `marks`, or else at the event or the onsets that the setup names."""
+    whole, indices = merge_streams(segment, notices)
+    row_times = segment.trial.time
+    events = segment.events
+    if len(indices) and not segment.clocks:
+        # Marks and events move with their stamps, where those were corrected.
+        stamps = row_times[indices]
+        shift = whole.time - stamps
+        events = {name: times + np.interp(times, stamps, shift) for name, times in events.items()}
+        row_times = row_times + np.interp(np.arange(len(row_times)), indices, shift)
+
+    triggers = _triggers_at_marks(marks, segment.rows, row_times) if marks else _triggers_at_event(whole, events, setup)
+    if not len(triggers.times):
+        return []
+    window = _choose_window(whole, triggers.times, setup)
+    check_count(len(triggers.times), MAX_TRIALS, "triggers", whole.place)
+    label_track = _read_label_track(segment, row_times)
+
+    trials = []
+    for index, samples in _find_samples(whole, triggers.times, window, notices).items():
+        trigger_time = triggers.times[index]
+        trial = whole.part(samples)
+        labels = dict(whole.labels)
+        perturbation = _label_at(label_track, trigger_time, window) or triggers.codes[index]
+        if perturbation:
+            labels["perturbation"] = perturbation
+        trial_events = _first_events_between(events, trigger_time + window.start, trigger_time + window.stop)
+        trial_events[TRIGGER] = trigger_time
+        others = {name: _crop_series(times, values, trial.time) for name, (times, values) in whole.others.items()}
+        trials.append(replace(trial, name=str(index + 1), labels=labels, events=trial_events, others=others))
+    return trials
 
 
-def _at_marks(marks: Marks, rows: Array, stamps: Array) -> tuple[Array, Sequence[str]]:
-    """With the trigger's codes, if there are several and they recur."""
-    own = np.isin(marks.rows, rows)
-    instants, codes = stamps[np.searchsorted(rows, marks.rows[own])], marks.codes[own]
-    apart = np.diff(instants, prepend=-np.inf) > _BOUNCE
-    are_labels = 1 < len(set(marks.codes)) < len(marks.codes)
-    return instants[apart], codes[apart].tolist() if are_labels else [""] * apart.sum()
+def _triggers_at_marks(marks: TriggerMarks, rows: Array, row_times: Array) -> _Triggers:
+    """Return the marks within these rows. Their codes count as labels if there are several and they recur."""
+    is_within = np.isin(marks.rows, rows)
+    times = row_times[np.searchsorted(rows, marks.rows[is_within])]
+    codes = marks.codes[is_within]
+    if not 1 < len(set(marks.codes)) < len(marks.codes):
+        codes = np.full(len(codes), "")
+    is_new = np.diff(times, prepend=-np.inf) > _BOUNCE_SECONDS
+    return _Triggers(times[is_new], codes[is_new].tolist())
 
 
-def _at_event(trial: Trial, events: Mapping[str, Array], setup: Setup) -> tuple[Array, Sequence[str]]:
+def _triggers_at_event(whole: Trial, events: Mapping[str, Array], setup: Setup) -> _Triggers:
     name = str(setup.trials.trigger).removeprefix(EVENT_PREFIX)
     if name == "onset" and name not in events:
-        instants = find_pushes(trial.time, pushing(trial), (setup.trials.cut or (0, 0.5))[1])
+        min_seconds_apart = setup.trials.cut[1] if setup.trials.cut else _DEFAULT_ONSET_SECONDS_APART
+        times = find_pushes(whole.time, push_signal(whole), min_seconds_apart)
     else:
-        instants = events.get(name, np.empty(0))
-    return instants, [""] * len(instants)
+        times = events.get(name, np.empty(0))
+    return _Triggers(times, [""] * len(times))
+
+
+def _choose_window(whole: Trial, trigger_times: Array, setup: Setup) -> _Window:
+    if setup.trials.cut:
+        window = _Window(*setup.trials.cut)
+    else:
+        until_next_trial = np.diff(trigger_times) - _DEFAULT_SECONDS_BEFORE
+        window = _Window(-_DEFAULT_SECONDS_BEFORE, min([_MAX_DEFAULT_SECONDS_AFTER, *until_next_trial]))
+    if window.stop <= _MIN_SECONDS_AFTER:
+        interval = window.stop + _DEFAULT_SECONDS_BEFORE
+        raise ArmidError(f"{whole.place}: triggers come as little as {interval:.3g} s apart. Give [trials] cut.")
+    return window
+
+
+def _find_samples(whole: Trial, trigger_times: Array, window: _Window, notices: list[Notice]) -> dict[int, slice]:
+    """Return each trial's samples by its trigger's index, without trials that were hardly recorded. Refuse overlaps."""
+    starts = np.searchsorted(whole.time, trigger_times + window.start - _EDGE_TOLERANCE_SECONDS)
+    stops = np.searchsorted(whole.time, trigger_times + window.stop - _EDGE_TOLERANCE_SECONDS)
+    lengths = stops - starts
+    overlaps = stops[:-1] - starts[1:]
+    if overlaps.max(initial=0) > _MAX_OVERLAP * np.median(lengths):
+        worst = int(overlaps.argmax())
+        raise ArmidError(
+            f"{whole.place}: the triggers at {trigger_times[worst]:.5g} and {trigger_times[worst + 1]:.5g} s are closer "
+            "than [trials] cut is long, so their trials would share samples, and the intervals be too narrow. "
+            "Shorten the cut."
+        )
+    is_recorded = lengths > _MIN_RECORDED_SHARE * np.median(lengths)
+    if not is_recorded.all():
+        lost_times = listing(f"{time:.5g}" for time in trigger_times[~is_recorded])
+        message = f"{whole.place}: little was recorded around the triggers at {lost_times} s, which were left out."
+        notices.append(Notice("skipped", message))
+    return {index: slice(starts[index], stops[index]) for index in np.flatnonzero(is_recorded).tolist()}
+
+
+def _read_label_track(segment: RawSegment, row_times: Array) -> _LabelTrack:
+    if segment.perturbations is None:
+        return _LabelTrack(np.empty(0), np.empty(0, dtype=object))
+    is_filled = segment.perturbations != ""
+    return _LabelTrack(row_times[is_filled], segment.perturbations[is_filled])
+
+
+def _label_at(track: _LabelTrack, trigger_time: float, window: _Window) -> str:
+    """Return the trial's last label up to its trigger, or else its first one after it, or else an empty one."""
+    latest = np.searchsorted(track.times, trigger_time + _LABEL_LAG_SECONDS) - 1
+    if latest >= 0 and track.times[latest] >= trigger_time + window.start:
+        return track.labels[latest]
+    following = latest + 1
+    if following < len(track.times) and track.times[following] < trigger_time + window.stop:
+        return track.labels[following]
+    return ""
+
+
+def _first_events_between(events: Mapping[str, Array], start: float, stop: float) -> dict[str, float]:
+    """Return the first time of each event that occurs between two times."""
+    first_times = {}
+    for name, times in events.items():
+        first, beyond = np.searchsorted(times, (start - _EDGE_TOLERANCE_SECONDS, stop - _EDGE_TOLERANCE_SECONDS))
+        if first < beyond:
+            first_times[name] = float(times[first])
+    return first_times
+
+
+def _crop_series(times: Array, values: Array, trial_time: Array) -> tuple[Array, Array]:
+    """Return the part of another column within a trial. One that is filled only now and then keeps its last value."""
+    start, stop = np.searchsorted(times, (trial_time[0] - TIME_TOLERANCE, trial_time[-1] + TIME_TOLERANCE))
+    if stop <= start:
+        start = max(start - 1, 0)
+        stop = start + 1
+    return times[start:stop], values[start:stop]
 
 
 def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]:
-    """Trials that were cut and have no label, with those labelled alike whose pushes have one direction and size."""
+    """Give cut trials that have no perturbation label the same one where their pushes have one direction and size.
+
+    They stay unlabelled unless most of them then have a repeat.
+    """
     if len(trials) < 2 or any("perturbation" in trial.labels for trial in trials):
         return list(trials)
-    pushes = np.array([_push(trial) for trial in trials])
-    sizes, leaders, labels = np.linalg.norm(pushes, axis=1), list[int](), []
-    for index, push in enumerate(pushes):
-        apart = np.linalg.norm(pushes[leaders] - push, axis=1) / np.maximum((sizes[leaders] + sizes[index]) / 2, 1e-300)
-        if sizes[index] < _NO_PUSH * np.median(sizes):
-            labels.append(UNPERTURBED)
-            continue
-        if not leaders or apart.min() > _ALIKE:
-            leaders, apart = [*leaders, index], np.append(apart, 0)
-        labels.append(f"p{apart.argmin() + 1}")
+    labels = _cluster_pushes(np.array([_push_profile(trial) for trial in trials]))
     counts = Counter(labels)
-    if 2 * sum(count for count in counts.values() if count > 1) <= len(labels):
+    trials_with_repeats = sum(count for count in counts.values() if count > 1)
+    if trials_with_repeats <= len(trials) / 2:
         return list(trials)
-    found = (
-        f"{len(trials)} pushes have no label, and were sorted by direction and size into {len(counts)} sets of repeats"
+    message = (
+        f"{trials[0].source}: {len(trials)} pushes have no label, and were sorted by direction and size into "
+        f"{len(counts)} sets of repeats. armid convert writes the labels, to check them."
     )
-    notices.append(Notice("assumed", f"{trials[0].source}: {found}. armid convert writes the labels, to check them."))
+    notices.append(Notice("assumed", message))
     return [
         replace(trial, labels={**trial.labels, "perturbation": label})
         for trial, label in zip(trials, labels, strict=True)
     ]
 
 
-def _push(trial: Trial) -> Array:
-    """Its first moments, before the subject's own noise has moved the limb far."""
-    values, since = pushing(trial), trial.time - trial.events[TRIGGER]
-    rest = values[: max(np.searchsorted(since, -0.01), 1)].mean(axis=0)
-    sums = np.vstack([0 * rest, np.cumsum(values - rest, axis=0)])
-    edges = np.searchsorted(since, np.append(0, _COMPARED))
-    return (np.diff(sums[edges], axis=0) / np.maximum(np.diff(edges), 1)[:, None]).ravel()
+def _push_profile(trial: Trial) -> Array:
+    """Return the push's mean departure from rest in each bin after the trigger, (bins × channels,); 0 in an empty bin."""
+    values = push_signal(trial)
+    since_trigger = trial.time - trial.events[TRIGGER]
+    rest_samples = max(int(np.searchsorted(since_trigger, -_REST_MARGIN_SECONDS)), 1)
+    departure = values - values[:rest_samples].mean(axis=0)
+    running_sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(departure, axis=0)])
+    edges = np.searchsorted(since_trigger, _PROFILE_BIN_EDGES)
+    bin_sums = np.diff(running_sums[edges], axis=0)
+    bin_counts = np.maximum(np.diff(edges), 1)
+    return (bin_sums / bin_counts[:, None]).ravel()
+
+
+def _cluster_pushes(profiles: Array) -> list[str]:
+    """Label profiles (trials, features) "p1", "p2" and so on, by leader clustering.
+
+    Each push joins the cluster whose first member is nearest, by |a − b| / mean(|a|, |b|), or starts one if none is near.
+    """
+    sizes = np.linalg.norm(profiles, axis=1)
+    least_size = _MIN_PUSH_SIZE * np.median(sizes)
+    leaders: list[int] = []
+    labels = []
+    for index, profile in enumerate(profiles):
+        if sizes[index] < least_size:
+            labels.append(UNPERTURBED)
+            continue
+        mean_sizes = np.maximum((sizes[leaders] + sizes[index]) / 2, np.finfo(float).tiny)
+        distances = np.linalg.norm(profiles[leaders] - profile, axis=1) / mean_sizes
+        if not leaders or distances.min() > _MAX_REPEAT_DISTANCE:
+            leaders.append(index)
+            labels.append(f"p{len(leaders)}")
+        else:
+            labels.append(f"p{distances.argmin() + 1}")
+    return labels

@@ -1,4 +1,4 @@
-"""When a perturbation starts."""
+"""Finds when a perturbation starts: the one onset of a trial, or each of many in a long recording."""
 
 import numpy as np
 
@@ -6,83 +6,147 @@ from armid.arrays import Array
 from armid.signals.smoothing import smoothed
 from armid.signals.trial import Trial
 
-_BASELINE_SECONDS = 0.02
-_LOW, _HIGH = 0.1, 0.25  # of the peak
-_PEAK_OVER_NOISE = 5
-_NEGLIGIBLE_NOISE = 0.025  # of the range; smoothing makes a sharp edge look early, so it is done only above this
-_CUTOFF = 30.0  # Hz
-_RISE, _QUIET = 0.05, 0.1  # s
-_MANY, _APART = 6, 0.5  # and s
-_OF_THE_LARGEST = 0.2
+_CUTOFF_HZ = 30.0  # of the smoother that separates a push from the noise
+_MAX_CUTOFF_SHARE = 0.2  # of the sampling rate, so that slow recordings are smoothed too
+_MAD_PER_SD = 0.6745  # the median absolute deviation of Gaussian noise, in standard deviations
+_MIN_PEAK_OVER_NOISE = 5  # a lower peak may be noise
+
+# The onset of one trial.
+_MIN_TRIAL_SAMPLES = 8
+_BASELINE_SECONDS = 0.02  # the start of the trial, which gives the resting level
+_LOW_LEVEL = 0.1  # of the peak: the rise is measured from here ...
+_HIGH_LEVEL = 0.25  # ... to here
+_NEGLIGIBLE_NOISE = 0.025  # of the range. Smoothing makes a sharp edge look early, so it is done only above this.
+
+# The onsets in a long recording.
+_MIN_RECORDING_SAMPLES = 50
+_RISE_SECONDS = 0.05  # changes are taken over this time, so that neither a drift nor a steady load counts
+_QUIET_SECONDS = 0.1  # without change, before a push counts as a new one
+_LARGEST_QUANTILE = 0.998  # stands for the largest change, without a few stray samples
+_NOISE_QUANTILE = 0.2  # stands for the change while nothing pushes
+_MIN_SHARE_OF_LARGEST = 0.2  # a smaller change is no push
+
+# Whether a recording consists of separate pushes.
+_MIN_PUSHES = 6
+_MIN_SECONDS_APART = 0.5
+_MAX_MEDIAN_CHANGE = 0.12  # of the largest change. Above this the limb is driven most of the time.
+_SAME_LEVEL = 0.3  # of the largest change: two pushes that start this close start from the same level
+_MAX_SHARE_FROM_NEW_LEVEL = 0.2  # of the pushes
+_SAME_DURATION = 1.05  # the greatest ratio of two holds that count as equally long
+_MIN_SHARE_OF_EQUAL_HOLDS = 0.4  # nearly half, since every other interval is a pause of any length
+
+# The signals that may show the pushes, from best to worst, each with its vertical axis.
+_PUSH_SIGNALS = (("command", "command3"), ("force", "fz"), ("torque",), ("position", "z"), ("angle",))
 
 
 def find_onset(time: Array, values: Array) -> float | None:
-    """When `values` (samples, channels) leave their starting level, or None if they never clearly do.
+    """Return when `values` (samples, channels) leave their starting level, in s, or None if they never clearly do.
 
-    The line through the first rise from 10% to 25% of the peak departure is followed back to zero.
+    The departure |values − baseline| first rises through 10% of its peak at t₁ and through 25% at t₂. The line through
+    those two points is followed back to zero: onset = t₁ − (t₂ − t₁) × 10 / (25 − 10).
     """
-    if len(time) < 8:
+    if len(time) < _MIN_TRIAL_SAMPLES:
         return None
-    smooth = smoothed(values, (time[-1] - time[0]) / (len(time) - 1), _CUTOFF)
-    noise = np.median(np.abs(values - smooth), axis=0).max() / 0.6745
+    step = (time[-1] - time[0]) / (len(time) - 1)
+    smooth = smoothed(values, step, _CUTOFF_HZ)
+    noise = np.median(np.abs(values - smooth), axis=0).max() / _MAD_PER_SD
     if noise > _NEGLIGIBLE_NOISE * np.ptp(smooth, axis=0).max():
         values = smooth
+
     baseline = np.median(values[time <= time[0] + _BASELINE_SECONDS], axis=0)
     departure = np.linalg.norm(values - baseline, axis=1)
     peak = departure.max()
-    if peak <= _PEAK_OVER_NOISE * noise:
+    if peak <= _MIN_PEAK_OVER_NOISE * noise:
         return None
-    above = int(np.argmax(departure >= _HIGH * peak))
-    quiet = np.flatnonzero(departure[:above] < _LOW * peak)
-    if not quiet.size:
+
+    first_high = int(np.argmax(departure >= _HIGH_LEVEL * peak))
+    low_samples = np.flatnonzero(departure[:first_high] < _LOW_LEVEL * peak)
+    if not low_samples.size:
         return None
-    low, high = (
-        np.interp(level * peak, departure[index : index + 2], time[index : index + 2])
-        for level, index in ((_LOW, quiet[-1]), (_HIGH, above - 1))
-    )
-    return float(max(low - (high - low) * _LOW / (_HIGH - _LOW), time[0]))
+    low_time = _crossing_time(time, departure, _LOW_LEVEL * peak, low_samples[-1])
+    high_time = _crossing_time(time, departure, _HIGH_LEVEL * peak, first_high - 1)
+    onset = low_time - (high_time - low_time) * _LOW_LEVEL / (_HIGH_LEVEL - _LOW_LEVEL)
+    return float(max(onset, time[0]))
 
 
-def pushing(trial: Trial) -> Array:
-    """What shows a trial's pushes best, (samples, channels): its command, or else its load."""
-    for names in (("command", "command3"), ("force", "fz"), ("torque",), ("position", "z"), ("angle",)):
-        if names[0] in trial.signals and (names[0] != "command" or np.ptp(trial.signals["command"], axis=0).any()):
-            return np.hstack([trial.signals[name] for name in names if name in trial.signals])
+def _crossing_time(time: Array, values: Array, level: float, sample: int) -> float:
+    """Return when the values rise through `level`, between this sample and the next."""
+    pair = slice(sample, sample + 2)
+    return float(np.interp(level, values[pair], time[pair]))
+
+
+def push_signal(trial: Trial) -> Array:
+    """Return what shows a trial's pushes best, (samples, channels): its command, or else its load or its motion."""
+    for names in _PUSH_SIGNALS:
+        if names[0] not in trial.signals:
+            continue
+        if names[0] == "command" and not np.ptp(trial.signals["command"], axis=0).any():
+            continue
+        return np.hstack([trial.signals[name] for name in names if name in trial.signals])
     return np.zeros((len(trial.time), 1))
 
 
-def _changes(time: Array, values: Array) -> tuple[Array, int, float]:
-    """Over a short while, so that neither a drift nor a steady load counts; that while in samples; and the step."""
+def find_pushes(time: Array, values: Array, min_seconds_apart: float) -> Array:
+    """Return the onsets in s of the pushes in a long recording, each after a quiet spell."""
+    if len(time) < _MIN_RECORDING_SAMPLES:
+        return np.empty(0)
     step = float(np.median(np.diff(time)))
-    smooth, lag = smoothed(values, step, min(_CUTOFF, 0.2 / step)), max(round(_RISE / step), 1)
-    return np.linalg.norm(smooth[lag:] - smooth[:-lag], axis=1), lag, step
+    lag = _rise_samples(step)
+    change = _change_over_rise(values, step)
+    noise, largest = np.quantile(change, (_NOISE_QUANTILE, _LARGEST_QUANTILE))
+    threshold = max(_MIN_SHARE_OF_LARGEST * largest, _MIN_PEAK_OVER_NOISE * noise)
+    changing = np.flatnonzero(change > threshold) + lag
+    follows_quiet = np.diff(changing, prepend=-len(time)) > _QUIET_SECONDS / step
+
+    onsets: list[float] = []
+    for sample in changing[follows_quiet]:
+        if onsets and time[sample] - onsets[-1] <= min_seconds_apart:
+            continue
+        nearby = slice(max(sample - 2 * lag, 0), sample + lag)
+        onsets.append(find_onset(time[nearby], values[nearby]) or float(time[sample]))
+    return np.array(onsets)
+
+
+def _rise_samples(step: float) -> int:
+    return max(round(_RISE_SECONDS / step), 1)
+
+
+def _change_over_rise(values: Array, step: float) -> Array:
+    """Return how far the smoothed values move from each sample to the one a rise time later, (samples − lag,)."""
+    smooth = smoothed(values, step, min(_CUTOFF_HZ, _MAX_CUTOFF_SHARE / step))
+    lag = _rise_samples(step)
+    return np.linalg.norm(smooth[lag:] - smooth[:-lag], axis=1)
 
 
 def separate_pushes(trial: Trial) -> int:
-    """How many, if it is a long trial of many brief ones with the limb left alone between them; else 0."""
-    if len(trial.time) < 50 or np.ptp(trial.time) < _MANY * _APART:
+    """Count the pushes of a long trial that has many brief ones, with the limb left alone between them; else return 0."""
+    time = trial.time
+    if len(time) < _MIN_RECORDING_SAMPLES or np.ptp(time) < _MIN_PUSHES * _MIN_SECONDS_APART:
         return 0
-    typical, large = np.quantile(_changes(trial.time, pushing(trial))[0], (0.5, 0.998))
-    if typical >= 0.12 * large or len(onsets := find_pushes(trial.time, pushing(trial), _APART)) < _MANY:
+    values = push_signal(trial)
+    change = _change_over_rise(values, float(np.median(np.diff(time))))
+    median_change, largest_change = np.quantile(change, (0.5, _LARGEST_QUANTILE))
+    if median_change >= _MAX_MEDIAN_CHANGE * largest_change:
+        return 0
+    onsets = find_pushes(time, values, _MIN_SECONDS_APART)
+    if len(onsets) < _MIN_PUSHES:
         return 0
     # The steps of a random sequence neither start from one rest nor are held equally long.
-    starts = pushing(trial)[np.searchsorted(trial.time, onsets - _BASELINE_SECONDS)]
-    from_rest = np.mean(np.linalg.norm(np.diff(starts, axis=0), axis=1) > 0.3 * large) < 0.2
-    holds = np.sort(np.diff(find_pushes(trial.time, pushing(trial), 0)))
-    alike = np.searchsorted(holds, 1.05 * holds) - np.arange(len(holds))
-    return len(onsets) * bool(from_rest or alike[holds > _APART].max(initial=0) > 0.4 * len(holds))
+    if _start_from_one_level(time, values, onsets, largest_change) or _are_held_equally_long(time, values):
+        return len(onsets)
+    return 0
 
 
-def find_pushes(time: Array, values: Array, apart: float) -> Array:
-    """The onsets in a long recording, each after a quiet spell and at least `apart` s after the last."""
-    if len(time) < 50:
-        return np.empty(0)
-    change, lag, step = _changes(time, values)
-    level = max(_OF_THE_LARGEST * np.quantile(change, 0.998), _PEAK_OVER_NOISE * np.quantile(change, 0.2))
-    above = np.flatnonzero(change > level)
-    onsets: list[float] = []
-    for at in above[np.diff(above, prepend=-len(time)) > _QUIET / step] + lag:
-        near = slice(max(at - 2 * lag, 0), at + lag)
-        if not onsets or time[at] - onsets[-1] > apart:
-            onsets.append(find_onset(time[near], values[near]) or float(time[at]))
-    return np.array(onsets)
+def _start_from_one_level(time: Array, values: Array, onsets: Array, largest_change: float) -> bool:
+    levels = values[np.searchsorted(time, onsets - _BASELINE_SECONDS)]
+    is_new_level = np.linalg.norm(np.diff(levels, axis=0), axis=1) > _SAME_LEVEL * largest_change
+    return bool(is_new_level.mean() < _MAX_SHARE_FROM_NEW_LEVEL)
+
+
+def _are_held_equally_long(time: Array, values: Array) -> bool:
+    """Return whether many of the intervals from one edge of the signal to the next are of one length, and not brief."""
+    edges = find_pushes(time, values, min_seconds_apart=0)
+    holds = np.sort(np.diff(edges))
+    equal_counts = np.searchsorted(holds, _SAME_DURATION * holds) - np.arange(len(holds))
+    most_equal = equal_counts[holds > _MIN_SECONDS_APART].max(initial=0)
+    return bool(most_equal > _MIN_SHARE_OF_EQUAL_HOLDS * len(holds))

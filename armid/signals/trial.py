@@ -1,4 +1,4 @@
-"""One trial's signals, and those of several laid end to end."""
+"""One trial's signals, and those of several trials laid end to end."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -12,15 +12,26 @@ from armid.errors import ArmidError
 from armid.mechanics.arm import Arm
 from armid.signals import resampling
 
-_LARGEST_ANGLE = 4 * np.pi
+MIN_WRAP_JUMP = 5.5  # rad: a jump between samples this near to 2π is a wrap at ±π, and no movement
+_MIN_WRAPPED_RANGE = 6  # rad: an angle that wraps spans nearly 2π
+_MAX_TYPICAL_ANGLE = 4 * np.pi  # rad: no joint stays beyond two turns, so such angles are in degrees
+_ANGLE_CHECK_STRIDE = 10  # every tenth sample is enough to tell degrees from radians
+
+_FINGERPRINT_SAMPLES = 16
+_FINGERPRINT_SCALE = 1e4  # keeps four decimals, which survive being written as text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trial:
     """One trial in SI, with force on the hand and relative angles.
 
-    `signals` maps keys of SIGNALS to arrays (samples, channels). Events are on the clock of `time`, and so are
-    the `others`: the file's other numeric columns, each as its own times and values.
+    Attributes:
+        time: (samples,), in s.
+        signals: An array (samples, channels) for each key of `SIGNALS` that was recorded.
+        labels: The trial's subject, condition, perturbation and so on.
+        events: The time of each event, on the clock of `time`.
+        source: The file that the trial came from.
+        others: The file's other numeric columns, each as its times (on the clock of `time`) and its values.
     """
 
     name: str
@@ -38,7 +49,7 @@ class Trial:
     @property
     def place(self) -> str:
         """How a message refers to this trial."""
-        return f"{self.source}, trial {self.name}".removeprefix(", ")
+        return f"{self.source}, trial {self.name}" if self.source else f"trial {self.name}"
 
     @functools.cached_property
     def _even_step(self) -> float | None:
@@ -51,58 +62,66 @@ class Trial:
 
     @functools.cached_property
     def unperturbed(self) -> bool:
+        """Whether the trial is labelled as one without a push."""
         return self.labels.get("perturbation", "").casefold() == UNPERTURBED
 
     @property
     def fingerprint(self) -> bytes:
-        """The same for a copy of this trial, even after a trip through text."""
-        spaced = slice(None, None, len(self.time) // 16 + 1)
-        measured = [
-            values[spaced] for name, values in sorted(self.signals.items()) if name not in ("command", *VERTICAL)
-        ]
-        return (np.rint(np.concatenate(measured, axis=1) * 1e4) + 0.0).tobytes()
+        """A few rounded samples, which are the same for a copy of this trial, even after a trip through text."""
+        stride = len(self.time) // _FINGERPRINT_SAMPLES + 1
+        names = sorted(self.signals.keys() - {"command", *VERTICAL})
+        samples = np.concatenate([self.signals[name][::stride] for name in names], axis=1)
+        rounded = np.rint(samples * _FINGERPRINT_SCALE) + 0.0  # adding zero turns −0.0 into 0.0, whose bytes differ
+        return rounded.tobytes()
 
     def having(self, **signals: Array) -> "Trial":
+        """Return this trial with these signals added or replaced."""
         return replace(self, signals={**self.signals, **signals})
 
     def on_the_same_clock(self, name: str, signals: Mapping[str, Array], labels: Mapping[str, str]) -> "Trial":
-        """Another trial with these times and this arm, which need not check again that they are even."""
-        other = Trial(name, self.time, signals, self.arm, labels)
-        vars(other).update(_even_step=self._even_step, step=self.step)
-        return other
+        """Return another trial with these times and this arm."""
+        return Trial(name, self.time, signals, self.arm, labels)
 
     def part(self, samples: slice | Array) -> "Trial":
-        return replace(self, time=self.time[samples], signals={k: v[samples] for k, v in self.signals.items()})
+        """Return this trial with only these samples, given as a slice, a mask or indices."""
+        signals = {name: values[samples] for name, values in self.signals.items()}
+        return replace(self, time=self.time[samples], signals=signals)
 
     def at(self, time: Array) -> "Trial":
-        """This trial interpolated to other times."""
-        signals = {key: resampling.interpolate(self.time, values, time) for key, values in self.signals.items()}
+        """Return this trial interpolated to other times."""
+        signals = {name: resampling.interpolate(self.time, values, time) for name, values in self.signals.items()}
         return replace(self, time=time, signals=signals)
 
     def even_pieces(self, step: float) -> list["Trial"]:
-        """The stretches between long gaps, each sampled every `step` s."""
+        """Split the trial at its long gaps, and return the pieces, each sampled every `step` s."""
         if self._even_step == step or resampling.is_even(self.time, step):
             return [self]
-        pieces = [self.part(run) for run in resampling.unbroken_runs(self.time, self.step)]
-        return [
-            piece if resampling.is_even(piece.time, step) else piece.at(resampling.even_times(piece.time, step))
-            for piece in pieces
-        ]
+        pieces = []
+        for run in resampling.unbroken_runs(self.time, self.step):
+            piece = self.part(run)
+            if not resampling.is_even(piece.time, step):
+                piece = piece.at(resampling.even_times(piece.time, step))
+            pieces.append(piece)
+        return pieces
 
 
 def joined(pieces: Sequence[Trial], signal: str) -> Array | None:
-    """(channels, samples), each row contiguous; None unless every piece has the signal."""
-    parts = [piece.signals[signal].T for piece in pieces if signal in piece.signals]
-    if len(parts) < len(pieces):
+    """Lay one signal of the pieces end to end, as (channels, samples). Return None unless every piece has it."""
+    if any(signal not in piece.signals for piece in pieces):
         return None
-    return np.concatenate(parts, axis=1, out=np.empty((len(parts[0]), sum(part.shape[1] for part in parts))))
+    parts = [piece.signals[signal].T for piece in pieces]
+    # Without `out`, the result would keep the parts' transposed layout, and a channel would not be contiguous.
+    result = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
+    return np.concatenate(parts, axis=1, out=result)
 
 
 def recorded_angles(pieces: Sequence[Trial]) -> Array | None:
-    """The angles as `joined` gives them, unwrapped, once it is known that they are not in degrees."""
-    if (angle := joined(pieces, "angle")) is None:
+    """Return the pieces' unwrapped angles, (joints, samples) in rad, and refuse any that look like degrees."""
+    angle = joined(pieces, "angle")
+    if angle is None:
         return None
-    if (typical := np.median(np.abs(angle[:, ::10]), axis=1).max()) > _LARGEST_ANGLE:
+    typical = np.median(np.abs(angle[:, ::_ANGLE_CHECK_STRIDE]), axis=1).max()
+    if typical > _MAX_TYPICAL_ANGLE:
         raise ArmidError(
             f"{pieces[0].source or pieces[0].place}: the angles are around {typical:.3g} rad, which looks like degrees. "
             'Set [units] angle = "deg".'
@@ -111,8 +130,9 @@ def recorded_angles(pieces: Sequence[Trial]) -> Array | None:
 
 
 def unwrapped(angle: Array, pieces: Sequence[Trial]) -> Array:
-    """Angles without the jumps of 2π that an encoder or an arctangent makes at ±π."""
-    if np.ptp(angle, axis=1).max() < 6:
+    """Remove from each piece of `angle` (joints, samples) the jumps of 2π that an encoder or an arctangent makes."""
+    if np.ptp(angle, axis=1).max() < _MIN_WRAPPED_RANGE:
         return angle
-    parts = np.split(angle, np.cumsum([len(piece.time) for piece in pieces])[:-1], axis=1)
-    return np.concatenate([np.unwrap(part, discont=5.5) for part in parts], axis=1)
+    ends = np.cumsum([len(piece.time) for piece in pieces])
+    parts = np.split(angle, ends[:-1], axis=1)
+    return np.concatenate([np.unwrap(part, discont=MIN_WRAP_JUMP) for part in parts], axis=1)
