@@ -1,4 +1,4 @@
-"""Faults that show in the samples as they were recorded, before a correction blurs them."""
+"""Warns of gaps, coarse positions and saturation, which show in the recorded samples before a correction blurs them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,83 +10,147 @@ from armid.errors import Notice, listing
 from armid.signals.resampling import typical_step, unbroken_runs
 from armid.signals.trial import Trial
 
-_PILE_UP = 3  # times as many samples at the extreme as just below it
-_NEAR_THE_TOP = 0.05  # of the maximum
-_COARSE = 0.015  # of a typical trial's travel
+_GAPS_LISTED = 4  # in a message
+_TRIALS_LISTED = 24
+
+# Dropped samples. The clock's jitter is the median absolute deviation of its steps.
+_DROPPED_STEPS = 1.75  # a dropped sample makes a step nearly twice the usual one ...
+_DROPPED_JITTERS = 6  # ... and longer than jitter explains
+_WHOLE_STEP_TOLERANCE = 0.1  # of a step: how near it must be to a whole number of steps ...
+_WHOLE_STEP_JITTERS = 3  # ... with this much more for jitter
+_MIN_SHARE_WHOLE = 0.75  # of the long steps
+
+_COARSE_RESOLUTION = 0.015  # of a typical trial's travel
+
+# Saturation.
+_MIN_SAMPLES = 20
+_MIN_PEAK = 0.1  # of the greatest magnitude. A lower maximum is the resting level of a load that goes the other way.
+_TOP_BAND = 0.05  # of the maximum: clipped samples lie within this, if noise or a tare was added after the clipping
+_MIN_QUADRUPLES_IN_BAND = 30  # of successive samples in that band; of exactly equal values, one is enough
+_MIN_UNCLIPPED_SAMPLES = 10
+_PILE_UP = 3  # times as many samples at the maximum as just below it
+_MIN_ROUGHNESS = 1e-3  # of the band. A smoother signal has no noise that clipping could take away.
+_MAX_CLIPPED_ROUGHNESS = 0.5  # of the roughness elsewhere
 
 
 def report_gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
-    """Steps that stand out from the clock's own jitter: bridged if short, and otherwise where a trial is split."""
-    bridged, split = [], []
+    """Warn of steps that stand out from the clock's jitter: short gaps that are bridged, and long ones that split a trial."""
+    bridged, splits = [], []
     for trial in trials:
         if len(trial.time) < 3:
             continue
-        steps, step = np.diff(trial.time), typical_step(trial.time)
-        breaks = [run.start - 1 for run in unbroken_runs(trial.time, step)[1:]]
-        jitter = np.median(np.abs(steps - step))
-        dropped = np.setdiff1d(np.flatnonzero(steps > 1.75 * step + 6 * jitter), breaks)
-        # A sample that is merely late stretches its step by any amount, and one that was dropped by a whole step.
-        is_whole = np.abs(steps[dropped] / step - np.round(steps[dropped] / step)) < 0.1 + 3 * jitter / step
-        dropped = dropped if is_whole.all() or is_whole.mean() > 0.75 else dropped[:0]
-        bridged += [f"trial {trial.name} at {trial.time[at]:.4g} s ({1000 * steps[at]:.3g} ms)" for at in dropped]
-        split += [f"trial {trial.name} at {trial.time[at]:.4g} s ({1000 * steps[at]:.4g} ms)" for at in breaks]
+        steps = np.diff(trial.time)
+        step = typical_step(trial.time)
+        long_gaps = [run.start - 1 for run in unbroken_runs(trial.time, step)[1:]]
+        for gap in _find_short_gaps(steps, step, long_gaps):
+            bridged.append(f"trial {trial.name} at {trial.time[gap]:.4g} s ({1000 * steps[gap]:.3g} ms)")
+        for gap in long_gaps:
+            splits.append(f"trial {trial.name} at {trial.time[gap]:.4g} s ({1000 * steps[gap]:.4g} ms)")
     if bridged:
-        yield Notice(
-            "gap", f"{trials[0].source}: dropped samples are bridged by interpolation in {listing(bridged, 4)}."
-        )
-    if split:
+        places = listing(bridged, _GAPS_LISTED)
+        yield Notice("gap", f"{trials[0].source}: dropped samples are bridged by interpolation in {places}.")
+    if splits:
         yield Notice(
             "gap",
-            f"{trials[0].source}: a long gap splits {listing(split, 4)}. Nothing is filtered across it, and a piece too "
-            "short to filter is not used. To drop a whole trial, use [trials] exclude.",
+            f"{trials[0].source}: a long gap splits {listing(splits, _GAPS_LISTED)}. Nothing is filtered across it, and a "
+            "piece too short to filter is not used. To drop a whole trial, use [trials] exclude.",
         )
+
+
+def _find_short_gaps(steps: Array, step: float, long_gaps: Sequence[int]) -> list[int]:
+    """Return the indices of the steps in which samples were dropped, other than the long gaps."""
+    jitter = np.median(np.abs(steps - step))
+    long_steps = np.flatnonzero(steps > _DROPPED_STEPS * step + _DROPPED_JITTERS * jitter)
+    gaps = np.setdiff1d(long_steps, long_gaps)
+    if not gaps.size:
+        return []
+    # A sample that is merely late stretches its step by any amount, and one that was dropped by a whole step.
+    multiples = steps[gaps] / step
+    is_whole = np.abs(multiples - np.round(multiples)) < _WHOLE_STEP_TOLERANCE + _WHOLE_STEP_JITTERS * jitter / step
+    return gaps.tolist() if is_whole.mean() > _MIN_SHARE_WHOLE else []
 
 
 def report_coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
-    """Steps that noise does not blur are the same in every repeat, so no instrument removes their bias."""
-    signal = next((name for name in ("position", "angle") if trials and all(name in t.signals for t in trials)), None)
-    paths = [trial.signals[signal] for trial in trials if signal and len(trial.time) > 1]
+    """Warn of a motion that mostly stands still, and then moves by a step that is large beside its travel.
+
+    Steps that noise does not blur are the same in every repeat, so no instrument removes their bias.
+    """
+    if all("position" in trial.signals for trial in trials):
+        signal, unit = "position", "m"
+    elif all("angle" in trial.signals for trial in trials):
+        signal, unit = "angle", "rad"
+    else:
+        return
+    paths = [trial.signals[signal] for trial in trials if len(trial.time) > 1]
     if not paths:
         return
     changes = np.abs(np.concatenate([np.diff(path, axis=0) for path in paths]))
+    mostly_stands_still = np.mean(changes == 0) > 0.5
+    if not (changes.any() and mostly_stands_still):
+        return
+    resolution = changes[changes > 0].min()
     travel = np.median([np.ptp(path, axis=0).max() for path in paths])
-    if changes.any() and np.mean(changes == 0) > 0.5 and (step := changes[changes > 0].min()) > _COARSE * travel:
+    if resolution > _COARSE_RESOLUTION * travel:
         yield Notice(
             "coarse_resolution",
-            f"{trials[0].source}: the {signal} moves in steps of {step:.2g} {'m' if signal == 'position' else 'rad'}, which "
+            f"{trials[0].source}: the {signal} moves in steps of {resolution:.2g} {unit}, which "
             "is coarse beside its travel and biases the fit. Export it again with more digits.",
         )
 
 
 def report_saturation(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
-    for signal in ("force", "torque", *["fz"] * vertical):
-        having = [trial for trial in trials if signal in trial.signals]
-        for axis, name in enumerate(SIGNALS[signal][: having[0].signals[signal].shape[1]] if having else ()):
-            values = np.concatenate([trial.signals[signal][:, axis] for trial in having])
-            clipped = [mask for sign in (1, -1) if (mask := _clipped(sign * values)).any()]
-            if clipped:
-                owner = np.repeat([trial.name for trial in having], [len(trial.time) for trial in having])
+    """Warn of each channel of the load that is clipped at either end of its range; of fz only if `vertical`."""
+    signals = ("force", "torque", "fz") if vertical else ("force", "torque")
+    for signal in signals:
+        recorded = [trial for trial in trials if signal in trial.signals]
+        if not recorded:
+            continue
+        for axis in range(recorded[0].signals[signal].shape[1]):
+            values = np.concatenate([trial.signals[signal][:, axis] for trial in recorded])
+            at_top = _find_clipped(values)
+            at_bottom = _find_clipped(-values)
+            levels = [f"{np.median(values[mask]):.3g}" for mask in (at_top, at_bottom) if mask.any()]
+            if levels:
+                names = listing(_trials_of_samples(recorded, at_top | at_bottom), _TRIALS_LISTED)
                 yield Notice(
                     "saturation",
-                    f"{trials[0].source}: {name} is saturated at {listing(f'{np.median(values[m]):.3g}' for m in clipped)} "
-                    f"in trials {listing(dict.fromkeys(owner[np.any(clipped, axis=0)]), 24)}, so the arm looks lighter and "
-                    "softer than it is. Drop them with [trials] exclude, or widen the sensor's range.",
+                    f"{trials[0].source}: {SIGNALS[signal][axis]} is saturated at {listing(levels)} in trials {names}, so "
+                    "the arm looks lighter and softer than it is. Drop them with [trials] exclude, or widen the sensor's "
+                    "range.",
                 )
 
 
-def _clipped(values: Array) -> Array:
-    """The samples that pile up at the maximum and are quieter there. A commanded plateau is no quieter than the rest."""
-    none = np.zeros(len(values), dtype=bool)
-    if len(values) < 20 or values.max() <= 0.1 * np.abs(values).max():
-        return none
-    roughness, band = np.abs(np.diff(values, 3)), _NEAR_THE_TOP * values.max()
-    # First allowing for noise or a tare after the clipping, and then for exactly equal values alone.
-    for width, fewest in ((band, 30), (0.0, 1)):
-        top = values >= values.max() - width
-        within, rest = top[3:] & top[2:-1] & top[1:-2] & top[:-3], values[~top]
-        if within.sum() >= fewest and len(rest) >= 10:
-            piled = top.sum() > _PILE_UP * np.count_nonzero(rest >= rest.max() - width)
-            usual = np.median(roughness[~within])
-            if piled and usual > 1e-3 * width and np.median(roughness[within]) < 0.5 * usual:
-                return top
-    return none
+def _trials_of_samples(trials: Sequence[Trial], mask: Array) -> list[str]:
+    """Return the names of the trials that a mask over their samples, end to end, touches."""
+    name_of_sample = np.repeat([trial.name for trial in trials], [len(trial.time) for trial in trials])
+    return list(dict.fromkeys(name_of_sample[mask]))
+
+
+def _find_clipped(values: Array) -> Array:
+    """Return a mask of the samples that are clipped at the maximum."""
+    if len(values) >= _MIN_SAMPLES and values.max() > _MIN_PEAK * np.abs(values).max():
+        roughness = np.abs(np.diff(values, 3))
+        # First allow for noise or a tare after the clipping, and then look for exactly equal values.
+        for band, min_quadruples in ((_TOP_BAND * values.max(), _MIN_QUADRUPLES_IN_BAND), (0.0, 1)):
+            if _is_clipped_within(values, roughness, band, min_quadruples):
+                return values >= values.max() - band
+    return np.zeros(len(values), dtype=bool)
+
+
+def _is_clipped_within(values: Array, roughness: Array, band: float, min_quadruples: int) -> bool:
+    """Return whether samples pile up within `band` of the maximum, and are quieter there. A commanded plateau is not.
+
+    Args:
+        roughness: The size of the third difference of each four successive values, which shows their noise.
+    """
+    is_top = values >= values.max() - band
+    is_top_quadruple = is_top[3:] & is_top[2:-1] & is_top[1:-2] & is_top[:-3]
+    unclipped = values[~is_top]
+    if is_top_quadruple.sum() < min_quadruples or len(unclipped) < _MIN_UNCLIPPED_SAMPLES:
+        return False
+    count_just_below = np.count_nonzero(unclipped >= unclipped.max() - band)
+    if is_top.sum() <= _PILE_UP * count_just_below:
+        return False
+    usual_roughness = np.median(roughness[~is_top_quadruple])
+    top_roughness = np.median(roughness[is_top_quadruple])
+    return bool(usual_roughness > _MIN_ROUGHNESS * band and top_roughness < _MAX_CLIPPED_ROUGHNESS * usual_roughness)

@@ -1,35 +1,63 @@
-"""An axis that shows nothing throughout."""
+"""Warns of an axis that shows nothing but its noise throughout, while another shows the pushes."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from armid.arrays import Array
 from armid.columns import SIGNALS
 from armid.errors import Notice
-from armid.recordings.damage.channels import is_noisy
+from armid.recordings.damage.channels import MIN_TRIAL_SAMPLES, is_noisy
 from armid.signals.smoothing import noise_level
 from armid.signals.trial import Trial
 
-_FEWEST = 24  # samples
+_VERTICAL_AXIS_OF = {"position": "z", "force": "fz"}
+_MAX_TRIALS = 200  # only the first are looked at, for speed
+_RANGE_QUANTILES = (0.002, 0.998)  # leave out stray samples. Of Gaussian noise they span 5.8 standard deviations.
+_MAX_DEAD_RANGE = 9  # standard deviations of the axis's noise
+_MIN_LIVE_RANGE = 40  # standard deviations of the noisiest axis's noise
 
 
 def report_dead_channels(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
-    """An axis that shows nothing but its noise, while the others show the pushes."""
-    for names in (["position", "z"], ["angle"], ["force", "fz"], ["torque"]):
-        having = [trial for trial in trials if names[0] in trial.signals and len(trial.time) > _FEWEST]
-        names = [name for name in names[: 1 + vertical] if all(name in trial.signals for trial in having)]
-        if not having or len({trial.signals[names[0]].shape[1] for trial in having}) > 1:
+    """Warn of each dead axis of the motion and the load. z and fz count only if `vertical`."""
+    for signal in ("position", "angle", "force", "torque"):
+        recorded = [trial for trial in trials if signal in trial.signals and len(trial.time) > MIN_TRIAL_SAMPLES]
+        axis_counts = {trial.signals[signal].shape[1] for trial in recorded}
+        if len(axis_counts) != 1:
             continue
-        each = (np.hstack([trial.signals[name] for name in names]) for trial in having[:200])
-        values = np.vstack([own - own[:_FEWEST].mean(axis=0) for own in each])
-        spread, noise = np.ptp(np.quantile(values, (0.002, 0.998), axis=0), axis=0), noise_level(values)
-        columns = [column for name in names for column in SIGNALS[name][: having[0].signals[name].shape[1]]]
-        is_measured = names[0] != "torque" or is_noisy(values[:, spread.argmax()])  # a motor may well be left off
-        for axis in np.flatnonzero(spread <= 9 * noise) if is_measured and spread.max() > 40 * noise.max() else ():
-            what = "shows only noise" if spread[axis] else "does not vary"
-            yield Notice(
-                "dead_channel",
-                f"{having[0].source}: {columns[axis]} {what}, from {having[0].time[0]:.4g} s of trial {having[0].name} on, while "
-                f"{columns[spread.argmax()]} shows the pushes. If both should, every estimate is wrong: check [columns] "
-                "and the sensor.",
-            )
+        signals = [signal]
+        vertical_signal = _VERTICAL_AXIS_OF.get(signal)
+        if vertical and vertical_signal and all(vertical_signal in trial.signals for trial in recorded):
+            signals.append(vertical_signal)
+        yield from _report_dead_axes(recorded[:_MAX_TRIALS], signals)
+
+
+def _report_dead_axes(trials: Sequence[Trial], signals: Sequence[str]) -> Iterator[Notice]:
+    """Compare all the axes of a signal, and of its vertical part if that is given."""
+    values = np.vstack([_departures(trial, signals) for trial in trials])
+    ranges = np.ptp(np.quantile(values, _RANGE_QUANTILES, axis=0), axis=0)
+    noise = noise_level(values)
+    liveliest = ranges.argmax()
+    if not ranges[liveliest] > _MIN_LIVE_RANGE * noise.max():
+        return
+    if signals[0] == "torque" and not is_noisy(values[:, liveliest]):
+        return  # it is commanded and not measured, and a motor may well be left off
+
+    first = trials[0]
+    names: list[str] = []
+    for signal in signals:
+        names += SIGNALS[signal][: first.signals[signal].shape[1]]
+    for axis in np.flatnonzero(ranges <= _MAX_DEAD_RANGE * noise):
+        symptom = "shows only noise" if ranges[axis] else "does not vary"
+        yield Notice(
+            "dead_channel",
+            f"{first.source}: {names[axis]} {symptom}, from {first.time[0]:.4g} s of trial {first.name} on, while "
+            f"{names[liveliest]} shows the pushes. If both should, every estimate is wrong: check [columns] "
+            "and the sensor.",
+        )
+
+
+def _departures(trial: Trial, signals: Sequence[str]) -> Array:
+    """Return the signals side by side, (samples, axes), less their level at the trial's start."""
+    values = np.hstack([trial.signals[signal] for signal in signals])
+    return values - values[:MIN_TRIAL_SAMPLES].mean(axis=0)

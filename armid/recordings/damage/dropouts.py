@@ -1,55 +1,117 @@
-"""A signal that stands still where it cannot have."""
+"""Finds where a signal stands still though it cannot have: it was noisy, or it stopped dead while moving."""
 
 import numpy as np
 
 from armid.arrays import Array
-from armid.recordings.damage.channels import Channel, Spans, is_lattice, is_noisy
+from armid.recordings.damage.channels import ABRUPT, Channel, Span, is_lattice, is_noisy
 
-_SHORTEST, _FEWEST = 0.02, 6  # s, and samples
-_BESIDE = 12  # samples on each side, which say how lively the signal was
-_ABRUPT = 6.0  # times the steps beside it
+# A shorter stop may be chance, or a coarse sensor.
+_MIN_SECONDS = 0.02
+_MIN_SAMPLES = 6
+
+# An encoder's count, from the brief stops that it makes.
+_MIN_BRIEF_STOPS = 3
+_MIN_BRIEF_STOPS_PER_SAMPLE = 0.003
+_MAX_COUNT_SIZE = 3  # times the median step. A larger step after a stop is no single count.
+_COUNT_QUANTILE = 0.75  # of the steps after brief stops
+
+# The steps on either side of a stop.
+_STEPS_BESIDE = 12  # show how lively the signal was
+_MAX_STILL_STEPS_BESIDE = 3  # with more, the signal was not noisy there
+_MIN_JUMP_REFERENCE = 2  # counts: a jump is measured against the three steps beside it, but at least against this
+_MIN_LIVELY_STEP = 2.5  # counts
+_MIN_STEP_VARIATION = 1e-3  # of the largest step. Steps that are more alike are a commanded ramp.
+_MIN_FINAL_SPEED = 0.6  # of the median step before the stop. A signal that slows down more comes to rest by itself.
+_JUMP_INTO_STOP = 2  # times the steps beside it
+_JUMP_OUT_OF_STOP = 1.5
 
 
-def dropouts(channel: Channel) -> Spans:
-    """The stretches in which a lively signal suddenly stands still."""
-    steps, values, quantum = channel.steps, channel.values, channel.quantum
-    bounds = np.concatenate([[0], np.flatnonzero(steps != 0) + 1, [len(values)]])
-    long = np.flatnonzero(np.diff(bounds) >= max(_SHORTEST / channel.step, _FEWEST))
-    if not long.size or long.size == len(bounds) - 1:
+def find_dropouts(channel: Channel) -> list[Span]:
+    """Return the spans in which a lively signal suddenly stands still."""
+    values = channel.values
+    bounds = channel.still_run_bounds()
+    run_lengths = np.diff(bounds)
+    is_long = run_lengths >= max(_MIN_SECONDS / channel.interval, _MIN_SAMPLES)
+    if not is_long.any() or is_long.all():
         return []
-    outside = ~np.repeat(np.isin(np.arange(len(bounds) - 1), long), np.diff(bounds))
-    # Behind a linkage, an encoder's counts are no longer equal steps. They show in the brief stops that they make.
-    brief = bounds[1:-1][(np.diff(bounds) > 1)[:-1] & outside[bounds[:-2]]] - 1
-    beside = np.abs(steps[brief][np.isfinite(steps[brief])])
-    if len(beside) > max(3, 0.003 * len(values)) and np.median(beside) < 3 * np.nanmedian(np.abs(steps[steps != 0])):
-        quantum = max(quantum, float(np.quantile(beside, 0.75)) * (not is_lattice(steps)))
-    noisy = not quantum and is_noisy(values[outside])
-    padded, extremes, found = (
-        np.pad(np.abs(steps), _BESIDE + 1, constant_values=np.nan),
-        (values.min(), values.max()),
-        [],
-    )
-    for first, stop in zip(bounds[long], bounds[long + 1], strict=True):
-        sides = padded[first : first + _BESIDE + 1][::-1], padded[stop + _BESIDE : stop + 2 * _BESIDE + 1]
-        is_clipped = values[first] in extremes and values[first] != 0 and np.isfinite([side[0] for side in sides]).any()
-        is_entered = noisy or np.isfinite(sides[0][0])
-        was_noisy = noisy and all(np.count_nonzero(side == 0) < 4 for side in sides)
-        if not is_clipped and is_entered and (was_noisy or _is_frozen(*sides, quantum, channel.is_motion)):
-            found.append((int(first), int(stop - 1)))
-    # What most trials have is by design, such as a commanded torque that is switched off.
-    return [] if not noisy and channel.in_most_trials(found) else found
+    resolution = max(channel.resolution, _uneven_resolution(channel, bounds, is_long))
+    is_outside_stops = np.repeat(~is_long, run_lengths)
+    has_noise = not resolution and is_noisy(values[is_outside_stops])
+    extremes = (values.min(), values.max())
+
+    # Step i is at index i + margin, and NaN stands for the steps beyond the recording.
+    margin = _STEPS_BESIDE + 1
+    step_sizes = np.pad(np.abs(channel.steps), margin, constant_values=np.nan)
+    dropouts = []
+    for run in np.flatnonzero(is_long):
+        span = Span(int(bounds[run]), int(bounds[run + 1] - 1))
+        # Both go outwards, and begin with the step that enters or leaves the stop.
+        before = step_sizes[span.first : span.first + margin][::-1]
+        after = step_sizes[span.last + margin : span.last + 2 * margin]
+        level = values[span.first]
+        fills_its_trial = np.isnan(before[0]) and np.isnan(after[0])
+        is_saturation = level in extremes and level != 0 and not fills_its_trial
+        may_not_have_started = np.isnan(before[0]) and not has_noise
+        if is_saturation or may_not_have_started:
+            continue
+        interrupts_noise = has_noise and _rarely_stops(before) and _rarely_stops(after)
+        if interrupts_noise or _is_frozen(before, after, resolution, channel.is_motion):
+            dropouts.append(span)
+    if not has_noise and channel.in_most_trials(dropouts):
+        return []  # what most trials have is by design, such as a commanded torque that is switched off
+    return dropouts
 
 
-def _is_frozen(before: Array, after: Array, quantum: float, is_motion: bool) -> bool:
-    """From the sizes of the steps going outwards from a still stretch: it stops dead, and then catches up with a jump."""
+def _uneven_resolution(channel: Channel, bounds: Array, is_long: Array) -> float:
+    """Return the size of a count of an encoder behind a linkage, or 0.
 
-    def jumps(side: Array, times: float) -> bool:
-        return bool(side[0] > times * max(side[1:4].max(), 2 * quantum))
+    Its counts are no longer equal steps, but they show in the brief stops that they make.
 
-    if is_motion and (jumps(before, _ABRUPT) or jumps(after, _ABRUPT)):
+    Args:
+        bounds: Those of the channel's runs of equal values.
+        is_long: Whether each run is long enough for a dropout.
+    """
+    steps = channel.steps
+    is_brief_stop = (np.diff(bounds) > 1) & ~is_long
+    steps_after_runs = steps[bounds[1:-1] - 1]  # the last run has none
+    counts = np.abs(steps_after_runs[is_brief_stop[:-1]])
+    counts = counts[np.isfinite(counts)]
+    if len(counts) <= max(_MIN_BRIEF_STOPS, _MIN_BRIEF_STOPS_PER_SAMPLE * len(channel.values)):
+        return 0.0
+    median_step = np.nanmedian(np.abs(steps[steps != 0]))
+    if np.median(counts) >= _MAX_COUNT_SIZE * median_step or is_lattice(steps):
+        return 0.0
+    return float(np.quantile(counts, _COUNT_QUANTILE))
+
+
+def _rarely_stops(step_sizes: Array) -> bool:
+    return bool(np.count_nonzero(step_sizes == 0) <= _MAX_STILL_STEPS_BESIDE)
+
+
+def _is_frozen(before: Array, after: Array, resolution: float, is_motion: bool) -> bool:
+    """Return whether a signal stops dead, and then catches up with a jump. Of a motion, an abrupt jump is enough.
+
+    Args:
+        before: The sizes of the steps going outwards from the stop, NaN beyond the trial.
+        after: The same on its other side.
+    """
+
+    def jumps(step_sizes: Array, factor: float) -> bool:
+        reference = np.maximum(step_sizes[1:4].max(), _MIN_JUMP_REFERENCE * resolution)
+        return bool(step_sizes[0] > factor * reference)
+
+    if is_motion and (jumps(before, ABRUPT) or jumps(after, ABRUPT)):
         return True
-    is_lively = (
-        np.count_nonzero(before[1:] > 2.5 * quantum) >= _BESIDE - 1 and np.ptp(before[1:]) > 1e-3 * before[1:].max()
-    )
-    stops_dead = is_lively and before[1:3].max() > 0.6 * np.median(before[1:])
-    return bool(stops_dead and (np.isnan(after[0]) or jumps(before, 2) or jumps(after, 1.5)))
+    if not _stops_dead(before[1:], resolution):
+        return False
+    never_resumes = bool(np.isnan(after[0]))
+    return never_resumes or jumps(before, _JUMP_INTO_STOP) or jumps(after, _JUMP_OUT_OF_STOP)
+
+
+def _stops_dead(approach: Array, resolution: float) -> bool:
+    """Return whether the signal was lively up to the last moment, from the sizes of its steps, the latest first."""
+    was_moving = np.count_nonzero(approach > _MIN_LIVELY_STEP * resolution) >= _STEPS_BESIDE - 1
+    was_varying = np.ptp(approach) > _MIN_STEP_VARIATION * approach.max()
+    if not (was_moving and was_varying):
+        return False
+    return bool(approach[:2].max() > _MIN_FINAL_SPEED * np.median(approach))

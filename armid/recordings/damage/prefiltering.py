@@ -1,75 +1,167 @@
-"""Whether the motion or the load was low-passed before it was saved, and the other was not.
+"""Warns if the motion or the load was low-passed before it was saved, and the other was not.
 
-Well above its resonance a limb is a mass, so acceleration over load is the same at every frequency. A filter on one of
-them makes it fall, or climb, ever faster, and takes that signal's own noise away too.
+Well above its resonance a limb is a mass, so its accelerance (acceleration over load) is the same at every frequency. A
+filter on one of the two makes it fall, or climb, ever faster, and takes that signal's noise away too.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from armid.arrays import Array
 from armid.errors import Notice
-from armid.signals.resampling import typical_step
+from armid.signals.resampling import MIN_STAMPS, typical_step
 from armid.signals.trial import Trial
 
-_BANDS = ((9, 16), (20, 29), (33, 46))  # Hz
-_FLOOR = 0.35  # of the rate; above it there is only noise
-_SEGMENT, _MOST_SEGMENTS = 0.4, 400  # s
-_NO_FLOOR = 30.0  # times the power at the top of the spectrum, in the middle band
-_VANISHES = (0.35, 0.25)  # of the lowest band's
-_FALLS, _CLIMBS = (0.85, 0.6), 1.4  # from each band to the next
+_BANDS_HZ = ((9, 16), (20, 29), (33, 46))  # above a limb's resonance, and below the mains
+_LOW, _MIDDLE, _HIGH = range(3)
+_NOISE_FLOOR_FREQUENCY = 0.35  # of the sampling rate; above it there is only noise
+_MIN_RATE_HZ = 190  # 200 Hz less a margin, which keeps the bands well below that frequency
+
+# The spectra are averaged over segments that overlap by three quarters.
+_SEGMENT_SECONDS = 0.4
+_MIN_SEGMENTS = 8
+_MAX_SEGMENTS = 400  # for speed
+_MIN_DIFFERENCE_GAIN = 1e-3  # so that 0 Hz is not divided by zero
+
+# Powers, as multiples of the signal's noise floor.
+_FLOOR_REMOVED = 30.0  # a filter may have taken the floor away from a signal that has this much in a band
+_LOAD_FLOOR_REMOVED = 100 * _FLOOR_REMOVED  # pushes with sharp edges give a load much power, even unfiltered
+_MIN_LOAD_POWER = 1.5  # with less, the band was not excited
+_MIN_NET_LOAD_POWER = 1e-9  # so that a band with only noise is not divided by zero
+
+# Accelerances of the middle and the high band.
+_MAX_FALLING = np.array([0.85, 0.6])  # of that in the band below
+_MAX_VANISHING = np.array([0.35, 0.25])  # of that in the low band
+_MIN_CLIMBING = 1.4  # of that in the low band
+
+
+class _BandLevels(NamedTuple):
+    """What the spectra show in each of the three bands. Every array is (3,).
+
+    Attributes:
+        motion_power: As a multiple of the motion's noise floor.
+        load_power: As a multiple of the load's noise floor.
+        accelerance: In arbitrary units, since only its ratios between bands count.
+        error: The standard error of the accelerance.
+    """
+
+    motion_power: Array
+    load_power: Array
+    accelerance: Array
+    error: Array
 
 
 def report_prefiltering(trials: Sequence[Trial]) -> Iterator[Notice]:
-    for names in (("position", "force"), ("angle", "torque")):
-        usable = [
-            t
-            for t in trials
-            if set(names) <= t.signals.keys() and t.signals[names[0]].shape == t.signals[names[1]].shape
-        ]
-        if usable and len(usable[0].time) > 20 and (smooth := _filtered_one(usable, names)) is not None:
-            yield Notice(
-                "prefiltered",
-                f"{trials[0].source}: the {names[smooth]} was low-pass filtered before it was saved, and the {names[1 - smooth]} "
-                "was not. That biases inertia, and K and B with it. Export both unfiltered, or filter both alike.",
-            )
+    """Warn if just one of position and force, or of angle and torque, was low-passed."""
+    for motion, load in (("position", "force"), ("angle", "torque")):
+        usable = [trial for trial in trials if _has_matching_axes(trial, motion, load)]
+        levels = _measure_bands(usable, motion, load)
+        if levels is None:
+            continue
+        if _is_motion_filtered(levels):
+            filtered, unfiltered = motion, load
+        elif _is_load_filtered(levels):
+            filtered, unfiltered = load, motion
+        else:
+            continue
+        yield Notice(
+            "prefiltered",
+            f"{trials[0].source}: the {filtered} was low-pass filtered before it was saved, and the {unfiltered} "
+            "was not. That biases inertia, and K and B with it. Export both unfiltered, or filter both alike.",
+        )
 
 
-def _filtered_one(trials: Sequence[Trial], names: tuple[str, str]) -> int | None:
+def _has_matching_axes(trial: Trial, motion: str, load: str) -> bool:
+    signals = trial.signals
+    return motion in signals and load in signals and signals[motion].shape == signals[load].shape
+
+
+def _is_motion_filtered(levels: _BandLevels) -> bool:
+    accelerance, error = levels.accelerance, levels.error
+    has_lost_floor = levels.motion_power[_MIDDLE] > _FLOOR_REMOVED
+    is_excited = levels.load_power[_HIGH] > _MIN_LOAD_POWER
+    falls = ((accelerance + error)[_MIDDLE:] < _MAX_FALLING * accelerance[:_HIGH]).all()
+    # After a strong filter only the rounding of the motion's digits is left, and that is a floor again.
+    vanishes = ((accelerance + 2 * error)[_MIDDLE:] < _MAX_VANISHING * (accelerance[_LOW] - error[_LOW])).all()
+    return bool((has_lost_floor and is_excited and falls) or vanishes)
+
+
+def _is_load_filtered(levels: _BandLevels) -> bool:
+    climbs = (levels.accelerance - 2 * levels.error)[_MIDDLE:].max() > _MIN_CLIMBING * levels.accelerance[_LOW]
+    # A compliant grip makes it climb too, but leaves the load its noise.
+    only_load_lost_floor = (
+        levels.load_power[_HIGH] > _LOAD_FLOOR_REMOVED and levels.motion_power[_HIGH] < _FLOOR_REMOVED
+    )
+    return bool(climbs and only_load_lost_floor)
+
+
+def _measure_bands(trials: Sequence[Trial], motion: str, load: str) -> _BandLevels | None:
+    """Return the powers and the accelerance in each band, or None if the recording is too slow or too short.
+
+    With the spectra X of the motion and F of the load, and means over a band's frequencies f and over the segments,
+
+        accelerance ∝ |mean(f² X F*)| / (mean(|F|²) − the load's noise floor)
+    """
+    if not trials or len(trials[0].time) <= MIN_STAMPS:
+        return None
     step = typical_step(trials[0].time)
-    if step > 1 / 190 or (spectra := _spectra(trials, names, step)) is None:
+    if step > 1 / _MIN_RATE_HZ:
         return None
-    frequency, power = np.fft.rfftfreq(2 * (spectra.shape[2] - 1), step), np.square(np.abs(spectra)).mean(axis=1)
-    bands = [(low <= frequency) & (frequency <= high) for low, high in _BANDS]
-    floors = power[:, frequency >= _FLOOR / step].mean(axis=1) + 1e-300
-    above_noise = np.column_stack([power[:, band].mean(axis=1) for band in bands]) / floors[:, None]
-    crossed = np.column_stack([(spectra[0] * spectra[1].conj() * frequency**2)[:, band].mean(axis=1) for band in bands])
-    load = np.maximum(above_noise[1] - 1, 1e-9)
-    mobility, error = np.abs(crossed.mean(axis=0)) / load, crossed.std(axis=0) / np.sqrt(len(crossed)) / load
-    if (
-        above_noise[0, 1] > _NO_FLOOR
-        and above_noise[1, 2] > 1.5
-        and ((mobility + error)[1:] < _FALLS * mobility[:-1]).all()
-    ):
-        return 0
-    if ((mobility + 2 * error)[1:] < np.multiply(_VANISHES, mobility[0] - error[0])).all():
-        return 0  # so much that only the rounding of its digits is left
-    # A grip that gives makes it climb too, but leaves the load its noise.
-    is_alone = above_noise[1, 2] > 100 * _NO_FLOOR and above_noise[0, 2] < _NO_FLOOR
-    return 1 if is_alone and (mobility - 2 * error)[1:].max() > _CLIMBS * mobility[0] else None
+    size = 2 * round(_SEGMENT_SECONDS / step / 2)
+    segments = _choose_segments(trials, size, step)
+    if len(segments) < _MIN_SEGMENTS:
+        return None
+
+    frequency = np.fft.rfftfreq(size, step)
+    bands = [(low <= frequency) & (frequency <= high) for low, high in _BANDS_HZ]
+    is_floor = frequency >= _NOISE_FLOOR_FREQUENCY / step
+    motion_spectra = _spectra(segments, motion, size)
+    load_spectra = _spectra(segments, load, size)
+    motion_power = _power_over_floor(motion_spectra, bands, is_floor)
+    load_power = _power_over_floor(load_spectra, bands, is_floor)
+
+    cross_spectra = motion_spectra * load_spectra.conj() * frequency**2
+    band_cross_spectra = np.column_stack([cross_spectra[:, band].mean(axis=1) for band in bands])
+    net_load_power = np.maximum(load_power - 1, _MIN_NET_LOAD_POWER)
+    accelerance = np.abs(band_cross_spectra.mean(axis=0)) / net_load_power
+    error = band_cross_spectra.std(axis=0) / np.sqrt(len(band_cross_spectra)) / net_load_power
+    return _BandLevels(motion_power, load_power, accelerance, error)
 
 
-def _spectra(trials: Sequence[Trial], names: tuple[str, str], step: float) -> Array | None:
-    """(2, segments × axes, frequencies), of the motion and of the load. Differencing first stops leakage."""
-    size = 2 * round(_SEGMENT / step / 2)
-    pieces = [(trial, start) for trial in trials for start in range(0, len(trial.time) - size - 2, size // 4)]
-    spaced = pieces[:: len(pieces) // _MOST_SEGMENTS + 1]
-    even = [(trial, at) for trial, at in spaced if trial.time[at + size + 1] - trial.time[at] < (size + 2) * step]
-    if len(even) < 8:
-        return None
-    segments = [
-        np.vstack([np.diff(trial.signals[name][at : at + size + 2], 2, axis=0).T for trial, at in even])
-        for name in names
-    ]
-    return np.fft.rfft(segments * np.hanning(size)) / np.maximum(2 * np.sin(np.pi * np.fft.rfftfreq(size)), 1e-3) ** 2
+class _Segment(NamedTuple):
+    trial: Trial
+    samples: slice
+
+
+def _choose_segments(trials: Sequence[Trial], size: int, step: float) -> list[_Segment]:
+    """Return segments without a gap from all over the trials, each long enough for `size` second differences."""
+    length = size + 2
+    candidates = []
+    for trial in trials:
+        for start in range(0, len(trial.time) - length, size // 4):
+            candidates.append(_Segment(trial, slice(start, start + length)))
+    segments = []
+    for segment in candidates[:: len(candidates) // _MAX_SEGMENTS + 1]:
+        time = segment.trial.time[segment.samples]
+        if time[-1] - time[0] < length * step:
+            segments.append(segment)
+    return segments
+
+
+def _spectra(segments: Sequence[_Segment], signal: str, size: int) -> Array:
+    """Return a signal's spectra, (segments × axes, frequencies).
+
+    The signal is differenced twice first, so that its large slow part does not leak into the bands. The gain of that,
+    (2 sin(π f / rate))², is divided out again.
+    """
+    differences = np.vstack([np.diff(trial.signals[signal][samples], 2, axis=0).T for trial, samples in segments])
+    difference_gain = np.maximum(2 * np.sin(np.pi * np.fft.rfftfreq(size)), _MIN_DIFFERENCE_GAIN)
+    return np.fft.rfft(differences * np.hanning(size)) / difference_gain**2
+
+
+def _power_over_floor(spectra: Array, bands: Sequence[Array], is_floor: Array) -> Array:
+    power = np.square(np.abs(spectra)).mean(axis=0)
+    floor = power[is_floor].mean() + 1e-300  # a constant signal has none
+    return np.array([power[band].mean() for band in bands]) / floor

@@ -1,56 +1,89 @@
-"""Values that a logger writes where it has no sample: 0, or one far outside the signal, such as -9999."""
+"""Finds sentinels, the values that a logger writes where it has no sample: 0, or one far outside, such as -9999."""
 
 import numpy as np
 
 from armid.arrays import Array
-from armid.recordings.damage.channels import Channel, noise_of, spans_of, usual_range
-from armid.recordings.damage.spikes import WIDEST_SPIKE
+from armid.recordings.damage.channels import ABRUPT, Channel, noise_of, spans_of, usual_range
+from armid.recordings.damage.spikes import MAX_SPIKE_SAMPLES
 
-_FEWEST = 50  # sound samples, and different values among them
-_ABRUPT = 6.0  # times the steps beside it, and the noise
-_LONGEST = 0.05  # s; a load that is 0 for longer may have been switched off
+_MIN_SOUND_SAMPLES = 50  # and as many different values among them, to tell a signal from a command in steps
+
+# A value far outside.
+_MIN_DISTANCE = 2  # times the range of the other values
+_MIN_RANGE_OVER_NOISE = 20  # or else the other values are only a rest, and the far one a commanded push
+
+# Zeros. Their depth is how far from 0 the signal is on both sides of them.
+_MIN_DEPTH_OF_RANGE = 0.02
+_MIN_DEPTH_COUNTS = 3  # times the signal's least step
+_MAX_LOAD_SECONDS = 0.05  # a load that is 0 for longer may have been switched off
+_TOO_COMMON = 3  # times as many zeros as of the value nearest to 0
 
 
-def fillers(channel: Channel) -> Array:
-    """Which samples hold one."""
-    return (
-        _zeros(channel)
-        | _far_out(channel.values, channel.values.min())
-        | _far_out(channel.values, channel.values.max())
+def find_sentinels(channel: Channel) -> Array:
+    """Return a mask of the samples that hold a sentinel."""
+    is_sentinel = _find_false_zeros(channel)
+    for extreme in (channel.values.min(), channel.values.max()):
+        if _is_far_outside(channel.values, extreme):
+            is_sentinel |= channel.values == extreme
+    return is_sentinel
+
+
+def _is_far_outside(values: Array, extreme: float) -> bool:
+    """Return whether the extreme value is a sentinel. Clipping piles up at the edge of the range, and this far beyond it."""
+    is_extreme = values == extreme
+    if len(values) - is_extreme.sum() <= _MIN_SOUND_SAMPLES:
+        return False
+    if all(span.length <= MAX_SPIKE_SAMPLES for span in spans_of(is_extreme)):
+        return False
+    sound = values[~is_extreme]
+    sound_range = np.ptp(sound)
+    return bool(
+        np.abs(sound - extreme).min() > _MIN_DISTANCE * sound_range
+        and sound_range > _MIN_RANGE_OVER_NOISE * noise_of(sound)
+        and len(np.unique(sound)) > _MIN_SOUND_SAMPLES
     )
 
 
-def _far_out(values: Array, extreme: float) -> Array:
-    """Clipping piles up at the edge of the signal's range, and a filler far beyond it."""
-    mask = values == extreme
-    if mask.sum() < len(values) - _FEWEST and any(last - first >= WIDEST_SPIKE for first, last in spans_of(mask)):
-        rest = values[~mask]
-        is_far = np.abs(rest - extreme).min() > 2 * np.ptp(rest)
-        if is_far and np.ptp(rest) > 20 * noise_of(rest) and len(np.unique(rest)) > _FEWEST:
-            return mask
-    return np.zeros(len(values), dtype=bool)
+def _find_false_zeros(channel: Channel) -> Array:
+    """Return a mask of the zeros that are no measurements.
 
-
-def _zeros(channel: Channel) -> Array:
-    """Zeros that interrupt a signal which goes on smoothly after them; and then, if 0 is far too common, the brief others."""
+    A run of zeros is surely false if it interrupts a signal that goes on smoothly after it. Where there is such a run, all
+    zeros are false if the signal never comes near 0, and all brief runs are false if 0 is far too common.
+    """
     is_zero = channel.values == 0
-    at = np.flatnonzero(~is_zero)
-    if not is_zero.any() or len(at) < _FEWEST:
-        return is_zero & False
-    rest = channel.values[at]
-    before = np.flatnonzero(np.diff(at) > 1)  # the last sound sample before each run, among the `rest`
-    steps = np.pad(np.abs(np.diff(rest)), 1)
-    beside = np.max([steps[before + shift] for shift in range(3)], axis=0)
-    depth = np.minimum(np.abs(rest[before]), np.abs(rest[before + 1]))
-    least = max(_ABRUPT * noise_of(rest), 0.02 * np.ptp(usual_range(rest)), 3 * steps[steps > 0].min(initial=np.inf))
-    is_brief = channel.is_motion | (np.diff(at)[before] * channel.step < _LONGEST)
-    is_within = channel.owner(at[before]) == channel.owner(at[before + 1])
-    sure = is_brief & is_within & (depth > np.maximum(_ABRUPT * beside, least)) & (channel.is_motion | (beside > 0))
-    if not sure.any():
-        return is_zero & False
-    if np.abs(rest).min() > least:
+    is_false = np.zeros(len(is_zero), dtype=bool)
+    nonzero_samples = np.flatnonzero(~is_zero)
+    if not is_zero.any() or len(nonzero_samples) < _MIN_SOUND_SAMPLES:
+        return is_false
+    nonzero_values = channel.values[nonzero_samples]
+    magnitudes = np.abs(nonzero_values)
+    step_sizes = np.pad(np.abs(np.diff(nonzero_values)), 1)  # entry i is the step into nonzero value i
+    least_depth = max(
+        ABRUPT * noise_of(nonzero_values),
+        _MIN_DEPTH_OF_RANGE * usual_range(nonzero_values),
+        _MIN_DEPTH_COUNTS * step_sizes[step_sizes > 0].min(initial=np.inf),
+    )
+
+    # From here on, each array has an entry for each run of zeros between two nonzero values.
+    runs = np.flatnonzero(np.diff(nonzero_samples) > 1)  # the index among the nonzero values of the one before
+    sample_before = nonzero_samples[runs]
+    sample_after = nonzero_samples[runs + 1]
+    depth = np.minimum(magnitudes[runs], magnitudes[runs + 1])
+    nearby_step = np.max(
+        [step_sizes[runs], step_sizes[runs + 1], step_sizes[runs + 2]], axis=0
+    )  # before, across, after
+    is_brief = channel.is_motion | ((sample_after - sample_before) * channel.interval < _MAX_LOAD_SECONDS)
+    is_within_trial = channel.trial_of(sample_before) == channel.trial_of(sample_after)
+    is_deep = depth > np.maximum(ABRUPT * nearby_step, least_depth)
+    is_measured = channel.is_motion | (nearby_step > 0)  # a commanded load may go from one level to 0 and back
+    is_sure = is_brief & is_within_trial & is_deep & is_measured
+
+    if not is_sure.any():
+        return is_false
+    if magnitudes.min() > least_depth:
         return is_zero
-    are_too_many = is_zero.sum() > 3 * np.count_nonzero(np.abs(rest) == np.abs(rest).min())
-    chosen, edges = before[is_brief if are_too_many else sure], np.zeros(len(is_zero), dtype=int)
-    edges[at[chosen] + 1], edges[at[chosen + 1]] = 1, -1
-    return np.cumsum(edges) > 0
+    is_too_common = is_zero.sum() > _TOO_COMMON * np.count_nonzero(magnitudes == magnitudes.min())
+    is_false_run = is_brief if is_too_common else is_sure
+    for before, after in zip(sample_before[is_false_run], sample_after[is_false_run], strict=True):
+        is_false[before + 1 : after] = True
+    return is_false
