@@ -1,4 +1,4 @@
-"""The one data model behind every reader and the simulator."""
+"""The `Recording`: the one data model that every reader and the simulator produce."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _UNITS = {"position": "m", "angle": "rad", "force": "N", "torque": "N m"}
+_LASTING_DAMAGE = ("dead_channel", "prefiltered")  # the warning codes of damage that reading cannot leave out
+_MAX_SAMPLE_RATIO = 1.5  # a covariate with more samples than this, for each of the motion's, does not fit in its table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,25 +30,32 @@ class Recording:
     """Trials in SI, with the force on the hand: what `read` and `simulate` return, and what `fit` takes.
 
     Attributes:
+        trials: The trials to use.
         setup: The `Setup` whose [model] and [fit] a fit starts from.
         warnings: Each `Notice` that was raised in reading.
+        inputs: The SHA-256 of each file that was read, by its path.
+        excluded: The trials that the setup leaves out, or that are too damaged to use.
+        corrections: What was done to the force, in words.
     """
 
     trials: tuple[Trial, ...]
     setup: Setup
     warnings: tuple[Notice, ...] = ()
-    inputs: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of each file that was read
+    inputs: Mapping[str, str] = field(default_factory=dict)
     excluded: tuple[Trial, ...] = ()
-    corrections: tuple[str, ...] = ()  # what was done to the force, in words
+    corrections: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        first: dict[str, Trial] = {}
+        """Refuse trials that differ in the number of axes of a signal."""
+        first_with_signal: dict[str, Trial] = {}
         for trial in self.trials:
             for name, values in trial.signals.items():
-                if (other := first.setdefault(name, trial)).signals[name].shape[1] != values.shape[1]:
+                first = first_with_signal.setdefault(name, trial)
+                expected_axes = first.signals[name].shape[1]
+                if values.shape[1] != expected_axes:
                     raise ArmidError(
-                        f"{trial.place}: its {name} has {values.shape[1]} columns, and that of {other.place} has "
-                        f"{other.signals[name].shape[1]}. Name the missing one under [columns], or read the files apart."
+                        f"{trial.place}: its {name} has {values.shape[1]} columns, and that of {first.place} has "
+                        f"{expected_axes}. Name the missing one under [columns], or read the files apart."
                     )
 
     def __repr__(self) -> str:
@@ -56,53 +65,47 @@ class Recording:
     def _repr_html_(self) -> str:
         import pandas as pd
 
-        def row(trial: Trial) -> dict[str, object]:
-            spans = {
-                f"{name} range, {_UNITS[name]}": np.ptp(values, axis=0).max()
-                for name, values in trial.signals.items()
-                if name in _UNITS
-            }
-            rate = 1 / trial.step if len(trial.time) > 1 else np.nan
-            return {**trial.labels, "duration, s": np.ptp(trial.time), "rate, Hz": rate, **spans}
-
-        table = pd.DataFrame(map(row, self.trials), index=pd.Index(distinct_names(self.trials), name="trial"))
-        excluded = f"Excluded: trial {listing(trial.name for trial in self.excluded)}." * bool(self.excluded)
-        return html_table(repr(self)[1:-1], table, self.warnings, excluded)
+        index = pd.Index(distinct_names(self.trials), name="trial")
+        table = pd.DataFrame([_summarise_trial(trial) for trial in self.trials], index=index)
+        title = repr(self).strip("<>")
+        note = f"Excluded: trial {listing(trial.name for trial in self.excluded)}." if self.excluded else ""
+        return html_table(title, table, self.warnings, note)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of every trial's load and motion, with the excluded ones marked."""
+        """Return a matplotlib figure of every trial's load and motion, with the excluded ones marked."""
         from armid.reporting.overviews import recording_figure
 
         return recording_figure(self)
 
     @property
     def lasting_damage(self) -> str | None:
-        """The code of a damage that could not be left out, and that any flaw or departure would only stand in for."""
-        return next((notice.code for notice in self.warnings if notice.code in ("dead_channel", "prefiltered")), None)
+        """The warning code of damage that could not be left out, and that a fitted effect would only stand in for."""
+        for notice in self.warnings:
+            if notice.code in _LASTING_DAMAGE:
+                return notice.code
+        return None
 
     def to_frame(self) -> "pd.DataFrame":
-        """The recording table as a DataFrame: a row per sample, in s, m, rad, N and N m."""
+        """Return the recording table as a DataFrame: a row per sample, in s, m, rad, N and N m."""
         import pandas as pd
 
         trials = self.trials
-        lengths = [len(trial.time) for trial in trials]
-
-        def repeated(values: Sequence[object], kind: type) -> Array:
-            return np.repeat(np.array(values, dtype=kind), lengths)
-
-        table = {"trial": repeated(distinct_names(trials), object), "time": np.concatenate([t.time for t in trials])}
+        table = {
+            "trial": _repeat_for_samples(distinct_names(trials), trials, object),
+            "time": np.concatenate([trial.time for trial in trials]),
+        }
         for label in LABELS:
             if any(label in trial.labels for trial in trials):
-                table[label] = repeated([trial.labels.get(label, "") for trial in trials], object)
-        for signal, names in SIGNALS.items():
-            width = next((trial.signals[signal].shape[1] for trial in trials if signal in trial.signals), 0)
-            if width and (signal not in VERTICAL or "z" in self.setup.model.axes):
-                values = [trial.signals.get(signal, np.full((len(trial.time), width), np.nan)) for trial in trials]
-                table.update(zip(names, np.concatenate(values).T, strict=False))
-        for name in (name for name in self.setup.model.columns if any(name in trial.others for trial in trials)):
-            table[name] = np.concatenate([_on_its_clock(trial, name) for trial in trials])
-        for event in dict.fromkeys(event for trial in trials for event in trial.events):
-            table[EVENT_PREFIX + event] = repeated([trial.events.get(event, np.nan) for trial in trials], float)
+                table[label] = _repeat_for_samples([trial.labels.get(label, "") for trial in trials], trials, object)
+        for signal in SIGNALS:
+            if signal not in VERTICAL or "z" in self.setup.model.axes:
+                table.update(_signal_columns(trials, signal))
+        for name in self.setup.model.columns:
+            if any(name in trial.others for trial in trials):
+                table[name] = np.concatenate([_covariate_at_samples(trial, name) for trial in trials])
+        for event in _event_names(trials):
+            times = [trial.events.get(event, np.nan) for trial in trials]
+            table[EVENT_PREFIX + event] = _repeat_for_samples(times, trials, float)
         return pd.DataFrame(table)
 
     def save(self, path: PathLike) -> None:
@@ -111,23 +114,59 @@ class Recording:
         Args:
             path: The CSV file.
         """
-        if any(trial.arm != self.trials[0].arm for trial in self.trials):
+        arm = self.trials[0].arm
+        if any(trial.arm != arm for trial in self.trials):
             raise ArmidError(f"{path}: the trials have different [arm] geometry, and a table has one. Save them apart.")
-        write_table(self.to_frame(), replace(self.setup, arm=self.trials[0].arm), Path(path), self.inputs)
+        write_table(self.to_frame(), replace(self.setup, arm=arm), Path(path), self.inputs)
 
 
-def _on_its_clock(trial: Trial, name: str) -> Array:
+def _summarise_trial(trial: Trial) -> dict[str, object]:
+    """Return the trial's row in a notebook's table: its labels, duration and rate, and the range of each signal."""
+    row: dict[str, object] = dict(trial.labels)
+    row["duration, s"] = np.ptp(trial.time)
+    row["rate, Hz"] = 1 / trial.step if len(trial.time) > 1 else np.nan
+    for name, values in trial.signals.items():
+        if name in _UNITS:
+            row[f"{name} range, {_UNITS[name]}"] = np.ptp(values, axis=0).max()
+    return row
+
+
+def _repeat_for_samples(values: Sequence[object], trials: Sequence[Trial], dtype: type) -> Array:
+    """Return a column in which each trial's one value stands in all its rows."""
+    return np.repeat(np.array(values, dtype=dtype), [len(trial.time) for trial in trials])
+
+
+def _signal_columns(trials: Sequence[Trial], signal: str) -> dict[str, Array]:
+    """Return a column for each recorded axis of the signal, with NaN in the trials that lack it."""
+    recorded = [trial.signals[signal] for trial in trials if signal in trial.signals]
+    if not recorded:
+        return {}
+    axes = recorded[0].shape[1]
+    blocks = [trial.signals.get(signal, np.full((len(trial.time), axes), np.nan)) for trial in trials]
+    return dict(zip(SIGNALS[signal], np.concatenate(blocks).T, strict=False))
+
+
+def _covariate_at_samples(trial: Trial, name: str) -> Array:
     if name not in trial.others:
         return np.full(len(trial.time), np.nan)
-    if len(trial.others[name][0]) > 1.5 * len(trial.time):
+    times, values = trial.others[name]
+    if len(times) > _MAX_SAMPLE_RATIO * len(trial.time):
         raise ArmidError(
             f"{trial.place}: '{name}' is sampled faster than the motion, and one table would lose that. Fit the file itself."
         )
-    return np.interp(trial.time, *trial.others[name])
+    return np.interp(trial.time, times, values)
+
+
+def _event_names(trials: Sequence[Trial]) -> list[str]:
+    """Return the name of each event once, in the order of first appearance."""
+    names: list[str] = []
+    for trial in trials:
+        names += [name for name in trial.events if name not in names]
+    return names
 
 
 def distinct_names(trials: Sequence[Trial]) -> list[str]:
-    """A different name for each trial: its own, or with its file or its number in front where names repeat."""
+    """Return a different name for each trial. Where names repeat, each gets its file or else its number in front."""
     names = [trial.name for trial in trials]
     if len(set(names)) < len(names):
         names = [f"{Path(trial.source).stem}:{trial.name}" for trial in trials]
