@@ -1,3 +1,5 @@
+"""Correcting the force sensor, calibrating it from an empty handle, and selecting trials."""
+
 import json
 from pathlib import Path
 
@@ -12,6 +14,7 @@ FAULTS = {"measurement.handle_mass": 0.35, "measurement.force_delay": 0.0033, "m
 
 
 def turned(table, angle):
+    """Return the table as a sensor would read it that is turned by this angle in rad."""
     force = (table["fx"] + 1j * table["fy"]).to_numpy() * np.exp(-1j * np.asarray(angle))
     return table.assign(fx=force.real, fy=force.imag)
 
@@ -41,22 +44,19 @@ def test_a_sensor_on_the_robots_link_and_away_from_the_grip():
     angle = armid.mechanics.inverse_kinematics(table[["x", "y"]], links).sum(axis=1)
     on_link = turned(table, angle + 0.1)
     sensor = {"rotation_deg": np.degrees(0.1)}
-    assert (
-        worst_error(
-            fit_table(
-                on_link, {"sensor": sensor | {"on_link": True}, "robot": {"base": [0.1, 1.1], "lengths": [0.4, 0.45]}}
-            )
-        )
-        < 0.005
-    )
+    robot = {"base": [0.1, 1.1], "lengths": [0.4, 0.45]}
+    assert worst_error(fit_table(on_link, {"sensor": sensor | {"on_link": True}, "robot": robot})) < 0.005
     wrench = on_link.assign(sensor_angle=angle, moment=0.05 * on_link["fy"] - 0.02 * on_link["fx"])
     assert worst_error(fit_table(wrench, {"sensor": sensor | {"offset": [0.05, 0.02]}})) < 0.005
     assert worst_error(fit_table(wrench, {"sensor": sensor})) > 0.05
 
 
 def shaken_handle(seed):
-    random, time = np.random.default_rng(seed), np.arange(3000) / 500
-    omega, weights = 2 * np.pi * np.array([0.9, -1.3, 2.1, -2.9, 3.7]), np.array([0.02, 0.01j, 0.006, 0.004, -0.003j])
+    """Return an empty handle of 0.5 kg, whose force is 11 ms early, turned by 0.4 rad, and biased by 1 N in x."""
+    random = np.random.default_rng(seed)
+    time = np.arange(3000) / 500
+    omega = 2 * np.pi * np.array([0.9, -1.3, 2.1, -2.9, 3.7])
+    weights = np.array([0.02, 0.01j, 0.006, 0.004, -0.003j])
     hand = np.exp(1j * np.outer(time, omega)) @ weights + 2e-5 * random.normal(size=(3000, 2)) @ [1, 1j]
     force = 0.5 * np.exp(0.4j) * np.exp(1j * np.outer(time + 0.011, omega)) @ (-weights * omega**2) + 1
     force += 0.1 * random.normal(size=(3000, 2)) @ [1, 1j]
@@ -64,11 +64,12 @@ def shaken_handle(seed):
 
 
 def test_calibration_intervals_cover():
-    truth, hits = [0.5, -0.011, -np.degrees(0.4), 1, 0], []
+    truth = [0.5, -0.011, -np.degrees(0.4), 1, 0]
+    hits = []
     for seed in range(20):
-        found = armid.calibrate(shaken_handle(seed))
-        hits += list((found.table()["low"] < truth) & (truth < found.table()["high"]))
-    assert (found.force_on, found.warnings) == ("hand", ())
+        calibration = armid.calibrate(shaken_handle(seed))
+        hits += list((calibration.table()["low"] < truth) & (truth < calibration.table()["high"]))
+    assert (calibration.force_on, calibration.warnings) == ("hand", ())
     assert 0.87 <= np.mean(hits) < 1
     with pytest.raises(armid.ArmidError, match="does not follow"):
         armid.calibrate(shaken_handle(0).assign(fx=np.arange(3000) % 7, fy=0.0))

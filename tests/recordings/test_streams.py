@@ -17,12 +17,14 @@ SIGNALS = [*MOTION, *FORCE]
 
 @pytest.fixture(scope="module")
 def long():
+    """One clean trial of 3,000 samples at 500 Hz."""
     plan = design({"measurement.rate": 500}, kind="stochastic", duration=6, repeats=1, waveforms=1, amplitude=3)
     return armid.simulate(plan).to_frame()[["time", *SIGNALS, *COMMAND]]
 
 
 @pytest.fixture(scope="module")
 def pushes():
+    """24 clean trials of 800 samples at 1 kHz, each with a push at 0.15 s."""
     return armid.simulate(design({"measurement.command": False})).to_frame()
 
 
@@ -31,9 +33,10 @@ def read(table, **setup):
 
 
 def assert_same(recording, table, warned=(), tolerance=1e-9):
-    found = recording.to_frame()
-    assert np.allclose(found["time"] - found["time"][0], table["time"] - table["time"].iloc[0], atol=2e-6)
-    assert np.allclose(found[SIGNALS], table[SIGNALS], atol=tolerance)
+    """Assert that the recording has the table's samples, and just the `warned` codes."""
+    actual = recording.to_frame()
+    assert np.allclose(actual["time"] - actual["time"][0], table["time"] - table["time"].iloc[0], atol=2e-6)
+    assert np.allclose(actual[SIGNALS], table[SIGNALS], atol=tolerance)
     assert codes(recording) == set(warned)
 
 
@@ -41,6 +44,7 @@ def dated(seconds, start="2024-03-01 23:59:57"):
     return pd.Timestamp(start) + pd.to_timedelta((seconds * 1e6).round(), unit="us")
 
 
+# Each case has the stamps as a function of the true time, the setup, and the expected warnings.
 CLOCKS = {
     "nanoseconds": (lambda t: (t * 1e9).round().astype("int64") + 17 * 10**17, {"units": {"time": "ns"}}, ()),
     "nanoseconds by their size": (lambda t: (t * 1e9).round().astype("int64") + 17 * 10**17, {}, ["assumed"]),
@@ -89,25 +93,31 @@ def test_a_repeated_row_is_one_row_and_late_samples_are_no_gap(long):
     assert not read(long.assign(time=long["time"] + late.cumsum())).warnings
 
 
-def smooth_log():
-    """Known functions of time, so that any clock can sample them."""
-    return lambda time: {"x": 0.1 + 0.01 * np.sin(20 * time), "y": 0.5 + 0.01 * np.cos(31 * time)}, lambda time: {
-        "fx": 3 * np.sin(25 * time),
-        "fy": 2 * np.cos(17 * time),
-    }
+def known_motion(time):
+    """Return the motion as a known function of time, so that any clock can sample it."""
+    return pd.DataFrame({"x": 0.1 + 0.01 * np.sin(20 * time), "y": 0.5 + 0.01 * np.cos(31 * time)})
+
+
+def known_force(time):
+    return pd.DataFrame({"fx": 3 * np.sin(25 * time), "fy": 2 * np.cos(17 * time)})
 
 
 def assert_on_one_clock(recording, rate):
-    found = recording.to_frame()
-    motion, force = (pd.DataFrame(own(found["time"])) for own in smooth_log())
-    assert np.allclose(found[SIGNALS], motion.join(force), atol=2e-5)
-    assert len(found) == pytest.approx(2 * rate, abs=12)
+    actual = recording.to_frame()
+    expected = known_motion(actual["time"]).join(known_force(actual["time"]))
+    assert np.allclose(actual[SIGNALS], expected, atol=2e-5)
+    assert len(actual) == pytest.approx(2 * rate, abs=12)
     assert not recording.warnings
 
 
 def topics(rates=(250, 1000)):
-    times = (np.arange(2 * rate) / rate + start for rate, start in zip(rates, (0, 0.0037), strict=True))
-    return [pd.DataFrame({"time": time, **own(time)}) for time, own in zip(times, smooth_log(), strict=True)]
+    """Return two seconds of motion and of force, each at its rate. The force starts 3.7 ms later."""
+    motion_rate, force_rate = rates
+    motion_time = np.arange(2 * motion_rate) / motion_rate
+    force_time = np.arange(2 * force_rate) / force_rate + 0.0037
+    pose = pd.DataFrame({"time": motion_time}).join(known_motion(motion_time))
+    wrench = pd.DataFrame({"time": force_time}).join(known_force(force_time))
+    return pose, wrench
 
 
 @pytest.mark.parametrize("rates", [(250, 1000), (500, 500), (1000, 300)])
@@ -138,14 +148,17 @@ def test_files_that_hold_different_signals_are_joined(tmp_path):
 
 
 def joined(pushes, **columns):
+    """Return the trials as one continuous log, with these further columns."""
     return pushes[SIGNALS].assign(time=np.arange(len(pushes)) / 1000, **columns)
 
 
 def test_a_recording_joined_and_cut_again_fits_as_before(pushes, tmp_path):
-    log, before = joined(pushes, TTL=pushes["time"].between(0.1495, 0.17) * 1), fit_table(pushes)
+    log = joined(pushes, TTL=pushes["time"].between(0.1495, 0.17).astype(int))
+    before = fit_table(pushes)
     for trigger in ("TTL", "onset"):
         recording = read(log, trials={"trigger": trigger, "cut": [-0.15, 0.65]})
-        after, labels = armid.fit(recording), [trial.labels["perturbation"] for trial in recording.trials]
+        after = armid.fit(recording)
+        labels = [trial.labels["perturbation"] for trial in recording.trials]
         assert after.method == "iv"
         assert pd.factorize(pd.Series(labels))[0].tolist() == pd.factorize(pushes["perturbation"][::800])[0].tolist()
         assert np.abs((after.params - before.params) / before.bse).max() < 1
@@ -159,20 +172,22 @@ def test_a_recording_joined_and_cut_again_fits_as_before(pushes, tmp_path):
 
 @pytest.mark.parametrize("kind", ["codes", "voltage", "event", "markers", "one marker", "labels"])
 def test_every_kind_of_trigger(pushes, kind):
-    on, first = pushes["time"].between(0.1495, 0.17), pushes["time"].between(0.1495, 0.1505)
-    codes_, onsets = pd.factorize(pushes["perturbation"])[0] + 1, np.arange(len(pushes)) // 800 * 0.8 + 0.15
+    on = pushes["time"].between(0.1495, 0.17)
+    first = pushes["time"].between(0.1495, 0.1505)
+    push_codes = pd.factorize(pushes["perturbation"])[0] + 1
+    onsets = np.arange(len(pushes)) // 800 * 0.8 + 0.15
     trigger, columns = {
-        "codes": ("TTL", {"TTL": on * codes_}),
+        "codes": ("TTL", {"TTL": on * push_codes}),
         "voltage": ("TTL", {"TTL": 5 * on + 0.05 * np.random.default_rng(0).standard_normal(len(on))}),
         "event": ("go", {"event:go": onsets}),
         "markers": ("note", {"note": pushes["perturbation"].where(first)}),
         "one marker": ("push", {"note": np.where(first, "push", np.where(pushes["time"] == 0.6, "rest", ""))}),
-        "labels": ("TTL", {"TTL": on * 1, "perturbation": pushes["perturbation"]}),
+        "labels": ("TTL", {"TTL": on.astype(int), "perturbation": pushes["perturbation"]}),
     }[kind]
     recording = read(joined(pushes, **columns), trials={"trigger": trigger, "exclude": [24]})
     assert [trial.events["trigger"] for trial in recording.trials] == pytest.approx(0.15 + 0.8 * np.arange(23))
     assert np.array_equal(recording.to_frame()[SIGNALS], pushes[SIGNALS][:-800])
-    assert (pd.factorize(recording.to_frame()["perturbation"])[0] + 1).tolist() == codes_[:-800].tolist()
+    assert (pd.factorize(recording.to_frame()["perturbation"])[0] + 1).tolist() == push_codes[:-800].tolist()
     assert ("assumed" in codes(recording)) == (kind in ("voltage", "event", "one marker"))
 
 
@@ -187,7 +202,7 @@ def test_every_kind_of_trigger(pushes, kind):
 )
 def test_a_cut_that_cannot_be_made(pushes, trials, cause):
     with pytest.raises(armid.ArmidError, match=cause):
-        read(joined(pushes, TTL=pushes["time"].between(0.15, 0.17) * 1, idle=0), trials=trials)
+        read(joined(pushes, TTL=pushes["time"].between(0.15, 0.17).astype(int), idle=0), trials=trials)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +221,10 @@ def test_damage_is_named_with_its_channel_and_time_and_left_out(long, rows, colu
     damaged.loc[rows, columns] = long.loc[rows[0] - 1, columns].to_numpy() if value is None else value
     recording = read(damaged)
     assert any(place in notice.message for notice in recording.warnings)
-    assert_same(recording, long.drop(index=[*rows, *[rows[0] - 1] * (value is None)]).reset_index(drop=True), [code])
+    lost_rows = list(rows)
+    if value is None:  # the sample whose value is repeated goes too
+        lost_rows.append(rows[0] - 1)
+    assert_same(recording, long.drop(index=lost_rows).reset_index(drop=True), [code])
 
 
 def test_a_trial_without_force_is_excluded_and_a_lasting_jump_parts_its_trial(pushes):
@@ -222,7 +240,8 @@ def test_a_trial_without_force_is_excluded_and_a_lasting_jump_parts_its_trial(pu
     ("columns", "every", "resolution"), [(FORCE, 10, 0), (FORCE, 4, 0.05), (MOTION, 1000 / 240, 0)]
 )
 def test_held_samples_are_interpolated(pushes, columns, every, resolution):
-    held, updates = pushes.copy(), np.ceil(np.floor(np.arange(800) / every) * every - 1e-9).astype(int)
+    held = pushes.copy()
+    updates = np.ceil(np.floor(np.arange(800) / every) * every - 1e-9).astype(int)
     held[columns] = pushes[columns].to_numpy().reshape(24, 800, 2)[:, updates].reshape(-1, 2)
     held[columns] = (held[columns] / resolution).round() * resolution if resolution else held[columns]
     fit, clean = fit_table(held), fit_table(pushes)
@@ -240,13 +259,13 @@ def test_a_dead_axis_is_named_and_not_corrected_as_a_turned_sensor(pushes, level
     assert "see dead_channel" in message(fit, "not_physical")
 
 
-@pytest.mark.parametrize(("columns", "named"), [(MOTION, "position"), (FORCE, "force"), (SIGNALS, None)])
+@pytest.mark.parametrize(("columns", "named"), [(MOTION, ["position"]), (FORCE, ["force"]), (SIGNALS, [])])
 def test_one_signal_filtered_and_the_other_not(pushes, columns, named):
     filtered = pushes.copy()
     filtered[columns] = signal.filtfilt(
         *signal.butter(2, 0.04), pushes[columns].to_numpy().reshape(24, 800, -1), axis=1
     ).reshape(len(pushes), -1)
-    assert [notice.message.split(" was ")[0].split()[-1] for notice in read(filtered).warnings] == [named] * bool(named)
+    assert [notice.message.split(" was ")[0].split()[-1] for notice in read(filtered).warnings] == named
 
 
 def test_a_load_in_volts_needs_its_scale(long):
@@ -269,6 +288,8 @@ def noise(size, level, seed=0):
     return level * np.random.default_rng(seed).standard_normal(size)
 
 
+# Each case has the column, the setup's trigger, and words of the expected warning. The column is a function of whether
+# the push is on, whether it is its first sample, and its code.
 TRIGGERS = {
     "an inverted line": (lambda on, first, code: 1 - on, "TTL", "rest at 1"),
     "an inverted voltage": (lambda on, first, code: 5 - 5 * on + noise(len(on), 0.02), "TTL", "rest at 5"),
@@ -286,12 +307,17 @@ TRIGGERS = {
 
 @pytest.mark.parametrize("case", TRIGGERS)
 def test_a_trigger_fires_when_the_push_begins(pushes, case):
-    (column, trigger, assumed), code = TRIGGERS[case], pd.factorize(pushes["perturbation"])[0] + 1
-    on, first = (pushes["time"].between(0.1495, last) * 1 for last in (0.17, 0.1505))
+    column, trigger, assumed = TRIGGERS[case]
+    code = pd.factorize(pushes["perturbation"])[0] + 1
+    on = pushes["time"].between(0.1495, 0.17).astype(int)
+    first = pushes["time"].between(0.1495, 0.1505).astype(int)
     recording = read(joined(pushes, TTL=column(on, first, code)), trials={"trigger": trigger})
     assert [trial.events["trigger"] for trial in recording.trials] == pytest.approx(0.15 + 0.8 * np.arange(24))
     assert (pd.factorize(recording.to_frame()["perturbation"])[0] + 1).tolist() == code.tolist()
-    assert assumed in message(recording, "assumed") if assumed else "TTL=" not in message(recording, "assumed")
+    if assumed:
+        assert assumed in message(recording, "assumed")
+    else:
+        assert "TTL=" not in message(recording, "assumed")
 
 
 @pytest.mark.parametrize(("start", "pace"), [(60000, 1), (0, 1.004)])
@@ -308,7 +334,8 @@ def test_every_trial_keeps_its_own_events_on_a_clock_that_wraps_or_drifts(pushes
 
 
 def test_random_steps_are_no_pushes_to_cut_at_but_held_loads_are():
-    time, random = np.arange(12000) / 200, np.random.default_rng(0)
+    time = np.arange(12000) / 200
+    random = np.random.default_rng(0)
     held = np.concatenate([np.repeat([0, 1], [random.integers(150, 300), 160]) for _ in range(40)])[: len(time)]
     for load, proposed in ((np.repeat(random.choice([-1, 1], 300), 40), False), (held, True)):
         table = pd.DataFrame({"time": time, "q1": 0.1 * np.sin(time), "tau1": load + noise(len(time), 0.01)})
@@ -354,9 +381,10 @@ def test_samples_that_other_streams_lack_are_not_dropped_in_silence(long):
     short = long.copy()
     short.loc[1000:, FORCE] = np.nan
     assert "fx and fy from 0 to 1.998 s" in message(read(short), "gap")
-    own = long.assign(ForceTime=long["time"])
-    own.loc[2000:, ["time", *MOTION]] = np.nan
-    assert "1000 rows have command1 and command2 but no time" in message(read(own, clocks={"fx": "ForceTime"}), "gap")
+    two_clocks = long.assign(ForceTime=long["time"])
+    two_clocks.loc[2000:, ["time", *MOTION]] = np.nan
+    recording = read(two_clocks, clocks={"fx": "ForceTime"})
+    assert "1000 rows have command1 and command2 but no time" in message(recording, "gap")
 
 
 def test_joined_files_may_wrap_name_their_clocks_apart_and_bring_markers(tmp_path):
@@ -369,15 +397,16 @@ def test_joined_files_may_wrap_name_their_clocks_apart_and_bring_markers(tmp_pat
         )
     recording = read(tmp_path, units={"time": "ms"}, clocks={"fx": "stamp"}, trials={"trigger": "go", "cut": [0, 0.5]})
     assert [trial.events["trigger"] for trial in recording.trials] == pytest.approx([65.9, 66.6])
-    found = recording.to_frame()
-    assert np.allclose(found["fx"], smooth_log()[1](found["time"] - 65.4)["fx"], atol=2e-5)
+    actual = recording.to_frame()
+    assert np.allclose(actual["fx"], known_force(actual["time"] - 65.4)["fx"], atol=2e-5)
 
 
 def test_joined_files_of_trials_need_their_labels_only_once(pushes, tmp_path):
     few = pushes[:2400]
     few[["trial", "time", "perturbation", *MOTION]].to_csv(tmp_path / "pose.csv", index=False)
     few[["trial", "time", *FORCE]].to_csv(tmp_path / "wrench.csv", index=False)
-    assert_same(recording := read(tmp_path), few)
+    recording = read(tmp_path)
+    assert_same(recording, few)
     assert recording.to_frame()["perturbation"].tolist() == few["perturbation"].tolist()
 
 
@@ -422,10 +451,11 @@ def test_what_a_logger_writes_for_a_missing_sample_is_left_out(long, rows, colum
 def test_a_knock_that_dies_away_is_left_out(long):
     knocked = long.copy()
     knocked.loc[1500:1529, "fx"] += 400 * np.exp(-np.arange(30) / 3)
-    found = (recording := read(knocked)).to_frame()
+    recording = read(knocked)
+    actual = recording.to_frame()
     assert "fx jumps in trial 1 from 3 to" in message(recording, "spike")
-    assert len(found) > len(long) - 30
-    assert np.abs(found["fx"] - np.interp(found["time"], long["time"], long["fx"])).max() < 4
+    assert len(actual) > len(long) - 30
+    assert np.abs(actual["fx"] - np.interp(actual["time"], long["time"], long["fx"])).max() < 4
 
 
 def test_a_force_that_dies_to_its_noise_is_left_out(pushes):
@@ -446,7 +476,7 @@ def test_pushes_in_blocks_along_one_axis_and_encoders_are_no_damage():
     for drive, directions in (("force", 3), ("position", 2)):
         quiet = {"measurement.rate": 500, "measurement.position_noise": 0}
         table = armid.simulate(design(quiet, drive=drive, directions=directions, repeats=4, rise=0.1)).to_frame()
-        table = pd.concat(own for _, own in table.groupby("perturbation"))
+        table = pd.concat(block for _, block in table.groupby("perturbation"))
         radius = (np.hypot(table["x"], table["y"]) / 7e-5).round() * 7e-5
         angle = (np.arctan2(table["y"], table["x"]) / 2e-4).round() * 2e-4
         assert not read(table.assign(x=radius * np.cos(angle), y=radius * np.sin(angle))).warnings
@@ -454,22 +484,25 @@ def test_pushes_in_blocks_along_one_axis_and_encoders_are_no_damage():
 
 @pytest.mark.parametrize("uneven", [True, False])
 def test_samples_held_unevenly_or_from_some_time_on_are_interpolated(long, uneven):
-    updates = (
-        np.append(0, np.cumsum(1 + np.random.default_rng(0).poisson(3, 1000))) if uneven else np.r_[:1200, 1200:3000:5]
-    )
+    if uneven:
+        updates = np.append(0, np.cumsum(1 + np.random.default_rng(0).poisson(3, 1000)))
+        expected = "updated at only 12"
+    else:
+        updates = np.r_[:1200, 1200:3000:5]
+        expected = "100 Hz in a log of 500 Hz, beginning in trial 1 at 2.4 s"
     held = long.copy()
     held[FORCE] = long[FORCE].to_numpy()[updates[np.searchsorted(updates, long.index, "right") - 1]]
     recording = read(held)
-    assert ("updated at only 12" if uneven else "100 Hz in a log of 500 Hz, beginning in trial 1 at 2.4 s") in message(
-        recording, "held_samples"
-    )
-    errors = [(own[FORCE] - long[FORCE])[1800:].to_numpy().std() for own in (recording.to_frame(), held)]
-    assert errors[0] < 0.16 < errors[1] / 2
+    assert expected in message(recording, "held_samples")
+    repaired_error = (recording.to_frame()[FORCE] - long[FORCE])[1800:].to_numpy().std()
+    held_error = (held[FORCE] - long[FORCE])[1800:].to_numpy().std()
+    assert repaired_error < 0.16 < held_error / 2
 
 
 def test_a_held_force_that_dies_is_named_for_both(long):
     held = long.copy()
-    held[FORCE] = long[FORCE].to_numpy()[long.index // 5 * 5] * (long.index < 2500)[:, None]
+    held[FORCE] = long[FORCE].to_numpy()[long.index // 5 * 5]
+    held.loc[2500:, FORCE] = 0.0
     recording = read(held)
     assert codes(recording) == {"held_samples", "dropout"}
     assert len(recording.trials[0].time) == 2500
