@@ -263,6 +263,10 @@ def _group_channels(segment: RawSegment) -> list[list[_ChannelKey]]:
 def _interpolate_to_one_clock(segment: RawSegment, streams: list[_Stream], notices: list[Notice]) -> _Stream:
     """Return all channels as one stream, wherever all were recorded. Those that give the clock come first."""
     measured = [stream for stream in streams if stream.is_measured]
+    if not measured:
+        raise ArmidError(
+            f"{segment.trial.place}: the motion and the load are blank throughout. Drop the trial with [trials] exclude."
+        )
     base = _choose_base(measured)
     channels = list(base.channels)
     blocks = [base.values]

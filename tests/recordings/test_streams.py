@@ -387,6 +387,14 @@ def test_samples_that_other_streams_lack_are_not_dropped_in_silence(long):
     assert "1000 rows have command1 and command2 but no time" in message(recording, "gap")
 
 
+def test_a_blank_trial_among_several_clocks_is_named_and_can_be_excluded(pushes):
+    table = pushes.assign(ForceTime=pushes["time"])
+    table.loc[table["trial"] == "2", SIGNALS] = np.nan
+    with pytest.raises(armid.ArmidError, match="trial 2: the motion and the load are blank throughout"):
+        read(table, clocks={"fx": "ForceTime"})
+    assert len(read(table, clocks={"fx": "ForceTime"}, trials={"exclude": [2]}).trials) == 23
+
+
 def test_joined_files_may_wrap_name_their_clocks_apart_and_bring_markers(tmp_path):
     pose, wrench = topics()
     notes = pd.DataFrame({"time": [0.5, 1.2], "note": "go"})
