@@ -1,7 +1,8 @@
-"""What a file knows of the robot that wrote it."""
+"""The robot as a recording's file describes it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from armid.mechanics.arm import Arm
 from armid.setup import Setup
@@ -9,9 +10,15 @@ from armid.setup import Setup
 
 @dataclass(frozen=True, eq=False)
 class StatedRig:
-    """What a KINARM's file knows of its robot. `links` is set for an end-point robot, whose angles are its own.
+    """What a KINARM's file says of its robot.
 
-    Those angles are counted as an arm's on the robot's side, whichever way its elbow bends: `clockwise` says which.
+    Attributes:
+        arm: The subject's arm: its side, and for an exoskeleton its geometry.
+        motors: Whether the load is the motors' torque, and not a force sensor's reading.
+        inertia: The linkage's inertial parameters in kg m², or none if the file lacks them.
+        links: The geometry of an end-point robot, and None for an exoskeleton. The recorded angles are then the
+            robot's. They are counted as an arm's on the robot's side, whichever way its elbow bends.
+        clockwise: Whether that elbow bends clockwise.
     """
 
     arm: Arm
@@ -22,22 +29,21 @@ class StatedRig:
 
     @property
     def description(self) -> str:
+        """The words that follow the format's name, such as ", left exoskeleton with motor torques"."""
         kind = "end-point robot" if self.links else "exoskeleton"
-        return f", {self.arm.side} {kind} with {'motor torques' if self.motors else 'a force sensor'}"
+        load = "motor torques" if self.motors else "a force sensor"
+        return f", {self.arm.side} {kind} with {load}"
 
     def applied_to(self, setup: Setup) -> Setup:
-        """`setup` with the file's facts: its conventions, and the geometry that the setup leaves unset."""
-        links = {}
+        """Return `setup` with the file's conventions, and with the file's geometry wherever the setup gives none."""
+        changes: dict[str, Any] = {}
         if self.links and self.links.shoulder and not setup.robot.links:
-            elbow = "clockwise" if self.clockwise else "counter-clockwise"
-            links = {"robot.base": self.links.origin, "robot.lengths": self.links.lengths, "robot.elbow": elbow}
-        return setup.changed(
-            links
-            | {
-                "arm": setup.arm.completed_by(self.arm),
-                "recording.angles": "relative",
-                "sensor.force_on": "hand" if self.motors else "handle",
-                "robot.motors": self.motors,
-                "robot.inertia": setup.robot.inertia or self.inertia,
-            }
-        )
+            changes["robot.base"] = self.links.origin
+            changes["robot.lengths"] = self.links.lengths
+            changes["robot.elbow"] = "clockwise" if self.clockwise else "counter-clockwise"
+        changes["arm"] = setup.arm.completed_by(self.arm)
+        changes["recording.angles"] = "relative"
+        changes["sensor.force_on"] = "hand" if self.motors else "handle"
+        changes["robot.motors"] = self.motors
+        changes["robot.inertia"] = setup.robot.inertia or self.inertia
+        return setup.changed(changes)

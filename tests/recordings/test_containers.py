@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import armid
-from armid.recordings.formats.streams import Stream, joined
+from armid.recordings.formats.streams import Stream, join_streams
 from armid.recordings.reading import Reading
 from tests.support import codes, message
 
@@ -54,7 +54,7 @@ def test_joining_loses_no_sample_and_mixes_no_runs():
 
     notices = []
     streams = [stream("a", [0, 1, 1, 3, 2]), stream("b", [1, 2.5]), stream("reset", [*range(20), *range(20)])]
-    sheet = joined(streams, "file", [], notices)
+    sheet = join_streams(streams, "file", [], notices)
     expected = [[0, 1, 1, 2, 2.5, 3], [0, 1, 2, 4, np.nan, 3], [np.nan, 0, np.nan, np.nan, 1, np.nan]]
     assert np.array_equal([sheet.numbers(at) for at in range(len(sheet.names))], expected, equal_nan=True)
     assert "'reset' (its clock runs backwards at sample 20" in notices[0].message

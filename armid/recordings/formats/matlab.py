@@ -25,7 +25,7 @@ from armid.recordings.formats.libraries import install_advice
 from armid.recordings.formats.limits import MAX_COLUMNS, MAX_TRIALS, MAX_UNPACKED_BYTES, check_count, damaged
 from armid.recordings.formats.matlab_clocks import by_clock, simplified
 from armid.recordings.formats.matlab_values import Unread, leaves
-from armid.recordings.formats.streams import Stream, joined, left_out
+from armid.recordings.formats.streams import Stream, join_streams, warn_of_skipped
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 
@@ -92,7 +92,7 @@ def matlab_sheets(tree: Tree, source: str, setup: Setup, notices: list[Notice]) 
     skipped = {name: value for name, value in leaves(tree) if isinstance(value, Unread)}
     tree = simplified(tree, {str(name).casefold() for name in setup.columns.values()}, source, notices)
     if exams := exported_sheets(tree, source, setup, notices):
-        left_out(source, _reasons(skipped), notices)
+        warn_of_skipped(source, _reasons(skipped), notices)
         return exams
     top = dict(_flattened(tree))
     containers = {name: value for name, value in top.items() if _holds_trials(value)}
@@ -129,7 +129,7 @@ def matlab_sheets(tree: Tree, source: str, setup: Setup, notices: list[Notice]) 
     used = {name for _, names in made for name in names}.union(told)
     for record in (top, *flat):
         skipped |= {name: _unused(name, v) for name, v in record.items() if name not in used and _is_filled(v)}
-    left_out(source, _reasons(skipped), notices)
+    warn_of_skipped(source, _reasons(skipped), notices)
     return sheets
 
 
@@ -321,7 +321,7 @@ def _on_own_clocks(record: Tree, timed: dict[str, Tree], source: str, notices: l
         columns = {name: values.view for name, values in channels.items()}
         streams.append(Stream(clock.rpartition(".")[0], np.asarray(record[clock]), columns))
         used += names
-    return joined(streams, source, [], notices), used
+    return join_streams(streams, source, [], notices), used
 
 
 def _channels(record: Tree, count: int, source: str) -> tuple[dict[str, Array], list[str]]:

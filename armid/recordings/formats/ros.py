@@ -1,24 +1,30 @@
-"""ROS 1 and ROS 2 bags, through rosbags."""
+"""Read ROS 1 and ROS 2 bags, through rosbags."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.formats.libraries import decoding, library
-from armid.recordings.formats.ros_messages import Topic, parts
-from armid.recordings.formats.streams import Stream, joined
+from armid.recordings.formats.ros_messages import NANOSECONDS_PER_SECOND, Topic, split_message
+from armid.recordings.formats.streams import Stream, join_streams
 from armid.recordings.sheet import Sheet
 
 METADATA = "metadata.yaml"
 STORAGE_SUFFIXES = (".db3", ".mcap")
 
-_SUFFIXES = {b"#ROSBAG V": ".bag", b"\x89MCAP": ".mcap"}
-_HOUSEKEEPING = ("rosgraph_msgs/", "rcl_interfaces/", "diagnostic_msgs/", "rosbag2_interfaces/")
-_LARGEST_MESSAGE = 2**15  # bytes; images and point clouds are larger
-_CLOCKS_APART = 0.25  # s; more than a driver and a network delay a message
+_SUFFIX_BY_MAGIC = {b"#ROSBAG V": ".bag", b"\x89MCAP": ".mcap"}
+_HOUSEKEEPING_PACKAGES = ("rosgraph_msgs/", "rcl_interfaces/", "diagnostic_msgs/", "rosbag2_interfaces/")
+# Images and point clouds are larger than this.
+_MAX_MESSAGE_BYTES = 2**15
+# In nanoseconds. A driver and a network delay a message by less, so a longer delay means that two clocks disagree.
+_MAX_DELAY = 0.25 * NANOSECONDS_PER_SECOND
+# A topic with no more messages than this may be latched, and a latched message is old when it arrives.
+_MAX_LATCHED_MESSAGES = 10
 
 
 def is_bag_folder(path: Path) -> bool:
@@ -26,96 +32,145 @@ def is_bag_folder(path: Path) -> bool:
 
 
 def storage_files(folder: Path) -> list[Path]:
+    """Return the files that hold the messages of a ROS 2 bag."""
     return sorted(file for file in folder.iterdir() if file.name.removesuffix(".zstd").endswith(STORAGE_SUFFIXES))
 
 
 def is_bag(path: Path, content: bytes) -> bool:
     is_database = content.startswith(b"SQLite format 3") and path.suffix == ".db3"
-    return is_database or content.startswith(tuple(_SUFFIXES)) or is_bag_folder(path)
+    return is_database or content.startswith(tuple(_SUFFIX_BY_MAGIC)) or is_bag_folder(path)
 
 
 def read_bag(path: Path, start: bytes, notices: list[Notice]) -> Sheet:
-    """Every topic of measurements or text. `start` is the file's first bytes."""
+    """Return one sheet with every topic of measurements or text. `start` is the file's first bytes."""
     source = str(path)
-    for magic, suffix in _SUFFIXES.items():
-        if start.startswith(magic) and path.suffix != suffix:
-            raise ArmidError(
-                f"{source}: this is a ROS bag, which is opened by its ending. Rename it to end in {suffix}."
-            )
-    if path.is_dir() and path.suffix == ".bag":
-        raise ArmidError(f"{source}: this is a ROS 2 bag, but .bag marks one of ROS 1. Rename the folder without it.")
-    topics, skipped = _topics(path)
-    skipped += [f"'{name}' (a long array)" for topic in topics for name in sorted(topic.too_long)]
-    clocks = _clocks(topics, source, notices)
+    _check_suffix(path, start)
+    topics, skipped = _read_topics(path)
+    for topic in topics:
+        skipped += [f"'{name}' (a long array)" for name in sorted(topic.long_arrays)]
+
+    clocks = _choose_clocks(topics, source, notices)
     origin = min((clock.min() for clock in clocks), default=0)
-    streams = [Stream(t.name, (clock - origin) / 1e9, t.columns()) for t, clock in zip(topics, clocks, strict=True)]
-    return replace(joined(streams, source, skipped, notices), vectors=True)
+    streams = []
+    for topic, clock in zip(topics, clocks, strict=True):
+        streams.append(Stream(topic.name, (clock - origin) / NANOSECONDS_PER_SECOND, topic.columns()))
+    return replace(join_streams(streams, source, skipped, notices), vectors=True)
 
 
-def _topics(path: Path) -> tuple[list[Topic], list[str]]:
-    """The topics that were read, and the others with their reasons."""
-    highlevel, types = (library(f"rosbags.{name}", "rosbags", "ros", str(path)) for name in ("highlevel", "typesys"))
-    topics: dict[str, Topic] = {}
-    skipped = {}
+def _check_suffix(path: Path, start: bytes) -> None:
+    """Refuse a bag that rosbags, which goes by a name's ending, would take for another kind."""
+    for magic, suffix in _SUFFIX_BY_MAGIC.items():
+        if start.startswith(magic) and path.suffix != suffix:
+            raise ArmidError(f"{path}: this is a ROS bag, which is opened by its ending. Rename it to end in {suffix}.")
+    if path.is_dir() and path.suffix == ".bag":
+        raise ArmidError(f"{path}: this is a ROS 2 bag, but .bag marks one of ROS 1. Rename the folder without it.")
+
+
+def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
+    """Return the topics that were read, and the names of the others with their reasons."""
+    highlevel = library("rosbags.highlevel", "rosbags", "ros", str(path))
+    typesys = library("rosbags.typesys", "rosbags", "ros", str(path))
     # Bags from before ROS 2 Iron hold no definitions of their messages, so only the standard ones can be read.
-    standard = types.get_typestore(types.Stores.ROS2_HUMBLE if path.suffix != ".bag" else types.Stores.EMPTY)
+    standard_types = typesys.get_typestore(
+        typesys.Stores.EMPTY if path.suffix == ".bag" else typesys.Stores.ROS2_HUMBLE
+    )
+
+    topics: dict[str, Topic] = {}
     with (
         decoding(str(path), "its messages or their index, which ROS's reindex command may mend,", "rosbags"),
-        highlevel.AnyReader([path], default_typestore=standard) as reader,
+        highlevel.AnyReader([path], default_typestore=standard_types) as reader,
     ):
-        for own in reader.connections:
-            if not own.msgcount:
-                skipped[own.topic] = "no messages"
-            elif own.msgtype.startswith(_HOUSEKEEPING):
-                skipped[own.topic] = "ROS's own messages"
-            elif own.msgtype not in reader.typestore.fielddefs:
-                skipped[own.topic] = f"the bag does not define {own.msgtype}"
-        filled = {own.topic for own in reader.connections if own.msgcount}
-        skipped = {topic: why for topic, why in skipped.items() if why != "no messages" or topic not in filled}
-        wanted = [own for own in reader.connections if own.topic not in skipped]
-        for own, arrival, raw in reader.messages(wanted) if wanted else ():
-            if len(raw) > _LARGEST_MESSAGE:
-                skipped[own.topic] = "messages as large as images"
+        reasons = _reasons_to_skip(reader)
+        connections = [connection for connection in reader.connections if connection.topic not in reasons]
+        messages = reader.messages(connections) if connections else ()  # given none, rosbags would read them all
+        for connection, arrival, serialized in messages:
+            if len(serialized) > _MAX_MESSAGE_BYTES:
+                reasons[connection.topic] = "messages as large as images"
                 continue
-            for name, message in parts(own.topic, reader.deserialize(raw, own.msgtype)):
+            message = reader.deserialize(serialized, connection.msgtype)
+            for name, part in split_message(connection.topic, message):
                 if name not in topics:
                     topics[name] = Topic(name)
-                topics[name].add(message, arrival)
-    unread = {name.strip("/") for name in skipped}
-    kept = [topic for name, topic in topics.items() if name not in unread]
-    return kept, [f"'{topic}' ({why})" for topic, why in skipped.items()]
+                topics[name].add(part, arrival)
+
+    for name in reasons:
+        topics.pop(name.strip("/"), None)  # its smaller messages may have been read
+    return list(topics.values()), [f"'{name}' ({reason})" for name, reason in reasons.items()]
 
 
-def _clocks(topics: list[Topic], source: str, notices: list[Notice]) -> list[np.ndarray]:
-    """Each topic's times in nanoseconds: its headers' stamps if they are filled in, or else the times of arrival."""
-    stamps = {topic.name: np.asarray(topic.stamps) for topic in topics}
-    stamped = {name for name, own in stamps.items() if own[1:].all() and own.any() and (len(own) == 1 or np.ptp(own))}
-    # A first stamp of 0 is simulated time starting, unless the next is far away.
-    stamped -= {name for name in stamped if not stamps[name][0] and stamps[name][1] > 10**9}
-    delays = {
-        topic.name: int(np.sort(np.asarray(topic.arrivals) - stamps[topic.name])[len(topic.stamps) // 2])
-        for topic in topics
-        if topic.name in stamped and len(topic.stamps) > 10  # a latched message is old when it arrives
-    }
-    least = min(delays.values(), default=0)
-    if apart := [name for name, delay in delays.items() if delay - least > _CLOCKS_APART * 1e9]:
-        earliest = min(delays, key=delays.__getitem__)
-        notices.append(
-            Notice(
-                "assumed",
-                f"{source}: among messages that arrived together, the stamps of {listing(apart)} are up to "
-                f"{(max(delays.values()) - least) / 1e9:.3g} s behind those of {earliest}. They were taken as they "
-                "are. If you use both, check that the computers' clocks agreed.",
-            )
+def _reasons_to_skip(reader: Any) -> dict[str, str]:
+    """Return why each topic that is not to be read is left out. A topic may have several connections."""
+    topics_with_messages = {connection.topic for connection in reader.connections if connection.msgcount}
+    reasons = {}
+    for connection in reader.connections:
+        if connection.topic not in topics_with_messages:
+            reasons[connection.topic] = "no messages"
+        elif not connection.msgcount:
+            continue
+        elif connection.msgtype.startswith(_HOUSEKEEPING_PACKAGES):
+            reasons[connection.topic] = "ROS's own messages"
+        elif connection.msgtype not in reader.typestore.fielddefs:
+            reasons[connection.topic] = f"the bag does not define {connection.msgtype}"
+    return reasons
+
+
+def _choose_clocks(topics: list[Topic], source: str, notices: list[Notice]) -> list[Array]:
+    """Return each topic's times in nanoseconds: its headers' stamps if they are filled in, or else the times of arrival."""
+    stamped = {topic.name for topic in topics if _has_stamps(topic)}
+    delays = {}
+    for topic in topics:
+        if topic.name in stamped and len(topic.stamps) > _MAX_LATCHED_MESSAGES:
+            delays[topic.name] = _median_delay(topic)
+    _check_clocks_agree(delays, source, notices)
+
+    unstamped = [topic.name for topic in topics if topic.name not in stamped and topic.has_numbers]
+    if unstamped:
+        message = (
+            f"{source}: there are no header stamps on {listing(unstamped)}, so the times of arrival were taken, "
+            "which are late and uneven. Publish position and force with stamps."
         )
-    if unstamped := [topic.name for topic in topics if topic.name not in stamped and topic.has_numbers]:
-        notices.append(
-            Notice(
-                "assumed",
-                f"{source}: there are no header stamps on {listing(unstamped)}, so the times of arrival were taken, "
-                "which are late and uneven. Publish position and force with stamps.",
-            )
-        )
+        notices.append(Notice("assumed", message))
+
     # Where the headers follow another clock than the recorder's, such as simulated time, arrivals are moved to it.
-    shift = least if abs(least) > _CLOCKS_APART * 1e9 else 0
-    return [stamps[t.name] if t.name in stamped else np.asarray(t.arrivals) - shift for t in topics]
+    least_delay = min(delays.values(), default=0)
+    recorder_offset = least_delay if abs(least_delay) > _MAX_DELAY else 0
+    clocks = []
+    for topic in topics:
+        if topic.name in stamped:
+            clocks.append(np.asarray(topic.stamps))
+        else:
+            clocks.append(np.asarray(topic.arrivals) - recorder_offset)
+    return clocks
+
+
+def _has_stamps(topic: Topic) -> bool:
+    """Return whether the headers' stamps are filled in, and advance."""
+    stamps = np.asarray(topic.stamps)
+    if len(stamps) == 1:
+        return bool(stamps[0])
+    if not stamps[1:].all() or not np.ptp(stamps):
+        return False
+    # A first stamp of 0 is simulated time starting, unless the next is far away.
+    return bool(stamps[0] != 0 or stamps[1] <= NANOSECONDS_PER_SECOND)
+
+
+def _median_delay(topic: Topic) -> int:
+    """Return the time from stamp to arrival in nanoseconds. `np.median` would round it to a float."""
+    delays = np.sort(np.asarray(topic.arrivals) - np.asarray(topic.stamps))
+    return int(delays[len(delays) // 2])
+
+
+def _check_clocks_agree(delays: dict[str, int], source: str, notices: list[Notice]) -> None:
+    """Warn of topics whose delays, in nanoseconds, are too far from the promptest topic's to come from one clock."""
+    if not delays:
+        return
+    promptest = min(delays, key=lambda name: delays[name])
+    lagging = [name for name, delay in delays.items() if delay - delays[promptest] > _MAX_DELAY]
+    if lagging:
+        seconds = (max(delays.values()) - delays[promptest]) / NANOSECONDS_PER_SECOND
+        message = (
+            f"{source}: among messages that arrived together, the stamps of {listing(lagging)} are up to "
+            f"{seconds:.3g} s behind those of {promptest}. They were taken as they "
+            "are. If you use both, check that the computers' clocks agreed."
+        )
+        notices.append(Notice("assumed", message))

@@ -1,4 +1,4 @@
-"""A ROS topic's messages as columns."""
+"""Gather the messages of a ROS topic into columns."""
 
 import functools
 from array import array
@@ -10,92 +10,141 @@ import numpy as np
 
 from armid.arrays import Array
 
-_LONGEST_ARRAY = 64
+NANOSECONDS_PER_SECOND = 10**9
+
+_MAX_ARRAY_LENGTH = 64  # each item becomes a column, and a longer array is a scan or the like
+# These fields only describe a message, and measure nothing.
+_DESCRIPTIVE_FIELDS = ("header", "stamp", "layout", "child_frame_id", "structure_needs_at_least_one_member")
 
 
 @dataclass
-class Topic:
-    """Stamps are in nanoseconds, and 0 where a message has none. Messages with the same fields share a block."""
+class _Block:
+    """The messages that have the same numeric fields: their rows in the topic, and their numbers, row after row."""
 
-    name: str
-    stamps: array = field(default_factory=lambda: array("q"))
-    arrivals: array = field(default_factory=lambda: array("q"))
-    too_long: set[str] = field(default_factory=set)
-    has_numbers: bool = False
-    _blocks: dict[tuple[str, ...], tuple[array, array]] = field(default_factory=dict)
-    _texts: dict[str, dict[int, str]] = field(default_factory=dict)
+    rows: array = field(default_factory=lambda: array("q"))
+    numbers: array = field(default_factory=lambda: array("d"))
+
+
+class Topic:
+    """The messages of one topic so far, a row each, stored compactly.
+
+    Attributes:
+        stamps: The time in each message's header in nanoseconds, or 0 where it has none.
+        arrivals: When each reached the recorder, in nanoseconds.
+        long_arrays: The names of the fields that were too long to keep.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.stamps = array("q")
+        self.arrivals = array("q")
+        self.long_arrays: set[str] = set()
+        self._blocks: dict[tuple[str, ...], _Block] = {}  # by the names of their fields
+        self._texts: dict[str, dict[int, str]] = {}  # by field, then by row
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(block.numbers for block in self._blocks.values())
 
     def add(self, message: Any, arrival: int) -> None:
-        row, numbers = len(self.stamps), {}
-        stamp: Any = getattr(getattr(message, "header", message), "stamp", None)
-        self.stamps.append(stamp.sec * 10**9 + stamp.nanosec if hasattr(stamp, "nanosec") else 0)
+        row = len(self.stamps)
+        self.stamps.append(_header_stamp(message))
         self.arrivals.append(arrival)
-        for name, value in self._leaves(message, self.name):
+        numbers = {}
+        for name, value in self._flatten(message, self.name):
             if isinstance(value, str):
                 self._texts.setdefault(name, {})[row] = value
             else:
                 numbers[name] = value
-        if (layout := tuple(numbers)) not in self._blocks:
-            self._blocks[layout] = array("q"), array("d")
-            self.has_numbers |= bool(layout)
-        rows, values = self._blocks[layout]
-        rows.append(row)
-        values.extend(numbers.values())
+        names = tuple(numbers)
+        if names not in self._blocks:
+            self._blocks[names] = _Block()
+        block = self._blocks[names]
+        block.rows.append(row)
+        block.numbers.extend(numbers.values())
 
     def columns(self) -> dict[str, Callable[[], Array]]:
-        numbers = {name: functools.partial(self._numbers, name) for layout in self._blocks for name in layout}
-        return {**numbers, **{name: functools.partial(self._text, name) for name in self._texts}}
+        """Return a function for each field that builds its column, which is blank where a message lacks the field."""
+        columns: dict[str, Callable[[], Array]] = {}
+        for names in self._blocks:
+            for name in names:
+                columns[name] = functools.partial(self._number_column, name)
+        for name in self._texts:
+            columns[name] = functools.partial(self._text_column, name)
+        return columns
 
-    def _numbers(self, name: str) -> Array:
+    def _number_column(self, name: str) -> Array:
         column = np.full(len(self.stamps), np.nan)
-        for layout, (rows, values) in self._blocks.items():
-            if name in layout:
-                column[np.asarray(rows)] = np.asarray(values)[layout.index(name) :: len(layout)]
+        for names, block in self._blocks.items():
+            if name in names:
+                table = np.asarray(block.numbers).reshape(-1, len(names))
+                column[np.asarray(block.rows)] = table[:, names.index(name)]
         return column
 
-    def _text(self, name: str) -> Array:
+    def _text_column(self, name: str) -> Array:
+        text_by_row = self._texts[name]
         column = np.full(len(self.stamps), "", dtype=object)
-        column[list(self._texts[name])] = list(self._texts[name].values())
+        column[list(text_by_row)] = list(text_by_row.values())
         return column
 
-    def _leaves(self, message: Any, path: str) -> Iterator[tuple[str, Any]]:
+    def _flatten(self, message: Any, path: str) -> Iterator[tuple[str, Any]]:
+        """Yield the path and the value of every number and text in a message."""
         if message.__msgtype__ == "std_msgs/msg/Empty":  # a trigger, whose arrival is all that it says
             yield path, 1.0
             return
-        joints = _joint_names(message)
-        for key in _fields(message.__class__):
-            value, name = getattr(message, key), f"{path}.{key}"
+        joint_names = _joint_names(message)
+        for key in _measured_fields(message.__class__):
+            value = getattr(message, key)
+            field_path = f"{path}.{key}"
             if isinstance(value, float | int | str):
-                yield name, value
+                yield field_path, value
             elif not isinstance(value, list | np.ndarray):
-                yield from self._leaves(value, name)
-            elif len(value) > _LONGEST_ARRAY:
-                self.too_long.add(name)
-            elif value is not joints:
-                # Joints go by name, since their order may differ from one message to the next.
-                named = len(joints) == len(value)
-                for at, item in enumerate(value.tolist() if isinstance(value, np.ndarray) else value):
-                    own = f"{name}.{joints[at]}" if named else f"{name}[{at}]"
-                    yield from [(own, item)] if isinstance(item, float | int | str) else self._leaves(item, own)
+                yield from self._flatten(value, field_path)
+            elif len(value) > _MAX_ARRAY_LENGTH:
+                self.long_arrays.add(field_path)
+            elif value is not joint_names:
+                yield from self._flatten_array(value, field_path, joint_names)
+
+    def _flatten_array(self, values: list[Any] | Array, path: str, joint_names: list[str]) -> Iterator[tuple[str, Any]]:
+        # Joints go by name, since their order may differ from one message to the next.
+        is_by_joint = len(joint_names) == len(values)
+        items = values.tolist() if isinstance(values, np.ndarray) else values
+        for index, item in enumerate(items):
+            item_path = f"{path}.{joint_names[index]}" if is_by_joint else f"{path}[{index}]"
+            if isinstance(item, float | int | str):
+                yield item_path, item
+            else:
+                yield from self._flatten(item, item_path)
 
 
-def parts(topic: str, message: Any) -> Iterator[tuple[str, Any]]:
-    """The message under its topic's name; but each frame of a transform tree is a stream, with its own stamps."""
+def split_message(topic: str, message: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the message with its topic's name. A transform tree is split, since each frame in it has separate stamps."""
     name = topic.strip("/")
     if message.__msgtype__.endswith(("/TFMessage", "/tfMessage")):
-        yield from ((f"{name}.{own.child_frame_id.strip('/')}", own) for own in message.transforms)
+        for transform in message.transforms:
+            yield f"{name}.{transform.child_frame_id.strip('/')}", transform
     else:
         yield name, message
 
 
+def _header_stamp(message: Any) -> int:
+    header = getattr(message, "header", message)
+    stamp: Any = getattr(header, "stamp", None)
+    if not hasattr(stamp, "nanosec"):
+        return 0
+    return stamp.sec * NANOSECONDS_PER_SECOND + stamp.nanosec
+
+
 def _joint_names(message: Any) -> list[str]:
-    names: Any = getattr(message, "joint_names", getattr(message, "name", None))
-    is_list = isinstance(names, list) and all(isinstance(name, str) and name for name in names)
-    return names if is_list and len(set(names)) == len(names) else []
+    """Return the message's list of joints if it has one whose names are filled in and distinct, or else none."""
+    names = getattr(message, "joint_names", getattr(message, "name", None))
+    if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
+        return []
+    return names if len(set(names)) == len(names) else []
 
 
-@functools.lru_cache(maxsize=256)
-def _fields(kind: Any) -> list[str]:
-    """Without constants, which have defaults, and without what only describes the message."""
-    about = ("header", "stamp", "layout", "child_frame_id", "structure_needs_at_least_one_member")
-    return [name for name in kind.__annotations__ if name not in about and not hasattr(kind, name)]
+@functools.lru_cache(maxsize=256)  # it is asked for every part of every message
+def _measured_fields(message_type: Any) -> list[str]:
+    """Return a type's fields without the descriptive ones, and without its constants, which have defaults."""
+    fields = message_type.__annotations__
+    return [name for name in fields if name not in _DESCRIPTIVE_FIELDS and not hasattr(message_type, name)]

@@ -1,4 +1,8 @@
-"""LabVIEW's TDMS files, through npTDMS."""
+"""Read LabVIEW's TDMS files, through npTDMS.
+
+A file holds groups of channels. A channel is timed by another channel of its group, by its properties as a waveform,
+or not at all. The groups were either recorded together, or are trials.
+"""
 
 import io
 import re
@@ -6,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,174 +19,292 @@ from armid.columns import split_unit, to_si
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.formats.libraries import decoding, library
 from armid.recordings.formats.limits import MAX_COLUMNS, MAX_TRIALS, check_count
-from armid.recordings.formats.streams import Stream, joined, left_out
+from armid.recordings.formats.streams import Stream, join_streams, warn_of_skipped
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 
 MAGIC = b"TDSm"
 
 _CLOCK_NAMES = ("time", "time*", "t", "timestamp", "time stamp")
-_EARLIEST_DATE = np.datetime64("1980")  # a waveform in relative time starts in 1904, which is LabVIEW's zero
+# An earlier start is no date: a waveform in relative time starts in 1904, which is LabVIEW's zero.
+_EARLIEST_DATE = np.datetime64("1980")
+# In s. A damaged step must not overflow a date.
+_MAX_DURATION = 1e9
 _SECOND = np.timedelta64(1, "s")
+
+
+@dataclass(frozen=True)
+class _Waveform:
+    """Even timing: samples `step` seconds apart, from `offset` seconds after the date `start`, if there is one."""
+
+    start: np.datetime64 | None
+    offset: float
+    step: float
 
 
 @dataclass(frozen=True, eq=False)
 class _Channel:
-    """A waveform has a `step`, and begins `offset` seconds after `start`."""
-
     group: str
     name: str
     values: Array
-    unit: str
-    step: float | None
-    offset: float
-    start: np.datetime64 | None
+    stated_unit: str
+    waveform: _Waveform | None
 
     @property
     def path(self) -> str:
         return f"{self.group}.{self.name}"
 
+    @property
+    def holds_dates(self) -> bool:
+        return self.values.dtype.kind == "M"
+
+    @property
+    def unit(self) -> str:
+        """The unit of `to_numbers`, from the channel's properties or else from its name."""
+        if self.holds_dates:
+            return "s"
+        return self.stated_unit.strip() or split_unit(self.name)[1]
+
+    def to_numbers(self, origin: np.datetime64 | None) -> Array:
+        """Return the values, with dates as seconds from `origin`, or without one from the first of them."""
+        if not self.holds_dates:
+            return self.values
+        return (self.values - (self.values[0] if origin is None else origin)) / _SECOND
+
+
+class _DateSpan(NamedTuple):
+    first: np.datetime64
+    last: np.datetime64
+
+
+_Clock: TypeAlias = _Channel | _Waveform  # what times a channel: a channel of times, or a waveform's properties
+_Groups: TypeAlias = dict[str, list[_Channel]]
+
 
 def read_tdms(content: bytes, source: str, setup: Setup, notices: list[Notice]) -> list[Sheet]:
-    """One sheet, or one for each group where the groups are trials."""
+    """Return one sheet, or one for each group where the groups are trials."""
+    groups: _Groups = defaultdict(list)
+    skipped = []
+    for channel in _read_channels(content, source, notices):
+        if len(channel.values) <= 1:
+            skipped.append(f"'{channel.path}' (no series)")
+        elif channel.values.dtype.kind not in "fiubOM":
+            skipped.append(f"'{channel.path}' (complex numbers)")
+        else:
+            groups[channel.group].append(channel)
+    if not groups:
+        raise ArmidError(f"{source}: no channel has samples. Check that this is the recording, and not its index.")
+
+    trials = _find_trial_groups(groups, setup)
+    if not trials:
+        return [_make_sheet(list(groups.values()), source, setup, skipped, notices)]
+    check_count(len(trials), MAX_TRIALS, "trials", source)
+    advice = 'If they were recorded together, name each channel with its group under [columns], as "group.channel".'
+    notices.append(Notice("assumed", f"{source}: the groups {listing(trials)} were taken as trials. {advice}"))
+    other_groups = [f"the group '{name}' (no trial)" for name in groups if name not in trials]
+    warn_of_skipped(source, other_groups + skipped, notices)
+    sheets = []
+    for name in trials:
+        sheet = _make_sheet([groups[name]], source, setup, [], notices)
+        sheets.append(replace(sheet, labels={"trial": name}))
+    return sheets
+
+
+def _read_channels(content: bytes, source: str, notices: list[Notice]) -> list[_Channel]:
     nptdms = library("nptdms", "npTDMS", "tdms", source)
+    channels = []
     with decoding(source, "its TDMS segments", "nptdms") as complaints:
         file = nptdms.TdmsFile.read(io.BytesIO(content))
-        channels = [_channel(own) for group in file.groups() for own in group.channels()]
+        for group in file.groups():
+            channels += [_convert_channel(channel) for channel in group.channels()]
+    # npTDMS only logs that it cannot apply a scale, and then gives the raw values.
     if any("scale" in record.getMessage() for record in complaints):
         raise ArmidError(f"{source}: a channel has a scale that npTDMS cannot apply. Export the scaled values.")
     if complaints or file.file_status.incomplete_final_segment:
         notices.append(Notice("skipped", f"{source}: the file is cut short or damaged, and its end may be missing."))
-    groups: dict[str, list[_Channel]] = defaultdict(list)
-    skipped = []
-    for channel in channels:
-        if len(channel.values) > 1 and channel.values.dtype.kind in "fiubOM":
-            groups[channel.group].append(channel)
-        else:
-            skipped.append(f"'{channel.path}' ({'complex numbers' if len(channel.values) > 1 else 'no series'})")
-    if not groups:
-        raise ArmidError(f"{source}: no channel has samples. Check that this is the recording, and not its index.")
-    if not (trials := _trial_groups(groups, setup)):
-        return [_sheet(list(groups.values()), source, setup, skipped, notices)]
-    check_count(len(trials), MAX_TRIALS, "trials", source)
-    advice = 'If they were recorded together, name each channel with its group under [columns], as "group.channel".'
-    notices.append(Notice("assumed", f"{source}: the groups {listing(trials)} were taken as trials. {advice}"))
-    left_out(source, [*(f"the group '{name}' (no trial)" for name in groups if name not in trials), *skipped], notices)
-    return [replace(_sheet([groups[name]], source, setup, [], notices), labels={"trial": name}) for name in trials]
+    return channels
 
 
-def _channel(channel: Any) -> _Channel:
-    known = channel.properties
-    factor = to_si(str(known.get("wf_xunit_string") or "s"), "time") or 0.0
-    step, start = float(known.get("wf_increment", 0)) * factor, known.get("wf_start_time")
-    return _Channel(
-        channel.group_name,
-        channel.name,
-        np.asarray(channel[:]) if len(channel) else np.empty(0),
-        str(known.get("unit_string", "")),
-        step if 0 < step < np.inf and step != 1 else None,  # LabVIEW writes 1 for a waveform that was given no timing
-        float(known.get("wf_start_offset", 0)) * factor,
-        start if isinstance(start, np.datetime64) and start > _EARLIEST_DATE else None,
-    )
+def _convert_channel(channel: Any) -> _Channel:
+    values = np.asarray(channel[:]) if len(channel) else np.empty(0)
+    unit = str(channel.properties.get("unit_string", ""))
+    return _Channel(channel.group_name, channel.name, values, unit, _read_waveform(channel.properties))
 
 
-def _trial_groups(groups: dict[str, list[_Channel]], setup: Setup) -> list[str]:
-    """Groups of the same channels that follow one another or, where no dates tell, differ in name by a number alone."""
-    families = defaultdict(list)
-    for name, channels in groups.items():
-        families[frozenset(channel.name for channel in channels)].append(name)
-    family = max(families.values(), key=lambda names: sum(len(c.values) for name in names for c in groups[name]))
-    asked = {str(name).casefold() for name in setup.columns.values()}
-    if len(family) < 2 or any(channel.path.casefold() in asked for own in groups.values() for channel in own):
+def _read_waveform(properties: dict[str, Any]) -> _Waveform | None:
+    """Return the timing in a channel's properties, or None if they give none."""
+    seconds_per_unit = to_si(str(properties.get("wf_xunit_string") or "s"), "time") or 0.0
+    step = float(properties.get("wf_increment", 0)) * seconds_per_unit
+    offset = float(properties.get("wf_start_offset", 0)) * seconds_per_unit
+    if not 0 < step < np.inf or step == 1:  # LabVIEW writes 1 for a waveform that was given no timing
+        return None
+    start = properties.get("wf_start_time")
+    if isinstance(start, np.datetime64) and start > _EARLIEST_DATE:
+        return _Waveform(start, offset, step)
+    return _Waveform(None, offset, step)
+
+
+def _find_trial_groups(groups: _Groups, setup: Setup) -> list[str]:
+    """Return the names of the groups that are trials, if any are.
+
+    Trials have the same channels. They follow one another or, where no dates tell, differ in name by a number alone.
+    """
+    requested = {str(name).casefold() for name in setup.columns.values()}
+    for channels in groups.values():
+        if any(channel.path.casefold() in requested for channel in channels):
+            return []
+    candidates = _largest_set_of_like_groups(groups)
+    if len(candidates) < 2:
         return []
-    spans = [span for name in family if (span := _span(groups[name]))]
-    if len(spans) == len(family):
-        return family if all(one[1] <= other[0] for one, other in pairwise(sorted(spans))) else []
-    return family if len({re.sub(r"[\W\d_]", "", name) for name in family}) == 1 else []
+    spans = [_date_span(groups[name]) for name in candidates]
+    dated_spans = sorted(span for span in spans if span)
+    if len(dated_spans) == len(candidates):
+        are_trials = all(earlier.last <= later.first for earlier, later in pairwise(dated_spans))
+    else:
+        letters_of_names = {re.sub(r"[\W\d_]", "", name) for name in candidates}
+        are_trials = len(letters_of_names) == 1
+    return candidates if are_trials else []
 
 
-def _span(channels: Sequence[_Channel]) -> tuple[np.datetime64, np.datetime64] | None:
-    for own in channels:
-        if own.values.dtype.kind == "M":
-            return own.values[0], own.values[-1]
-        if own.start is not None and own.step:
-            return own.start, own.start + np.timedelta64(int(min(own.step * (len(own.values) - 1), 1e9) * 1e6), "us")
+def _largest_set_of_like_groups(groups: _Groups) -> list[str]:
+    """Return the names of the groups that have the same channels as each other, and the most samples in all."""
+    names_by_channels = defaultdict(list)
+    samples_by_channels: dict[frozenset[str], int] = defaultdict(int)
+    for name, channels in groups.items():
+        channel_names = frozenset(channel.name for channel in channels)
+        names_by_channels[channel_names].append(name)
+        samples_by_channels[channel_names] += sum(len(channel.values) for channel in channels)
+    return names_by_channels[max(samples_by_channels, key=lambda key: samples_by_channels[key])]
+
+
+def _date_span(channels: Sequence[_Channel]) -> _DateSpan | None:
+    """Return when the first of these channels that has dates was recorded, or None if none has."""
+    for channel in channels:
+        if channel.holds_dates:
+            return _DateSpan(channel.values[0], channel.values[-1])
+        waveform = channel.waveform
+        if waveform and waveform.start is not None:
+            seconds = min(waveform.step * (len(channel.values) - 1), _MAX_DURATION)
+            return _DateSpan(waveform.start, waveform.start + np.timedelta64(int(seconds * 1e6), "us"))
     return None
 
 
-def _clock_of(channels: Sequence[_Channel], setup: Setup) -> _Channel | None:
-    """The group's channel of times."""
-    for wanted in (str(setup.columns.get("time", "time")).casefold(), *_CLOCK_NAMES):
-        for own in channels:
-            spellings = {text.casefold() for name in (own.name, own.path) for text in (name, split_unit(name)[0])}
-            if wanted in spellings and own.values.dtype.kind != "O":
-                return own
-    return next((own for own in channels if own.values.dtype.kind == "M"), None)
+def _find_time_channel(channels: Sequence[_Channel], setup: Setup) -> _Channel | None:
+    """Return the group's channel of times: the one with the name asked for or a usual one, or else the one of dates."""
+    requested = str(setup.columns.get("time", "time")).casefold()
+    for name in (requested, *_CLOCK_NAMES):
+        for channel in channels:
+            spellings = (channel.name, channel.path, split_unit(channel.name)[0], split_unit(channel.path)[0])
+            is_text = channel.values.dtype.kind == "O"
+            if name in map(str.casefold, spellings) and not is_text:
+                return channel
+    return next((channel for channel in channels if channel.holds_dates), None)
 
 
-def _sheet(groups: list[list[_Channel]], source: str, setup: Setup, skipped: list[str], notices: list[Notice]) -> Sheet:
-    """Channels are gathered by their clock: a channel of times, a waveform's timing, or none."""
-    timed: dict[Any, list[_Channel]] = defaultdict(list)
+def _sort_by_clock(
+    groups: list[list[_Channel]], setup: Setup
+) -> tuple[dict[_Clock, list[_Channel]], dict[int, list[_Channel]]]:
+    """Return the channels by their clock, and those that have none by their length.
+
+    A channel with no timing takes that of the group's first waveform of the same length.
+    """
+    timed: dict[_Clock, list[_Channel]] = defaultdict(list)
+    untimed = defaultdict(list)
     for channels in groups:
-        clock = _clock_of(channels, setup)
-        waves = {len(own.values): own for own in reversed(channels) if own.step}
-        for own in channels:
-            if clock and len(clock.values) == len(own.values):
-                timed[clock].append(own)
-            elif wave := own if own.step else waves.get(len(own.values)):
-                timed[wave.start, wave.offset, wave.step].append(own)
+        time_channel = _find_time_channel(channels, setup)
+        waveform_by_length: dict[int, _Waveform] = {}
+        for channel in channels:
+            if channel.waveform:
+                waveform_by_length.setdefault(len(channel.values), channel.waveform)
+        for channel in channels:
+            length = len(channel.values)
+            waveform = channel.waveform or waveform_by_length.get(length)
+            if time_channel and len(time_channel.values) == length:
+                timed[time_channel].append(channel)
+            elif waveform:
+                timed[waveform].append(channel)
             else:
-                timed[len(own.values)].append(own)
-    plain = {key: timed.pop(key) for key in list(timed) if isinstance(key, int)}
-    table = [] if timed else plain.pop(max(plain, key=lambda count: count * len(plain[count])))
-    skipped = [*(f"'{own.path}' (no clock, {count} samples)" for count in plain for own in plain[count]), *skipped]
-    dates = [span[0] for channels in timed.values() for own in channels if (span := _span([own]))]
-    origin = min(dates, default=_EARLIEST_DATE)
-    if len(timed) == 1 and isinstance(key := next(iter(timed)), _Channel):
-        table = timed[key]  # its clock is one column among the others, as in a text table
-    if table:
-        check_count(len(table), MAX_COLUMNS, "columns", source)
-        left_out(source, skipped, notices)
-        columns = [_numbers(own, origin) for own in table]
-        return Sheet(source, [c.path for c in table], lambda at, _: columns[at], list(map(_unit, table)), nested=True)
-    dated = {key.values.dtype.kind == "M" if isinstance(key, _Channel) else key[0] is not None for key in timed}
-    if len(dated) > 1:
+                untimed[length].append(channel)
+    return timed, untimed
+
+
+def _make_sheet(
+    groups: list[list[_Channel]], source: str, setup: Setup, skipped: list[str], notices: list[Notice]
+) -> Sheet:
+    """Return one sheet of groups that were recorded together. `skipped` is what has been left out already."""
+    timed, untimed = _sort_by_clock(groups, setup)
+    clocks = list(timed)
+    table = []
+    if not clocks:  # the largest block of equally long channels is read, and the setup must give its rate
+        table = untimed.pop(max(untimed, key=lambda length: length * len(untimed[length])))
+    elif len(clocks) == 1 and isinstance(clocks[0], _Channel):  # it is one column among the others, as in a text table
+        table = timed[clocks[0]]
+
+    without_clock = []
+    for length, channels in untimed.items():
+        without_clock += [f"'{channel.path}' (no clock, {length} samples)" for channel in channels]
+    skipped = without_clock + skipped
+    origin = _earliest_date(timed)
+    if not table:
+        return _join_clocks(timed, origin, source, skipped, notices)
+
+    check_count(len(table), MAX_COLUMNS, "columns", source)
+    warn_of_skipped(source, skipped, notices)
+    names = [channel.path for channel in table]
+    units = [channel.unit for channel in table]
+    columns = [channel.to_numbers(origin) for channel in table]
+    return Sheet(source, names, lambda column, as_text: columns[column], units, nested=True)
+
+
+def _earliest_date(timed: dict[_Clock, list[_Channel]]) -> np.datetime64 | None:
+    dates = []
+    for channels in timed.values():
+        spans = [_date_span([channel]) for channel in channels]
+        dates += [span.first for span in spans if span]
+    return min(dates, default=None)
+
+
+def _join_clocks(
+    timed: dict[_Clock, list[_Channel]],
+    origin: np.datetime64 | None,
+    source: str,
+    skipped: list[str],
+    notices: list[Notice],
+) -> Sheet:
+    """Return one sheet of channels on several clocks, with time counted from the date `origin`."""
+    is_dated = [clock.holds_dates if isinstance(clock, _Channel) else clock.start is not None for clock in timed]
+    if any(is_dated) and not all(is_dated):
         cause = "some channels are timed by date and others from zero; zero was taken as the earliest date"
         notices.append(Notice("assumed", f"{source}: {cause}. Check that they began together."))
-    streams = [stream for key, channels in timed.items() for stream in _streams(key, channels, origin, source)]
-    in_seconds = any(not isinstance(key, _Channel) or _unit(key) for key in timed)
-    return joined(streams, source, skipped, notices, "s" if in_seconds else "")
+    streams = []
+    for clock, channels in timed.items():
+        longest = max(len(channel.values) for channel in channels)
+        time = _clock_times(clock, longest, origin, source)
+        streams += _make_streams([channel for channel in channels if channel is not clock], time, origin)
+    is_in_seconds = any(isinstance(clock, _Waveform) or clock.unit for clock in timed)
+    return join_streams(streams, source, skipped, notices, "s" if is_in_seconds else "")
 
 
-def _streams(key: Any, channels: list[_Channel], origin: np.datetime64, source: str) -> list[Stream]:
-    if isinstance(key, _Channel):
-        if (factor := to_si(_unit(key) or "s", "time")) is None:
-            raise ArmidError(f"{source}, channel '{key.path}': '{_unit(key)}' is no unit of time. Save it in seconds.")
-        time = _numbers(key, origin).astype(float) * factor
-    else:
-        start, offset, step = key
-        late = 0.0 if start is None else (start - origin) / _SECOND
-        time = late + offset + step * np.arange(max(len(own.values) for own in channels))
+def _clock_times(clock: _Clock, length: int, origin: np.datetime64 | None, source: str) -> Array:
+    """Return the times of `length` samples, in s from `origin`."""
+    if isinstance(clock, _Waveform):
+        start = 0.0 if clock.start is None or origin is None else (clock.start - origin) / _SECOND
+        return start + clock.offset + clock.step * np.arange(length)
+    seconds_per_unit = to_si(clock.unit or "s", "time")
+    if seconds_per_unit is None:
+        raise ArmidError(f"{source}, channel '{clock.path}': '{clock.unit}' is no unit of time. Save it in seconds.")
+    return clock.to_numbers(origin).astype(float) * seconds_per_unit
+
+
+def _make_streams(channels: list[_Channel], time: Array, origin: np.datetime64 | None) -> list[Stream]:
+    """Return a stream for each length of these channels, which all start at the first of `time`."""
     by_length = defaultdict(list)
-    for own in channels:
-        if own is not key:
-            by_length[len(own.values)].append(own)
-    return [
-        Stream(
-            listing(own.path for own in alike),
-            time[:count],
-            {own.path: _numbers(own, origin).view for own in alike},
-            {own.path: _unit(own) for own in alike},
-        )
-        for count, alike in by_length.items()
-    ]
-
-
-def _numbers(channel: _Channel, origin: np.datetime64) -> Array:
-    if channel.values.dtype.kind != "M":
-        return channel.values
-    return (channel.values - (channel.values[0] if origin == _EARLIEST_DATE else origin)) / _SECOND
-
-
-def _unit(channel: _Channel) -> str:
-    return "s" if channel.values.dtype.kind == "M" else channel.unit.strip() or split_unit(channel.name)[1]
+    for channel in channels:
+        by_length[len(channel.values)].append(channel)
+    streams = []
+    for length, equally_long in by_length.items():
+        name = listing(channel.path for channel in equally_long)
+        columns = {channel.path: channel.to_numbers(origin).view for channel in equally_long}
+        units = {channel.path: channel.unit for channel in equally_long}
+        streams.append(Stream(name, time[:length], columns, units))
+    return streams

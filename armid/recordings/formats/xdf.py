@@ -9,7 +9,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice, listing
 from armid.recordings.formats.libraries import decoding, library
-from armid.recordings.formats.streams import Stream, joined, set_back_at
+from armid.recordings.formats.streams import Stream, find_clock_reset, join_streams
 from armid.recordings.sheet import Sheet
 
 MAGIC = b"XDF:"
@@ -35,7 +35,7 @@ def read_xdf(content: bytes, source: str, notices: list[Notice]) -> Sheet:
     if loose and len({_entry(own["info"], "hostname") for own in filled.values()}) > 1:
         cause = f"the streams come from several computers, and there are no clock offsets for {listing(loose)}"
         notices.append(Notice("assumed", f"{source}: {cause}. Their clocks were taken to agree: check that they do."))
-    return joined(streams, source, [], notices)
+    return join_streams(streams, source, [], notices)
 
 
 def _whole_chunks(content: bytes) -> int:
@@ -75,7 +75,7 @@ def _stream(found: dict[str, Any], name: str, origin: float) -> Stream:
     names = _distinct(
         [f"{name}.{label}" if label else name if count == 1 else f"{name}[{at}]" for at, label in enumerate(labels)]
     )
-    if float(_entry(info, "nominal_srate")) > 0 and np.isfinite(time).all() and set_back_at(time) is None:
+    if float(_entry(info, "nominal_srate")) > 0 and np.isfinite(time).all() and find_clock_reset(time) is None:
         time = _without_jitter(time)
     return Stream(
         name,
