@@ -1,13 +1,14 @@
 import pytest
 
-from armid.recordings.formats import matlab, matlab_worker
+from armid.recordings.formats import matlab
+from armid.recordings.formats.matlab_decoding import decode_variables
 
 
 @pytest.fixture
 def mat_in_this_process(monkeypatch):
-    """A child process for every MAT file would take a second each."""
-    monkeypatch.setattr(
-        matlab,
-        "load_variables",
-        lambda files: {path: matlab_worker._variables(path, content, 2**32) for path, content in files.items()},
-    )
+    """Decode MAT files here, since a worker process for every file would take a second each."""
+
+    def load_variables(contents):
+        return {path: decode_variables(path, content, 2**32) for path, content in contents.items()}
+
+    monkeypatch.setattr(matlab, "load_variables", load_variables)

@@ -2,7 +2,10 @@
 
 import importlib.util
 import io
+import multiprocessing
+import os
 import sys
+import time
 from pathlib import Path
 
 import h5py
@@ -13,7 +16,7 @@ import scipy.io
 import scipy.sparse
 
 import armid
-from armid.recordings.formats import matlab
+from armid.recordings.formats import matlab, matlab_worker
 from tests.recordings import builders
 from tests.support import codes
 
@@ -83,6 +86,46 @@ def test_objects_come_back_from_the_child_process(monkeypatch):
     pytest.importorskip("matio").save_to_mat("s.mat", {"log": timetable(list(SIGNALS))}, version="v7")
     monkeypatch.setattr(matlab, "load_variables", LOAD_IN_CHILD)
     same(armid.read("s.mat"))
+
+
+def plain_file():
+    return builders.mat5({"time": TIME, **SIGNALS})
+
+
+@pytest.mark.parametrize("failure", ["crash", "hang"])
+def test_a_decoder_that_crashes_or_hangs_gives_an_error_that_names_the_file(monkeypatch, capfd, failure):
+    def decode(path, content, memory_allowance):
+        if path == "bad.mat" and failure == "crash":
+            os.abort()
+        if path == "bad.mat":
+            time.sleep(600)
+        return {}
+
+    monkeypatch.setattr(matlab_worker, "_decode_or_refuse", decode)
+    if failure == "hang":
+        monkeypatch.setattr(matlab_worker, "_BASE_SECONDS", 1.0)
+    paths = ["good.mat", "bad.mat", "later.mat"] if failure == "crash" else ["bad.mat"]
+    children_before = set(multiprocessing.active_children())
+    with pytest.raises(armid.ArmidError, match=r"^bad\.mat: .*crashed or hung"):
+        LOAD_IN_CHILD(dict.fromkeys(paths, plain_file()))
+    assert set(multiprocessing.active_children()) <= children_before
+    assert capfd.readouterr().err == ""
+
+
+def test_a_daemon_process_can_read_a_mat_file():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        variables = pool.apply(LOAD_IN_CHILD, [{"s.mat": plain_file()}])
+    assert np.array_equal(variables["s.mat"]["x"], SIGNALS["x"])
+
+
+def test_a_script_among_the_recordings_does_not_replace_a_library():
+    Path("joblib.py").write_text("raise SystemExit(1)")
+    assert np.array_equal(LOAD_IN_CHILD({"s.mat": plain_file()})["s.mat"]["x"], SIGNALS["x"])
+
+
+def test_a_plain_file_is_read_by_a_scipy_that_cannot_split_variables(monkeypatch):
+    monkeypatch.delattr(scipy.io.matlab, "varmats_from_mat", raising=False)
+    same(armid.read(written(plain_file())))
 
 
 def test_timetables_in_cells_and_by_date(save):

@@ -1,4 +1,4 @@
-"""What brings its own clock in a MAT file: Simulink's structures with time, timetables and dates."""
+"""Handle what brings a clock with it in a MAT file: Simulink's structures with time, timetables and dates."""
 
 import re
 from collections.abc import Collection
@@ -8,79 +8,132 @@ import numpy as np
 
 from armid.columns import split_unit
 from armid.errors import Notice
-from armid.recordings.formats.matlab_values import Clock, Unread, leaves
+from armid.recordings.formats.matlab_values import RowTimes, Tree, Unread, walk_leaves
+
+_UNNAMED_SIGNAL = "signals.values"  # where MATLAB has the samples of a structure's only signal
 
 
-def simplified(tree: dict[str, Any], asked: Collection[str], source: str, notices: list[Notice]) -> dict[str, Any]:
-    """The tree with Simulink's signals by name, times in seconds, and without what was not read.
+def normalise(tree: Tree, requested: Collection[str], source: str, notices: list[Notice]) -> Tree:
+    """Return the tree with Simulink's signals under their names, dates as seconds, and None for what was not read.
 
-    `asked` holds the names under [columns], in lower case.
+    `requested` holds the names under [columns], in lower case.
     """
-    dates = [own[~np.isnat(own)] for _, own in leaves(tree) if _is_dates(own) and own.ndim]
-    clocks = [own for own in dates if isinstance(own, Clock) and own.size] or [own for own in dates if own.size]
-    origin = min((np.asarray(own).min() for own in clocks), default=np.datetime64("1970-01-01"))
-    last_parts = {split_unit(name)[0].rpartition(".")[2] for name in asked}
+    origin = _earliest_date(tree)
+    requested_fields = {split_unit(name)[0].rpartition(".")[2] for name in requested}
 
-    def simple(value: Any) -> Any:
+    def convert(value: Any) -> Any:
         if isinstance(value, list):
-            return [item if isinstance(item, str) else simple(item) for item in value]
+            return [item if isinstance(item, str) else convert(item) for item in value]
         if isinstance(value, dict):
-            if signals := _signals(value):
-                value = _scope(value, signals, last_parts, source, notices)
-            return {_name(name, item, last_parts): simple(item) for name, item in value.items()}
+            if _simulink_signals(value):
+                value = _unpack_simulink(value, requested_fields, source, notices)
+            return {_field_name(name, item, requested_fields): convert(item) for name, item in value.items()}
         if _is_dates(value):
             return (value - origin) / np.timedelta64(1, "s") if value.ndim else str(value)
-        return None if isinstance(value, Unread) else value
+        if isinstance(value, Unread):
+            return None
+        return value
 
-    return simple(tree)
+    return convert(tree)
 
 
 def _is_dates(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "M"
 
 
-def _name(name: str, value: Any, asked: Collection[str]) -> str:
-    """Row times are `time`, unless the setup asks for them by their own name."""
-    return f"{name if name.casefold() in asked else 'time'} [s]" if isinstance(value, Clock) else name
+def _earliest_date(tree: Tree) -> np.datetime64:
+    """Return the date that time counts from: the earliest of any timetable's rows, or else of any vector of dates."""
+    first_row_times = []
+    first_dates = []
+    for _, value in walk_leaves(tree):
+        if not _is_dates(value) or not value.ndim:
+            continue
+        dates = np.asarray(value[~np.isnat(value)])
+        if dates.size:
+            first_dates.append(dates.min())
+            if isinstance(value, RowTimes):
+                first_row_times.append(dates.min())
+    return min(first_row_times or first_dates, default=np.datetime64("1970-01-01"))
 
 
-def _signals(struct: dict[str, Any]) -> list[dict[str, Any]]:
+def _field_name(name: str, value: Any, requested: Collection[str]) -> str:
+    """Return a field's name. Row times are called `time`, unless the setup asks for them by the name they have."""
+    if not isinstance(value, RowTimes):
+        return name
+    return f"{name} [s]" if name.casefold() in requested else "time [s]"
+
+
+def _simulink_signals(struct: Tree) -> list[Tree]:
+    """Return the signals of a structure that Simulink logged, or none for any other struct."""
     signals = struct.get("signals")
-    signals = signals if isinstance(signals, list) else [signals]
-    marks = {"dimensions", "label"}
-    return signals if all(isinstance(own, dict) and "values" in own and marks & own.keys() for own in signals) else []
+    if not isinstance(signals, list):
+        signals = [signals]
+    return signals if all(map(_is_simulink_signal, signals)) else []
 
 
-def _scope(
-    struct: dict[str, Any], signals: list[dict[str, Any]], asked: Collection[str], source: str, notices: list[Notice]
-) -> dict[str, Any]:
-    """Each signal is named by its label, its plot's title or its block, or else by its number."""
-    scope = {name: value for name, value in struct.items() if name not in ("signals", "time")}
-    if isinstance(time := struct.get("time"), np.ndarray) and time.size > 1:
-        scope["time"] = time.astype(float).view(Clock)
+def _is_simulink_signal(value: Any) -> bool:
+    return isinstance(value, dict) and "values" in value and ("dimensions" in value or "label" in value)
+
+
+def _unpack_simulink(struct: Tree, requested: Collection[str], source: str, notices: list[Notice]) -> Tree:
+    """Return Simulink's structure with a field for each signal, and with its time marked as theirs."""
+    signals = _simulink_signals(struct)
+    fields = {name: value for name, value in struct.items() if name not in ("signals", "time")}
+    time = struct.get("time")
+    if isinstance(time, np.ndarray) and time.size > 1:
+        fields["time"] = time.astype(float).view(RowTimes)
+
     names = []
     for number, signal in enumerate(signals, 1):
-        texts = (signal.get(key) for key in ("label", "title", "blockName"))
-        label = next((text for text in texts if isinstance(text, str) and text.strip()), "")
-        name = " ".join(label.rpartition("/")[2].split() if label == signal.get("blockName") else label.split())
-        name = name.strip("<>") or ("signals.values" if len(signals) == 1 else f"signal{number}")
-        names.append(name := f"{name}#{number}" if name in scope or name == "time" else name)
-        values = signal["values"]
-        is_frames = np.ndim(values) == 3 and isinstance(values, np.ndarray)  # a matrix per sample, with time last
-        scope[name] = values.reshape(-1, values.shape[2], order="F").T if is_frames else values
-    if any(re.fullmatch(r"values(\[\d+])?", name) for name in asked) and "signals.values" not in scope:
-        scope["signals.values"] = scope[names[0]]
+        name = _signal_label(signal)
+        if not name:
+            name = _UNNAMED_SIGNAL if len(signals) == 1 else f"signal{number}"
+        if name in fields or name == "time":
+            name = f"{name}#{number}"
+        names.append(name)
+        fields[name] = _one_row_per_sample(signal["values"])
+
+    is_values_requested = any(re.fullmatch(r"values(\[\d+])?", name) for name in requested)
+    if is_values_requested and _UNNAMED_SIGNAL not in fields:
+        fields[_UNNAMED_SIGNAL] = fields[names[0]]
         if len(signals) > 1:
             cause = f"'values' under [columns] was taken as the first of {len(signals)} signals, '{names[0]}'"
             notices.append(Notice("assumed", f"{source}: {cause}. Name the signal itself."))
-    return scope
+    return fields
 
 
-def by_clock(record: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """For each clock of a flattened record, the other entries of its struct or timetable."""
-    clocks = {name[: name.rfind(".") + 1]: name for name, value in record.items() if isinstance(value, Clock)}
-    timed: dict[str, dict[str, Any]] = {name: {} for name in clocks.values()}
+def _signal_label(signal: Tree) -> str:
+    """Return a signal's label, or else its plot's title, or else the last part of its block's path, or nothing."""
+    for key in ("label", "title", "blockName"):
+        text = signal.get(key)
+        if isinstance(text, str) and text.strip():
+            if text == signal.get("blockName"):
+                text = text.rpartition("/")[2]
+            return " ".join(text.split()).strip("<>")
+    return ""
+
+
+def _one_row_per_sample(values: Any) -> Any:
+    """Return a signal that was logged as a matrix for each sample, with time last, as (samples, entries)."""
+    if isinstance(values, np.ndarray) and values.ndim == 3:
+        return values.reshape(-1, values.shape[2], order="F").T
+    return values
+
+
+def group_by_clock(record: Tree) -> dict[str, Tree]:
+    """Return, by the name of each clock in a flattened record, the other fields of its struct or timetable.
+
+    A field belongs to the innermost struct that has a clock.
+    """
+    clock_by_prefix = {}
     for name, value in record.items():
-        if name not in timed and (prefixes := [prefix for prefix in clocks if name.startswith(prefix)]):
-            timed[clocks[max(prefixes, key=len)]][name] = value
-    return timed
+        if isinstance(value, RowTimes):
+            prefix = name[: name.rfind(".") + 1]
+            clock_by_prefix[prefix] = name
+    fields_by_clock: dict[str, Tree] = {clock: {} for clock in clock_by_prefix.values()}
+    for name, value in record.items():
+        prefixes = [prefix for prefix in clock_by_prefix if name.startswith(prefix)]
+        if prefixes and name not in fields_by_clock:
+            clock = clock_by_prefix[max(prefixes, key=len)]
+            fields_by_clock[clock][name] = value
+    return fields_by_clock

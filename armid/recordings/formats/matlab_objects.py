@@ -1,4 +1,7 @@
-"""MATLAB's tables, timetables, strings, categoricals and times as plain values, through mat-io. For the worker."""
+"""Decode MATLAB's tables, timetables, strings, categoricals and times as plain values, through mat-io.
+
+Only `matlab_decoding` imports this module, and only for a file that needs it, since mat-io is optional.
+"""
 
 import enum
 import re
@@ -8,116 +11,155 @@ import matio
 import numpy as np
 import pandas as pd
 
-from armid.recordings.formats.matlab_values import DEEPEST, TOO_DEEP, Clock, Unread, numeric, unread_object
+from armid.recordings.formats.matlab_values import (
+    FUNCTION_HANDLE,
+    MAX_DEPTH,
+    TOO_DEEP,
+    RowTimes,
+    Tree,
+    Unread,
+    as_numbers,
+    unread_object,
+)
 
-_HANDLE = 0xDD000000  # leads the integers that stand for an object, which mat-io returns where it cannot follow them
-_WIDE = 100  # so many numbered columns in a row are one variable: a row per trial, and a column per sample
+# Where mat-io cannot follow an object, it returns the integers that stand for it: at least six, led by this mark.
+_OBJECT_MARK = 0xDD000000
+_MIN_OBJECT_INTEGERS = 6
+# A table's variable with this many columns has a row for each trial, and a column for each sample.
+_MIN_COLUMNS_OF_SAMPLES = 100
 
 
-def load_all(path: str) -> dict[str, Any]:
-    found = matio.load_from_mat(path, add_table_attrs=True)
-    return {name: _plain(value, 1) for name, value in found.items() if not name.startswith("_")}
+def load_all(path: str) -> Tree:
+    """Return every variable of the file."""
+    variables = matio.load_from_mat(path, add_table_attrs=True)
+    return {name: _convert(value, depth=1) for name, value in variables.items() if not name.startswith("_")}
 
 
-def load_objects(path: str, names: list[str]) -> dict[str, Any]:
-    """Those of the named variables that mat-io can open."""
+def load_objects(path: str, names: list[str]) -> Tree:
+    """Return those of the named variables that mat-io can open."""
     try:
-        found = matio.load_from_mat(path, variable_names=list(names), add_table_attrs=True)
-        return {name: _plain(found[name], 1) for name in names}
+        variables = matio.load_from_mat(path, variable_names=list(names), add_table_attrs=True)
+        return {name: _convert(variables[name], depth=1) for name in names}
     except MemoryError:
         raise
     except Exception:  # mat-io has no one error type for what it cannot open
-        singles = (load_objects(path, [name]) for name in names if len(names) > 1)
-        return {name: value for own in singles for name, value in own.items()}
+        readable: Tree = {}
+        if len(names) > 1:
+            for name in names:
+                readable |= load_objects(path, [name])
+        return readable
 
 
-def _plain(value: Any, depth: int) -> Any:
-    if depth > DEEPEST:
+def _convert(value: Any, depth: int) -> Any:
+    """Convert whatever mat-io returns, at this depth within structs and cells."""
+    if depth > MAX_DEPTH:
         return TOO_DEEP
     if isinstance(value, pd.DataFrame):
-        return _table(value, depth)
+        return _convert_table(value, depth)
     if isinstance(value, pd.Categorical):
-        return _texts(np.append(np.asarray(value.categories, dtype=object), "")[value.codes])
+        labels = np.append(np.asarray(value.categories, dtype=object), "")  # an undefined value has the code −1
+        return _convert_texts(labels[value.codes])
     if isinstance(value, enum.Enum):
         return value.name
-    if (kind := type(value).__name__) == "MatlabFunction":
-        return Unread("a function handle")
-    if kind == "MatlabCanonicalEmpty":
+    if type(value).__name__ == "MatlabFunction":
+        return FUNCTION_HANDLE
+    if type(value).__name__ == "MatlabCanonicalEmpty":
         return None
-    if not isinstance(value, np.ndarray | np.generic):
-        return numeric(value) if hasattr(value, "tocsc") else unread_object(getattr(value, "classname", "object"))
-    return _array(np.asarray(value), depth)
+    if isinstance(value, np.ndarray | np.generic):
+        return _convert_array(np.asarray(value), depth)
+    if hasattr(value, "tocsc"):
+        return as_numbers(value)
+    return unread_object(getattr(value, "classname", "object"))
 
 
-def _array(value: np.ndarray, depth: int) -> Any:
-    if not value.size:
+def _convert_array(array: np.ndarray, depth: int) -> Any:
+    if not array.size:
         return None
-    if value.dtype.kind in "UT":
-        return _texts(value)
-    if value.dtype.kind in "mM":
-        return _times(value).squeeze()
-    if value.dtype.kind == "u" and value.size > 5 and value.flat[0] == _HANDLE:
+    if array.dtype.kind in "UT":
+        return _convert_texts(array)
+    if array.dtype.kind in "mM":
+        return _convert_times(array).squeeze()
+    if array.dtype.kind == "u" and array.size >= _MIN_OBJECT_INTEGERS and array.flat[0] == _OBJECT_MARK:
         return unread_object("object")
-    if value.dtype.names:
-        items = [{key: _plain(item[key], depth + 1) for key in value.dtype.names} for item in value.ravel("F")]
-    elif value.dtype.kind == "O":
-        items = [_plain(item, depth + 1) for item in value.ravel("F")]
+    if array.dtype.names:
+        items = [_convert_struct(element, depth + 1) for element in array.ravel("F")]
+    elif array.dtype.kind == "O":
+        items = [_convert(cell, depth + 1) for cell in array.ravel("F")]
     else:
-        return numeric(value.squeeze())
+        return as_numbers(array.squeeze())
     return items[0] if len(items) == 1 else items
 
 
-def _texts(value: np.ndarray) -> str | list[str]:
-    """A missing string is empty."""
-    texts = [str(item) if isinstance(item, str) else "" for item in np.ravel(value, "F").tolist()]
+def _convert_struct(element: Any, depth: int) -> Tree:
+    return {name: _convert(element[name], depth) for name in element.dtype.names}
+
+
+def _convert_texts(array: np.ndarray) -> str | list[str]:
+    """Return one text or a list of them, in which a missing string is empty."""
+    texts = [str(item) if isinstance(item, str) else "" for item in np.ravel(array, "F").tolist()]
     return texts[0] if len(texts) == 1 else texts
 
 
-def _times(value: np.ndarray) -> np.ndarray:
-    """Durations in seconds. Dates stay, since all of a recording's must count from one origin."""
-    return value if value.dtype.kind == "M" else value.astype("timedelta64[ns]") / np.timedelta64(1, "s")
+def _convert_times(array: np.ndarray) -> np.ndarray:
+    """Return durations in seconds. Dates stay as they are, since all of a recording's must count from one origin."""
+    if array.dtype.kind == "M":
+        return array
+    return array.astype("timedelta64[ns]") / np.timedelta64(1, "s")
 
 
-def _table(frame: pd.DataFrame, depth: int) -> Any:
-    """A table's variables, each with its unit in its name, after a timetable's row times."""
+def _convert_table(frame: pd.DataFrame, depth: int) -> Tree | Unread:
+    """Return a table's variables, each with its unit in its name, after a timetable's row times or the rows' names."""
     names = [str(name) for name in frame.columns]
-    stated = frame.attrs.get("VariableUnits") or frame.attrs.get("varUnits") or []
+    units = frame.attrs.get("VariableUnits") or frame.attrs.get("varUnits") or []
     frame.attrs = {}  # pandas would copy them for every column
-    variables = _variables(names)
-    if len(stated) == len(names):
+    variables = _group_columns(names)
+    if len(units) == len(names):
         variables = [[name] for name in names]
-    elif not any(stated):
-        stated = [""] * len(variables)
-    elif len(stated) != len(variables):
+    elif not any(units):
+        units = [""] * len(variables)
+    elif len(units) != len(variables):
         return Unread("a table whose units cannot be matched to its columns: use splitvars")
-    table: dict[str, Any] = {}
+
+    table: Tree = {}
     if frame.index.dtype.kind in "mM":
-        table[frame.index.name or "Time"] = _times(frame.index.to_numpy()).view(Clock)
+        table[frame.index.name or "Time"] = _convert_times(frame.index.to_numpy()).view(RowTimes)
     elif not isinstance(frame.index, pd.RangeIndex):
         table["Row"] = [str(name) for name in frame.index]
-    for columns, unit in zip(variables, stated, strict=True):
-        suffix = f" [{re.sub(r'[][()]', '', unit)}]" if unit.strip() else ""
-        if len(columns) >= _WIDE:
-            table[columns[0].removesuffix("_1") + suffix] = numeric(frame[columns].to_numpy().squeeze())
-            continue
-        for name in columns:
-            column = frame[name]
-            if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
-                table[name] = _texts(column.to_numpy(dtype=object))
-            elif column.dtype.kind in "mM":
-                table[f"{name} [s]"] = _array(column.to_numpy(), depth + 1)
-            else:
-                table[name + suffix] = _array(column.to_numpy(), depth + 1)
+    for columns, unit in zip(variables, units, strict=True):
+        table |= _convert_variable(frame, columns, unit, depth + 1)
     return table
 
 
-def _variables(names: list[str]) -> list[list[str]]:
-    """The columns of each variable: mat-io splits a matrix into pos_1, pos_2, as MATLAB's splitvars does."""
-    variables = [[name] for name in names[:1]]
-    for name in names[1:]:
-        run = variables[-1]
-        if run[0].endswith("_1") and name == f"{run[0][:-1]}{len(run) + 1}":
-            run.append(name)
+def _convert_variable(frame: pd.DataFrame, columns: list[str], unit: str, depth: int) -> Tree:
+    """Return the columns of one variable of a table, or one matrix if they are samples."""
+    unit_without_brackets = re.sub(r"[][()]", "", unit)
+    suffix = f" [{unit_without_brackets}]" if unit.strip() else ""
+    if len(columns) >= _MIN_COLUMNS_OF_SAMPLES:
+        name = columns[0].removesuffix("_1")
+        return {name + suffix: as_numbers(frame[columns].to_numpy().squeeze())}
+    fields: Tree = {}
+    for name in columns:
+        column = frame[name]
+        if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+            fields[name] = _convert_texts(column.to_numpy(dtype=object))
+        elif column.dtype.kind in "mM":
+            fields[f"{name} [s]"] = _convert_array(column.to_numpy(), depth)
+        else:
+            fields[name + suffix] = _convert_array(column.to_numpy(), depth)
+    return fields
+
+
+def _group_columns(names: list[str]) -> list[list[str]]:
+    """Return the columns of each variable: mat-io splits a matrix into pos_1, pos_2, as MATLAB's splitvars does."""
+    variables: list[list[str]] = []
+    for name in names:
+        if variables and _is_next_column(name, variables[-1]):
+            variables[-1].append(name)
         else:
             variables.append([name])
     return variables
+
+
+def _is_next_column(name: str, columns: list[str]) -> bool:
+    first = columns[0]
+    return first.endswith("_1") and name == f"{first.removesuffix('_1')}_{len(columns) + 1}"
