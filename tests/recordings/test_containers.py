@@ -197,6 +197,46 @@ def test_xdf_jitter_is_removed_but_a_dropout_stays(lost):
     assert np.ptp(table["time"] - table["Load"]) < 1e-4
 
 
+SAMPLE = np.arange(6400)
+
+
+@pytest.mark.parametrize(
+    ("lateness", "tolerance"),
+    [
+        pytest.param(0.012 * (SAMPLE // 32 == 100), 1e-4, id="one late chunk"),
+        pytest.param(np.random.default_rng(0).uniform(0, 0.008, 64).repeat(100), 2e-3, id="every chunk late"),
+        pytest.param(np.random.default_rng(0).exponential(0.006, 200).repeat(32), 2e-3, id="chunks that overlap"),
+        pytest.param(0.00099 * (31 - SAMPLE % 32), 1e-3, id="stamped in bursts"),
+    ],
+)
+def test_xdf_chunks_that_are_stamped_late_get_even_steps(lateness, tolerance):
+    true = SAMPLE / 1000
+    table, _ = opened(xdf(("Load", 1000, {}, 100 + true + lateness, true, 0.0)))
+    assert np.ptp(table["time"] - table["Load"]) < tolerance
+
+
+def test_xdf_a_stall_does_not_hide_a_dropout():
+    true = np.delete(SAMPLE, range(4000, 4100)) / 1000
+    stamps = np.where((true > 1) & (true < 1.2), 1.2, true)
+    table, _ = opened(xdf(("Load", 1000, {}, 100 + stamps, true, 0.0)))
+    after_stall = table[table["Load"] > 1.2]
+    assert np.allclose(after_stall["time"], after_stall["Load"], rtol=0, atol=1e-6)
+
+
+def test_xdf_a_clock_that_is_set_back_is_named():
+    true = SAMPLE / 1000
+    _, said = opened(xdf(("Pose", 1000, {}, 100 + true, true, 0.0), ("Load", 1000, {}, 100 + true % 4, true, 0.0)))
+    assert "'Load' (its clock runs backwards at sample 4000" in said
+
+
+@pytest.mark.parametrize("stated_rate", [0, 1, 1000])
+@pytest.mark.parametrize("spacing", [(0.2, 0.9), (1.0, 1.4)])
+def test_xdf_markers_keep_their_stamps_whatever_rate_they_state(stated_rate, spacing):
+    onsets = np.cumsum(np.random.default_rng(0).uniform(*spacing, 250))
+    table, _ = opened(xdf(("Push", stated_rate, {}, 100 + onsets, np.ones(250), 0.0)))
+    holds(table, "Push", onsets - onsets[0], 1)
+
+
 class Bag:
     """Messages of the standard types, written by rosbags as a ROS 1 file or as a ROS 2 folder."""
 

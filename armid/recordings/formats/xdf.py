@@ -1,10 +1,18 @@
-"""Lab Streaming Layer's XDF files, through pyxdf."""
+"""Read Lab Streaming Layer's XDF files, through pyxdf.
+
+pyxdf brings the streams onto the recording computer's clock, and removes the jitter from their stamps by fitting a line
+between one break and the next. By default it does so for every stream that states a rate, and takes only a pause of a
+second or more for a break. That would move markers, and close up shorter dropouts, which shifts all the other samples.
+So this module chooses which streams pyxdf dejitters, and tells it how long a break is in each.
+"""
 
 import io
 from collections import Counter
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from armid.arrays import Array
 from armid.errors import Notice, listing
@@ -14,101 +22,172 @@ from armid.recordings.sheet import Sheet
 
 MAGIC = b"XDF:"
 
-_BLOCK = 50  # samples whose median delay tells a lasting shift from jitter
-_MOST_STRETCHES = 400
+_XdfStream: TypeAlias = dict[str, Any]  # a stream as pyxdf returns it
+
+# In Hz. No signal of a perturbed limb is sampled more slowly, so such a stream is taken for markers.
+_MIN_SIGNAL_RATE = 10.0
+# Fewer samples than this are too few to tell jitter from uneven sampling.
+_MIN_SIGNAL_SAMPLES = 200
+# One lost sample doubles a step, so a step that is this many times the nominal one is nearer to a dropout than to none.
+_DROPOUT_STEPS = 1.5
+# Stamps that are late by jitter catch up within this many samples, which is several of a device's usual chunks.
+_JITTER_WINDOW = 500
+# A short stream is cut into this many windows all the same, so that their median can ignore one with a dropout.
+_MIN_WINDOWS = 4
+# A step must be this many times longer than the jitter explains to count as a break, so that a tie is none.
+_JITTER_MARGIN = 1.1
 
 
 def read_xdf(content: bytes, source: str, notices: list[Notice]) -> Sheet:
-    """Every stream, on the recording computer's clock."""
+    """Return one sheet with every stream, on the recording computer's clock."""
     pyxdf = library("pyxdf", "pyxdf", "xdf", source)
-    whole = _whole_chunks(content)
+    whole_chunks = _drop_cut_chunk(content)
     with decoding(source, "its XDF chunks", "pyxdf") as complaints:
-        # pyxdf's own removal of jitter closes up any dropout of under 500 samples, which shifts all the others.
-        found, _ = pyxdf.load_xdf(io.BytesIO(content[:whole]), dejitter_timestamps=False)
-        origin = min((own["time_stamps"][0] for own in found if len(own["time_stamps"])), default=0.0)
-        names = _distinct([_entry(own["info"], "name") or "stream" for own in found])
-        streams = [_stream(own, name, origin) for own, name in zip(found, names, strict=True)]
-    if whole < len(content) or any(record.levelname == "ERROR" for record in complaints):
+        recorded, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks), dejitter_timestamps=False)
+        names = _make_distinct([_xml_text(stream["info"], "name") or "stream" for stream in recorded])
+        filled = {name: stream for name, stream in zip(names, recorded, strict=True) if len(stream["time_stamps"])}
+        origin = min((stream["time_stamps"][0] for stream in filled.values()), default=0.0)
+        streams = []
+        for name, stream in zip(names, recorded, strict=True):
+            stamps = _choose_stamps(pyxdf, whole_chunks, stream)
+            streams.append(_convert_stream(stream, name, stamps - origin))
+    if len(whole_chunks) < len(content) or any(record.levelname == "ERROR" for record in complaints):
         notices.append(Notice("skipped", f"{source}: the file is cut short or damaged, and that part was left out."))
-    filled = {name: own for name, own in zip(names, found, strict=True) if len(own["time_stamps"])}
-    loose = [name for name, own in filled.items() if not len(own["clock_times"])]
-    if loose and len({_entry(own["info"], "hostname") for own in filled.values()}) > 1:
-        cause = f"the streams come from several computers, and there are no clock offsets for {listing(loose)}"
-        notices.append(Notice("assumed", f"{source}: {cause}. Their clocks were taken to agree: check that they do."))
+    _check_clock_offsets(filled, source, notices)
     return join_streams(streams, source, [], notices)
 
 
-def _whole_chunks(content: bytes) -> int:
-    """The length without a last chunk that is cut short, whose last sample pyxdf would fill up with older bytes."""
-    at = len(MAGIC)
-    while at < len(content) and (width := content[at]) in (1, 4, 8):
-        end = at + 1 + width + int.from_bytes(content[at + 1 : at + 1 + width], "little")
-        if end > len(content):
-            return at
-        at = end
-    return len(content)
+def _drop_cut_chunk(content: bytes) -> bytes:
+    """Return the file without a last chunk that is cut short, whose last sample pyxdf would fill up with older bytes.
+
+    A chunk starts with a byte that says whether its length takes 1, 4 or 8 bytes, and then that length.
+    """
+    chunk_start = len(MAGIC)
+    while chunk_start < len(content) and content[chunk_start] in (1, 4, 8):
+        body_start = chunk_start + 1 + content[chunk_start]
+        chunk_end = body_start + int.from_bytes(content[chunk_start + 1 : body_start], "little")
+        if chunk_end > len(content):
+            return content[:chunk_start]
+        chunk_start = chunk_end
+    return content
 
 
-def _children(node: Any, tag: str) -> list[Any]:
-    return node.get(tag, []) if isinstance(node, dict) else []
+def _check_clock_offsets(streams: dict[str, _XdfStream], source: str, notices: list[Notice]) -> None:
+    unsynchronised = [name for name, stream in streams.items() if not len(stream["clock_times"])]
+    computers = {_xml_text(stream["info"], "hostname") for stream in streams.values()}
+    if unsynchronised and len(computers) > 1:
+        cause = f"the streams come from several computers, and there are no clock offsets for {listing(unsynchronised)}"
+        notices.append(Notice("assumed", f"{source}: {cause}. Their clocks were taken to agree: check that they do."))
 
 
-def _entry(node: Any, tag: str) -> str:
-    return next((text.strip() for text in _children(node, tag) if isinstance(text, str)), "")
+def _holds_text(stream: _XdfStream) -> bool:
+    return isinstance(stream["time_series"], list)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name}#{number}" for number, name in enumerate(names, 1)]
+def _choose_stamps(pyxdf: ModuleType, content: bytes, stream: _XdfStream) -> Array:
+    """Return a stream's stamps: dejittered if it is a signal that lines fit, and otherwise as they were recorded."""
+    stamps = stream["time_stamps"]
+    rate = float(_xml_text(stream["info"], "nominal_srate"))
+    # At a stated rate the samples are in order even where their stamps are not, so it is the stamps that are sorted.
+    if _is_sampled_signal(stream, rate):
+        dejittered = _dejitter(pyxdf, content, stream, _shortest_break(stamps, 1 / rate))
+        if len(dejittered) == len(stamps) and _is_only_jitter(stamps - dejittered, 1 / rate):
+            return np.sort(dejittered)
+    if rate > 0 and np.isfinite(stamps).all() and find_clock_reset(stamps) is None:
+        return np.sort(stamps)
+    return stamps
 
 
-def _stream(found: dict[str, Any], name: str, origin: float) -> Stream:
-    info, time = found["info"], found["time_stamps"] - origin
+def _is_sampled_signal(stream: _XdfStream, rate: float) -> bool:
+    """Return whether a stream keeps its stated `rate` in Hz. Markers may state one too, though they are sparse."""
+    stamps = stream["time_stamps"]
+    if _holds_text(stream) or not rate >= _MIN_SIGNAL_RATE:
+        return False
+    if len(stamps) < _MIN_SIGNAL_SAMPLES or not np.isfinite(stamps).all():
+        return False
+    return bool(np.median(np.diff(stamps)) < _DROPOUT_STEPS / rate)
+
+
+def _dejitter(pyxdf: ModuleType, content: bytes, stream: _XdfStream, shortest_break: float) -> Array:
+    """Return the stream's stamps without jitter. It is loaded again, since pyxdf takes one length of break at a time."""
+    (reloaded,), _ = pyxdf.load_xdf(
+        io.BytesIO(content),
+        select_streams=[stream["info"]["stream_id"]],
+        jitter_break_threshold_seconds=shortest_break,
+        jitter_break_threshold_samples=0,
+    )
+    return reloaded["time_stamps"]
+
+
+def _shortest_break(stamps: Array, step: float) -> float:
+    """Return the time in s between two stamps beyond which samples were lost, for a nominal `step` in s.
+
+    Sample n is late by stamps[n] − n · step. After a dropout the stamps stay late, but after jitter they catch up. So
+    the jitter is the most by which they ever catch up within a window, and only a longer pause is a dropout.
+    """
+    lateness = pd.Series(stamps - step * np.arange(len(stamps)))
+    recent_peak = lateness.rolling(_JITTER_WINDOW, min_periods=1).max()
+    jitter = float(np.max(recent_peak - lateness))
+    return max(_DROPOUT_STEPS * step, step + _JITTER_MARGIN * jitter)
+
+
+def _is_only_jitter(corrections: Array, step: float) -> bool:
+    """Return whether the stamps were typically moved by no more than they scatter within a window, all in s.
+
+    They move further if a dropout was closed up, or if the clock was set back.
+    """
+    windows = np.array_split(corrections, max(len(corrections) // _JITTER_WINDOW, _MIN_WINDOWS))
+    scatter = np.median([np.ptp(window) for window in windows])
+    return bool(np.median(np.abs(corrections)) <= scatter + step / 4)
+
+
+def _convert_stream(stream: _XdfStream, name: str, time: Array) -> Stream:
     if not len(time):
         return Stream(name, time, {})
-    is_text = isinstance(found["time_series"], list)
-    values = np.array(found["time_series"], dtype=object) if is_text else found["time_series"]
-    described = [c for d in _children(info, "desc") for g in _children(d, "channels") for c in _children(g, "channel")]
-    if len(described) != (count := values.shape[1]):
-        described = [None] * count
-    labels = [_entry(channel, "label") for channel in described]
-    names = _distinct(
-        [f"{name}.{label}" if label else name if count == 1 else f"{name}[{at}]" for at, label in enumerate(labels)]
-    )
-    if float(_entry(info, "nominal_srate")) > 0 and np.isfinite(time).all() and find_clock_reset(time) is None:
-        time = _without_jitter(time)
-    return Stream(
-        name,
-        time,
-        {own: column.view for own, column in zip(names, values.T, strict=True)},
-        {own: _entry(channel, "unit") for own, channel in zip(names, described, strict=True)},
-    )
+    values = np.array(stream["time_series"], dtype=object) if _holds_text(stream) else stream["time_series"]
+    channel_count = values.shape[1]
+    descriptions = _channel_descriptions(stream["info"])
+    if len(descriptions) != channel_count:
+        descriptions = [None] * channel_count
 
-
-def _without_jitter(stamps: Array) -> Array:
-    """Even steps in each stretch that a line fits but for jitter. What no line fits keeps its stamps."""
-    even, stretches = stamps.copy(), [(0, len(stamps))]
-    for _ in range(_MOST_STRETCHES):
-        if not stretches:
-            break
-        start, stop = stretches.pop()
-        if stop - start < 4 * _BLOCK:
-            continue
-        own, index = stamps[start:stop], np.arange(stop - start)
-        step, first = np.polyfit(index, own, 1)
-        if _is_jitter(own - (line := first + step * index), step):
-            even[start:stop] = line
+    column_names = []
+    for index, description in enumerate(descriptions):
+        label = _xml_text(description, "label")
+        if label:
+            column_names.append(f"{name}.{label}")
+        elif channel_count == 1:
+            column_names.append(name)
         else:
-            cut = start + 1 + int(np.argmax(np.diff(own)))
-            stretches += [(start, cut), (cut, stop)]
-    return np.sort(even)  # the samples are in order, even where their stamps are not
+            column_names.append(f"{name}[{index}]")
+
+    columns = {}
+    units = {}
+    for index, column_name in enumerate(_make_distinct(column_names)):
+        columns[column_name] = values[:, index].view
+        units[column_name] = _xml_text(descriptions[index], "unit")
+    return Stream(name, time, columns, units)
 
 
-def _is_jitter(late: Array, step: float) -> bool:
-    """Whether delays neither shift for good, as they do at a dropout, nor stand far out anywhere."""
-    edges = np.append(np.arange(0, len(late) - _BLOCK, _BLOCK), len(late) - _BLOCK)
-    shifts = np.median(late[edges[:, None] + np.arange(_BLOCK)], axis=1)
-    changes = np.diff(shifts)
-    noise = np.median(np.abs(changes - np.median(changes)))
-    is_level = np.abs(shifts - np.median(shifts)).max() < step / 4 + 5 * noise
-    return bool(is_level and np.abs(late).max() < step / 2 + 10 * np.median(np.abs(late)))
+def _channel_descriptions(header: Any) -> list[Any]:
+    """Return the elements desc/channels/channel of a stream's header."""
+    descriptions = []
+    for description in _xml_children(header, "desc"):
+        for channels in _xml_children(description, "channels"):
+            descriptions += _xml_children(channels, "channel")
+    return descriptions
+
+
+def _xml_children(element: Any, tag: str) -> list[Any]:
+    return element.get(tag, []) if isinstance(element, dict) else []
+
+
+def _xml_text(element: Any, tag: str) -> str:
+    """Return the text of the first child with this tag that has any, or nothing."""
+    texts = [child for child in _xml_children(element, tag) if isinstance(child, str)]
+    return texts[0].strip() if texts else ""
+
+
+def _make_distinct(names: list[str]) -> list[str]:
+    """Return the names, with its number in the list behind each that occurs more than once."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name}#{number}" for number, name in enumerate(names, 1)]
