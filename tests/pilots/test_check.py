@@ -64,34 +64,34 @@ def test_a_fault_is_named(fault, repeats):
 
 def test_a_relaxing_subject_is_told_from_one_who_stiffens():
     for drift, word in ((-0.6, "relaxing"), (0.6, "stiffening")):
-        found = checked(pilot_accuracy.table_of("Pulses", "Steady", 2, 1, drift=drift))
-        assert f"The subject is {word}" in found.summary() and "±" not in found.summary()
+        checkup = checked(pilot_accuracy.table_of("Pulses", "Steady", 2, 1, drift=drift))
+        assert f"The subject is {word}" in checkup.summary() and "±" not in checkup.summary()
 
 
 def test_a_trial_in_which_the_subject_pushed_is_to_be_repeated(steady):
     spoilt = steady.copy()
     spoilt.loc[spoilt["trial"] == 5, "fx"] += 4 * np.sin(12 * spoilt["time"])
-    found = checked(spoilt)
-    assert found.verdict == "fix" and found.advice[0].startswith("Repeat trial 5,")
+    checkup = checked(spoilt)
+    assert checkup.verdict == "fix" and checkup.advice[0].startswith("Repeat trial 5,")
 
 
 def test_a_right_angle_at_the_elbow_asks_for_a_posture():
     subject = arm.Subject(posture_deg=(45, 90), motor_noise=0.15)
-    found = checked(arm.record(arm.pulses(2), subject, arm.Rig(), np.random.default_rng(0)))
-    assert found.verdict != "fix" and "Add a posture" in found.summary()
+    checkup = checked(arm.record(arm.pulses(2), subject, arm.Rig(), np.random.default_rng(0)))
+    assert checkup.verdict != "fix" and "Add a posture" in checkup.summary()
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 5])
 def test_the_first_few_trials_are_no_fault(steady, count):
-    found = checked(first(steady, count))
-    assert (found.verdict, found.trials, found.trials_needed) == ("more", count, None)
+    checkup = checked(first(steady, count))
+    assert (checkup.verdict, checkup.trials, checkup.trials_needed) == ("more", count, None)
 
 
 def test_each_condition_needs_its_own_trials(steady):
-    found = checked(steady.assign(condition=np.where(steady["trial"] <= 16, "long", "short")), target=0.03)
+    checkup = checked(steady.assign(condition=np.where(steady["trial"] <= 16, "long", "short")), target=0.03)
     alone = checked(first(steady, 16), target=0.03)
-    assert 1.4 < found.trials_needed / alone.trials_needed < 3
-    assert "in 'long'" in found.advice[0] and "in 'short'" in found.advice[0]
+    assert 1.4 < checkup.trials_needed / alone.trials_needed < 3
+    assert "in 'long'" in checkup.advice[0] and "in 'short'" in checkup.advice[0]
 
 
 @pytest.mark.parametrize("rows", [0, 1, 3, 60, 300])
@@ -107,7 +107,8 @@ def test_a_half_written_trial_changes_nothing(steady, run, tmp_path, rows):
 
 @pytest.mark.parametrize("unfinished", ["", "time,x,y,f", "time,x,y,fx,fy,command1,command2,perturbation\n"])
 def test_a_half_written_file_in_a_folder_changes_nothing(steady, run, tmp_path, unfinished):
-    (folder := tmp_path / "live").mkdir()
+    folder = tmp_path / "live"
+    folder.mkdir()
     (folder / "setup.toml").write_text(SETUP)
     for number, trial in first(steady, 8).groupby("trial"):
         trial.drop(columns="trial").to_csv(folder / f"t{number}.csv", index=False)
@@ -121,7 +122,8 @@ def test_what_more_trials_cannot_mend_is_an_error_or_a_fix(steady):
         armid.check(armid.read(steady))
     with pytest.raises(armid.ArmidError, match=r"For ±10%, give 0\.1"):
         checked(steady, target=10)
-    assert "dead_channel" in codes(found := checked(steady.assign(y=steady["y"].iloc[0]))) and found.verdict == "fix"
+    checkup = checked(steady.assign(y=steady["y"].iloc[0]))
+    assert "dead_channel" in codes(checkup) and checkup.verdict == "fix"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
@@ -155,9 +157,9 @@ def test_both_arms_in_one_table_are_not_pooled_in_silence(steady):
 def test_near_a_right_angle_a_command_alone_still_gives_k():
     subject, push = arm.Subject(posture_deg=(45, 88)), arm.pulses(1)
     push = replace(push, commands=2 * push.commands)
-    found = [checked(arm.record(push, subject, arm.Rig(), np.random.default_rng(seed))) for seed in range(8)]
-    assert all(own.verdict != "fix" and own.precision < 0.2 for own in found)
-    assert all(np.abs(own.fit.values[3:7] - arm.STIFFNESS.ravel()).max() < 0.15 * 16 for own in found)
+    checkups = [checked(arm.record(push, subject, arm.Rig(), np.random.default_rng(seed))) for seed in range(8)]
+    assert all(checkup.verdict != "fix" and checkup.precision < 0.2 for checkup in checkups)
+    assert all(np.abs(checkup.fit.values[3:7] - arm.STIFFNESS.ravel()).max() < 0.15 * 16 for checkup in checkups)
 
 
 def test_a_biased_k_is_never_good(steady):
@@ -171,9 +173,9 @@ def test_a_biased_k_is_never_good(steady):
 def test_pushes_along_one_line_ask_for_others_and_blame_no_sensor(direction):
     push = arm.pulses(8)
     push = replace(push, commands=push.commands[direction::8], labels=push.labels[direction::8])
-    found = checked(arm.record(push, arm.Subject(), arm.Rig(), np.random.default_rng(0)))
-    assert found.verdict == "more" and found.advice[0].startswith("Push in other directions")
-    assert "force_sign" not in codes(found)
+    checkup = checked(arm.record(push, arm.Subject(), arm.Rig(), np.random.default_rng(0)))
+    assert checkup.verdict == "more" and checkup.advice[0].startswith("Push in other directions")
+    assert "force_sign" not in codes(checkup)
 
 
 @pytest.mark.parametrize("command", [True, False])
@@ -186,11 +188,11 @@ def test_pushes_all_round_are_not_taken_for_one_line_where_the_handle_is_heavy_f
 
 @pytest.mark.parametrize(("sign", "cure"), [(1, "[columns]."), (-1, "reverse fx, fy ")])
 def test_exchanged_force_axes_get_the_remedy_that_undoes_them(steady, sign, cure):
-    found = checked(steady.assign(fx=sign * steady["fy"], fy=sign * steady["fx"]))
-    assert found.verdict == "fix" and "exchanged" in found.advice[0] and cure in found.advice[0]
+    checkup = checked(steady.assign(fx=sign * steady["fy"], fy=sign * steady["fx"]))
+    assert checkup.verdict == "fix" and "exchanged" in checkup.advice[0] and cure in checkup.advice[0]
 
 
 def test_a_dead_command_or_a_dead_sensor_is_named(steady):
     assert "command2 does not vary" in checked(steady.assign(command2=0).drop(columns="perturbation")).advice[0]
-    found = checked(steady.assign(fx=0.0, fy=0.0))
-    assert found.verdict == "fix" and "check the sensor" in found.advice[0]
+    checkup = checked(steady.assign(fx=0.0, fy=0.0))
+    assert checkup.verdict == "fix" and "check the sensor" in checkup.advice[0]

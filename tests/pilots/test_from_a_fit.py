@@ -27,25 +27,25 @@ def pilot():
 
 
 def test_the_design_of_pulses(pilot):
-    found = pilot.design()
-    protocol, sensors = found.protocol, found.measurement
+    inferred = pilot.design()
+    protocol, sensors = inferred.protocol, inferred.measurement
     assert (protocol.kind, protocol.drive, protocol.directions, protocol.repeats) == ("pulse", "force", 8, 2)
     assert (protocol.amplitude, protocol.onset, protocol.width, protocol.duration) == approx(
         (6, 0.15, 0.2, 0.8), rel=0.02
     )
     assert protocol.rise == approx(0.03, abs=0.004) and protocol.postures_deg[0] == approx((45, 65), abs=0.3)
-    assert (found.robot.mass, found.robot.damping) == approx((arm.ROBOT_MASS, arm.ROBOT_DAMPING), rel=0.1)
+    assert (inferred.robot.mass, inferred.robot.damping) == approx((arm.ROBOT_MASS, arm.ROBOT_DAMPING), rel=0.1)
     assert (sensors.rate, sensors.position_noise, sensors.force_noise) == approx((500, 2e-5, 0.1), rel=0.12)
-    assert found.subject.motor_noise == approx(0.15, rel=0.15) and found.arm.lengths == approx(arm.LENGTHS)
-    assert list(found.subject.parameters.values()) == approx(pilot.values, rel=1e-3)
+    assert inferred.subject.motor_noise == approx(0.15, rel=0.15) and inferred.arm.lengths == approx(arm.LENGTHS)
+    assert list(inferred.subject.parameters.values()) == approx(pilot.values, rel=1e-3)
 
 
 def test_the_design_of_displacements_with_and_without_their_command():
     table = recorded(arm.displacements(2))
-    found, blind = fitted(table).design(), fitted(table.drop(columns=["command1", "command2"])).design()
-    assert found.robot.servo == approx((arm.SERVO[0], arm.SERVO[1] + arm.ROBOT_DAMPING), rel=0.05)
-    for own, within in ((found, 0.02), (blind, 0.1)):
-        assert own.protocol.drive == "position" and own.protocol.amplitude == approx(0.008, rel=within)
+    inferred, blind = fitted(table).design(), fitted(table.drop(columns=["command1", "command2"])).design()
+    assert inferred.robot.servo == approx((arm.SERVO[0], arm.SERVO[1] + arm.ROBOT_DAMPING), rel=0.05)
+    for either, within in ((inferred, 0.02), (blind, 0.1)):
+        assert either.protocol.drive == "position" and either.protocol.amplitude == approx(0.008, rel=within)
     assert not blind.measurement.command
 
 
@@ -56,31 +56,33 @@ def test_a_command_in_volts_gives_the_same_design(pilot):
 
 
 def test_the_design_of_noise_on_a_flawed_rig():
-    found = fitted(recorded(arm.stochastic(4), rig=arm.Rig(0.003, 2.0, (12e3, 170)))).design()
-    assert found.protocol.kind == "stochastic" and found.protocol.band == approx((0.2, 15), abs=0.7)
-    assert (found.protocol.amplitude, found.protocol.duration) == approx((5, 5), rel=0.05)
-    assert (found.measurement.force_delay, found.subject.grip[0]) == approx((0.003, 12e3), rel=0.25)
+    inferred = fitted(recorded(arm.stochastic(4), rig=arm.Rig(0.003, 2.0, (12e3, 170)))).design()
+    assert inferred.protocol.kind == "stochastic" and inferred.protocol.band == approx((0.2, 15), abs=0.7)
+    assert (inferred.protocol.amplitude, inferred.protocol.duration) == approx((5, 5), rel=0.05)
+    assert (inferred.measurement.force_delay, inferred.subject.grip[0]) == approx((0.003, 12e3), rel=0.25)
 
 
 def test_the_design_of_one_joint():
     given = armid.Design.load(DESIGNS / "wrist.toml")
-    found = armid.fit(armid.simulate(given)).design()
-    assert found.protocol.amplitude == approx(given.protocol.amplitude, rel=0.02)
-    assert found.subject.motor_noise == approx(given.subject.motor_noise, rel=0.15)
+    inferred = armid.fit(armid.simulate(given)).design()
+    assert inferred.protocol.amplitude == approx(given.protocol.amplitude, rel=0.02)
+    assert inferred.subject.motor_noise == approx(given.subject.motor_noise, rel=0.15)
 
 
 def test_a_window_from_the_onset_stays_where_it_was():
-    found = fitted(recorded(arm.pulses(2)), align="onset", window=(-0.05, 0.3)).design()
-    assert found.fit.window == approx((0.1, 0.45), abs=0.01) and found.protocol.onset == approx(0.15, abs=0.005)
+    inferred = fitted(recorded(arm.pulses(2)), align="onset", window=(-0.05, 0.3)).design()
+    assert inferred.fit.window == approx((0.1, 0.45), abs=0.01) and inferred.protocol.onset == approx(0.15, abs=0.005)
 
 
 def test_a_design_says_what_it_leaves_out():
     reaches = fitted(recorded(arm.with_catch_trials(arm.pulses(2), 8), reach=arm.Reach()))
     with pytest.warns(UserWarning, match="how the reaches differ"):
-        found = reaches.design().protocol
-    assert (found.kind, found.directions, found.unperturbed) == ("reach", 8, 8) and found.amplitude == approx(
-        6, rel=0.1
-    )
+        inferred = reaches.design().protocol
+    assert (inferred.kind, inferred.directions, inferred.unperturbed) == (
+        "reach",
+        8,
+        8,
+    ) and inferred.amplitude == approx(6, rel=0.1)
 
 
 def test_validate_starts_from_a_saved_fit_and_forecasts_its_errors(pilot, run):

@@ -65,41 +65,61 @@ def listed(value):
     return value if isinstance(value, list) else [value]
 
 
+def c3d_parameter(name, group_number, values):
+    """The record of one parameter: texts padded to 24 characters, or float32s."""
+    if all(isinstance(value, str) for value in values):
+        texts = b"".join(value.encode().ljust(24, b"\0") for value in values)
+        body = struct.pack("bBBB", -1, 2, 24, len(values)) + texts
+    else:
+        body = struct.pack("bBB", 4, 1, len(values)) + np.array(values, "<f4").tobytes()
+    distance_to_next = struct.pack("<H", len(body) + 3)
+    return struct.pack("bb", len(name), group_number) + name.encode() + distance_to_next + body + b"\0"
+
+
+def c3d_parameters(groups):
+    content = b"\0\0\0T"
+    for number, (group, entries) in enumerate(groups.items(), 1):
+        content += struct.pack("bb", len(group), -number) + group.encode() + struct.pack("<HB", 3, 0)
+        for name, value in entries.items():
+            content += c3d_parameter(name, number, listed(value))
+    return content
+
+
+def c3d_events(events):
+    content = struct.pack("<c5H", b"Z", 0, len(events), 11, 0, 15)
+    for label, time in events:
+        content += struct.pack("<11sfB4s", label.encode(), time, 1, b"----")
+    return content
+
+
+def padded_to_blocks(content):
+    """Fill up the last block of 512 bytes, and add an empty one."""
+    return content.ljust(512 * (len(content) // 512 + 2), b"\0")
+
+
 def c3d(groups, channels=None, rate=1000.0, events=()):
     """`events` are (label, time) for the section that lies between the parameters and the frames."""
-    channels = dict(channels or {})
-    points = [name[:-1] for name in channels if name.endswith("HandX")]
-    columns = [channels.pop(point + axis, 0) for point in points for axis in "XYZR"] + list(channels.values())
-    data = np.column_stack(np.broadcast_arrays(*columns)).astype("<f4") if columns else np.empty((0, 0))
-    body, point = b"\0\0\0T", {"LABELS": points} | ({"LONG_FRAMES": len(data)} if len(data) >= 65535 else {})
-    for number, (group, entries) in enumerate(
-        (groups | {"POINT": point, "ANALOG": {"LABELS": list(channels)}}).items(), 1
-    ):
-        body += struct.pack("bb", len(group), -number) + group.encode() + struct.pack("<HB", 3, 0)
-        for name, values in ((name, listed(value)) for name, value in entries.items()):
-            if all(isinstance(value, str) for value in values):
-                record = struct.pack("bBBB", -1, 2, 24, len(values)) + b"".join(
-                    v.encode().ljust(24, b"\0") for v in values
-                )
-            else:
-                record = struct.pack("bBB", 4, 1, len(values)) + np.array(values, "<f4").tobytes()
-            body += (
-                struct.pack("bb", len(name), number)
-                + name.encode()
-                + struct.pack("<H", len(record) + 3)
-                + record
-                + b"\0"
-            )
-    blocks, section = len(body) // 512 + 2, b""
+    analogs = dict(channels or {})
+    points = [name[:-1] for name in analogs if name.endswith("HandX")]
+    columns = []
+    for point in points:
+        columns += [analogs.pop(point + axis, 0) for axis in "XYZR"]
+    columns += analogs.values()
+    frames = np.column_stack(np.broadcast_arrays(*columns)).astype("<f4") if columns else np.empty((0, 0))
+
+    point_group = {"LABELS": points}
+    if len(frames) >= 65535:
+        point_group["LONG_FRAMES"] = len(frames)
+    body = padded_to_blocks(c3d_parameters(groups | {"POINT": point_group, "ANALOG": {"LABELS": list(analogs)}}))
+    event_pointer = b""
     if events:
-        section = struct.pack("<2H", 12345, blocks + 2)
-        body = body.ljust(512 * blocks, b"\0") + struct.pack("<c5H", b"Z", 0, len(events), 11, 0, 15)
-        body += b"".join(struct.pack("<11sfB4s", label.encode(), time, 1, b"----") for label, time in events)
-        blocks = len(body) // 512 + 2
-    header = struct.pack(
-        "<BB5HfHHf", 2, 0x50, len(points), len(channels), 1, min(len(data), 65535), 0, -1, blocks + 2, 1, rate
-    )
-    return (header.ljust(294, b"\0") + section).ljust(512, b"\0") + body.ljust(512 * blocks, b"\0") + data.tobytes()
+        event_pointer = struct.pack("<2H", 12345, 2 + len(body) // 512)
+        body = padded_to_blocks(body + c3d_events(events))
+
+    last_frame = min(len(frames), 65535)
+    data_block = 2 + len(body) // 512
+    header = struct.pack("<BB5HfHHf", 2, 0x50, len(points), len(analogs), 1, last_frame, 0, -1, data_block, 1, rate)
+    return (header.ljust(294, b"\0") + event_pointer).ljust(512, b"\0") + body + frames.tobytes()
 
 
 def zipped(members, compression=zipfile.ZIP_DEFLATED):
@@ -126,7 +146,8 @@ def exam_v2(common, trials, rate=1000.0, layout=3):
         content = integer(layout)
         for group, entries in groups.items():
             content += integer(1) + string(group) + string("")
-            for name, values in ((name, listed(value)) for name, value in entries.items()):
+            for name, value in entries.items():
+                values = listed(value)
                 is_text = isinstance(values[0], str)
                 content += integer(2) + string(name) + string("") + integer(0 if is_text else 3) + integer(len(values))
                 content += b"".join(map(string, values)) if is_text else np.array(values, "<f4").tobytes()

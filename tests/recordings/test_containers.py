@@ -16,7 +16,7 @@ from armid.recordings.reading import Reading
 from tests.support import codes, message
 
 TIME = np.arange(40) / 100
-SIGNALS = {name: np.sin(TIME * (3 + at)) + at for at, name in enumerate(["x", "y", "fx", "fy"])}
+SIGNALS = {name: np.sin(TIME * (3 + index)) + index for index, name in enumerate(["x", "y", "fx", "fy"])}
 TABLE = pd.DataFrame({"time": TIME, **SIGNALS})
 EPOCH = 1_700_000_000 * 10**9 + 123
 DATE = np.datetime64("2024-03-01T10:00:00")
@@ -28,22 +28,22 @@ def in_an_empty_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def opened(path, setup=None):
+def open_sheet(path, setup=None):
     """A file's one sheet as a table, and its warnings as text."""
     reading = Reading()
     ((_, (sheet,), _),) = reading.files(path, setup)
-    table = pd.DataFrame({name: sheet.cells(at, False) for at, name in enumerate(sheet.names)})
+    table = pd.DataFrame({name: sheet.cells(index, False) for index, name in enumerate(sheet.names)})
     return table, " ".join(map(str, reading.notices))
 
 
-def holds(table, name, time, values):
+def assert_samples(table, name, time, values):
     """The column has these samples at these times, and no others."""
     filled = table[table[name].notna()]
     assert np.allclose(filled["time"], time, rtol=0, atol=2e-9)
     assert np.allclose(filled[name], values, rtol=0, atol=1e-12)
 
 
-def same(recording, trials=1):
+def assert_is_the_table(recording, trials=1):
     assert len(recording.trials) == trials
     assert np.allclose(recording.to_frame()[list(TABLE)], pd.concat([TABLE] * trials), rtol=0, atol=1e-9)
 
@@ -56,7 +56,7 @@ def test_joining_loses_no_sample_and_mixes_no_runs():
     streams = [stream("a", [0, 1, 1, 3, 2]), stream("b", [1, 2.5]), stream("reset", [*range(20), *range(20)])]
     sheet = join_streams(streams, "file", [], notices)
     expected = [[0, 1, 1, 2, 2.5, 3], [0, 1, 2, 4, np.nan, 3], [np.nan, 0, np.nan, np.nan, 1, np.nan]]
-    assert np.array_equal([sheet.numbers(at) for at in range(len(sheet.names))], expected, equal_nan=True)
+    assert np.array_equal([sheet.numbers(index) for index in range(len(sheet.names))], expected, equal_nan=True)
     assert "'reset' (its clock runs backwards at sample 20" in notices[0].message
 
 
@@ -64,7 +64,7 @@ def test_joining_loses_no_sample_and_mixes_no_runs():
 def test_a_folder_of_other_text_tables(suffix):
     for number in (1, 2):
         Path(f"run{number}{suffix}").write_text(f"Run {number}\nendheader\n" + TABLE.to_csv(sep="\t", index=False))
-    same(armid.read("."), 2)
+    assert_is_the_table(armid.read("."), 2)
 
 
 @pytest.mark.parametrize(
@@ -99,14 +99,14 @@ def test_tdms_waveforms_units_and_scales():
     scale |= {"NI_Scale[0]_Linear_Y_Intercept": 0.0}
     position = [("Pose", name, SIGNALS[name] * 1000, wave(unit_string="mm")) for name in ("x", "y")]
     recording = armid.read(tdms(*position, *[("Load", n, SIGNALS[n] / 20, wave(**scale)) for n in ("fx", "fy")]))
-    same(recording)
+    assert_is_the_table(recording)
     assert not recording.warnings
     with pytest.raises(armid.ArmidError, match="scale"):
         armid.read(tdms(*position, ("Load", "fx", TIME, wave(**scale | {"NI_Scale[0]_Scale_Type": "Novel"}))))
 
 
 def test_tdms_channels_keep_their_clocks():
-    table, said = opened(
+    table, warnings = open_sheet(
         tdms(
             ("Pose", "x", SIGNALS["x"], wave()),
             ("Load", "fx", SIGNALS["fx"], wave(0.002, 4)),
@@ -115,17 +115,17 @@ def test_tdms_channels_keep_their_clocks():
             ("Rig", "gains", np.ones(3), {}),
         )
     )
-    holds(table, "Pose.x", TIME, SIGNALS["x"])
-    holds(table, "Load.fx", 0.004 + TIME / 5, SIGNALS["fx"])
+    assert_samples(table, "Pose.x", TIME, SIGNALS["x"])
+    assert_samples(table, "Load.fx", 0.004 + TIME / 5, SIGNALS["fx"])
     assert table[table["Log.note"] != ""][["time", "Log.note"]].to_numpy().tolist() == [[0.015, "go"], [0.25, "stop"]]
-    assert "'Rig.gains' (no clock" in said
+    assert "'Rig.gains' (no clock" in warnings
 
 
 def test_tdms_with_a_time_channel_or_no_timing():
     untimed = [("Data", name, values, wave(1.0)) for name, values in SIGNALS.items()]
-    same(armid.read(tdms(*untimed, ("Data", "Time (ms)", TIME * 1000, {}))))
-    same(armid.read(tdms(*untimed, ("Data", "tick", TIME, {})), {"columns": {"time": "tick"}}))
-    same(armid.read(tdms(*untimed), {"recording": {"rate": 100}}))
+    assert_is_the_table(armid.read(tdms(*untimed, ("Data", "Time (ms)", TIME * 1000, {}))))
+    assert_is_the_table(armid.read(tdms(*untimed, ("Data", "tick", TIME, {})), {"columns": {"time": "tick"}}))
+    assert_is_the_table(armid.read(tdms(*untimed), {"recording": {"rate": 100}}))
     with pytest.raises(armid.ArmidError, match="rate"):
         armid.read("s.tdms")
 
@@ -134,9 +134,10 @@ def test_tdms_groups_are_trials_only_if_they_follow_one_another():
     def groups(late_ms):
         return tdms(*[(f"Run {n}", k, v, wave(late_ms=n * late_ms)) for n in (1, 2) for k, v in SIGNALS.items()])
 
-    same(recording := armid.read(groups(5000)), 2)
+    recording = armid.read(groups(5000))
+    assert_is_the_table(recording, 2)
     assert ([trial.name for trial in recording.trials], codes(recording)) == (["Run 1", "Run 2"], {"assumed"})
-    assert {"Run 1.x", "Run 2.x"} <= set(opened(groups(0))[0])
+    assert {"Run 1.x", "Run 2.x"} <= set(open_sheet(groups(0))[0])
 
 
 def test_tdms_files_that_labview_wrote():
@@ -163,10 +164,11 @@ def xdf(*streams):
             f"<hostname>pc{number}</hostname><desc><channels>{channels}</channels></desc></info>"
         )
         content += chunk(2, header.encode(), number)
-        for at in (stamps[0], stamps[-1]) if offset is not None else ():
-            content += chunk(4, struct.pack("<2d", at, offset), number)
+        if offset is not None:
+            for stamp in (stamps[0], stamps[-1]):
+                content += chunk(4, struct.pack("<2d", stamp, offset), number)
         values = [bytes([1, len(row)]) + row.encode() if is_text else np.array(row, "<f8").tobytes() for row in rows]
-        samples = b"".join(struct.pack("<Bd", 8, at) + row for at, row in zip(stamps, values, strict=True))
+        samples = b"".join(struct.pack("<Bd", 8, stamp) + row for stamp, row in zip(stamps, values, strict=True))
         content += chunk(3, struct.pack("<BI", 4, len(rows)) + samples, number)
     pytest.importorskip("pyxdf")
     Path("s.xdf").write_bytes(content)
@@ -176,16 +178,17 @@ def xdf(*streams):
 def test_xdf_streams_come_onto_one_clock():
     pose = ("Pose", 100, {"x": "mm", "y": "mm"}, 5000 + TIME, TABLE[["x", "y"]].to_numpy() * 1000, 0.0)
     load = ("Load", 100, {"fx": "N", "fy": "N"}, 70 + TIME, TABLE[["fx", "fy"]].to_numpy(), 4930.0)
-    same(recording := armid.read(xdf(pose, load)))
+    recording = armid.read(xdf(pose, load))
+    assert_is_the_table(recording)
     assert not recording.warnings
     marks = ("Marks", 0, {}, [5000.105, 5000.105], ["go", "push"], None)
-    table, said = opened(xdf(pose, marks, load))
-    holds(table, "Load.fy", TIME, SIGNALS["fy"])
+    table, warnings = open_sheet(xdf(pose, marks, load))
+    assert_samples(table, "Load.fy", TIME, SIGNALS["fy"])
     assert table[table["Marks"] != ""][["time", "Marks"]].to_numpy().tolist() == [[0.105, "go"], [0.105, "push"]]
-    assert "no clock offsets for Marks" in said
+    assert "no clock offsets for Marks" in warnings
     Path("s.xdf").write_bytes(Path("s.xdf").read_bytes()[:-4])
-    table, said = opened("s.xdf")
-    assert "cut short" in said
+    table, warnings = open_sheet("s.xdf")
+    assert "cut short" in warnings
     assert "Load.fy" not in table
 
 
@@ -193,7 +196,7 @@ def test_xdf_streams_come_onto_one_clock():
 def test_xdf_jitter_is_removed_but_a_dropout_stays(lost):
     true = np.delete(np.arange(2000), lost) / 500
     jitter = np.random.default_rng(0).normal(0, 2e-4, len(true))
-    table, _ = opened(xdf(("Load", 500, {}, 100 + true + jitter, true, 0.0)))
+    table, _ = open_sheet(xdf(("Load", 500, {}, 100 + true + jitter, true, 0.0)))
     assert np.ptp(table["time"] - table["Load"]) < 1e-4
 
 
@@ -211,30 +214,32 @@ SAMPLE = np.arange(6400)
 )
 def test_xdf_chunks_that_are_stamped_late_get_even_steps(lateness, tolerance):
     true = SAMPLE / 1000
-    table, _ = opened(xdf(("Load", 1000, {}, 100 + true + lateness, true, 0.0)))
+    table, _ = open_sheet(xdf(("Load", 1000, {}, 100 + true + lateness, true, 0.0)))
     assert np.ptp(table["time"] - table["Load"]) < tolerance
 
 
 def test_xdf_a_stall_does_not_hide_a_dropout():
     true = np.delete(SAMPLE, range(4000, 4100)) / 1000
     stamps = np.where((true > 1) & (true < 1.2), 1.2, true)
-    table, _ = opened(xdf(("Load", 1000, {}, 100 + stamps, true, 0.0)))
+    table, _ = open_sheet(xdf(("Load", 1000, {}, 100 + stamps, true, 0.0)))
     after_stall = table[table["Load"] > 1.2]
     assert np.allclose(after_stall["time"], after_stall["Load"], rtol=0, atol=1e-6)
 
 
 def test_xdf_a_clock_that_is_set_back_is_named():
     true = SAMPLE / 1000
-    _, said = opened(xdf(("Pose", 1000, {}, 100 + true, true, 0.0), ("Load", 1000, {}, 100 + true % 4, true, 0.0)))
-    assert "'Load' (its clock runs backwards at sample 4000" in said
+    _, warnings = open_sheet(
+        xdf(("Pose", 1000, {}, 100 + true, true, 0.0), ("Load", 1000, {}, 100 + true % 4, true, 0.0))
+    )
+    assert "'Load' (its clock runs backwards at sample 4000" in warnings
 
 
 @pytest.mark.parametrize("stated_rate", [0, 1, 1000])
 @pytest.mark.parametrize("spacing", [(0.2, 0.9), (1.0, 1.4)])
 def test_xdf_markers_keep_their_stamps_whatever_rate_they_state(stated_rate, spacing):
     onsets = np.cumsum(np.random.default_rng(0).uniform(*spacing, 250))
-    table, _ = opened(xdf(("Push", stated_rate, {}, 100 + onsets, np.ones(250), 0.0)))
-    holds(table, "Push", onsets - onsets[0], 1)
+    table, _ = open_sheet(xdf(("Push", stated_rate, {}, 100 + onsets, np.ones(250), 0.0)))
+    assert_samples(table, "Push", onsets - onsets[0], 1)
 
 
 class Bag:
@@ -253,15 +258,19 @@ class Bag:
 
     def header(self, stamp):
         time = self.new("builtin_interfaces/Time", *divmod(stamp, 10**9))
-        return self.new("std_msgs/Header", *[0] * (self.kind == "ros1"), time, "base")
+        sequence_number = [0] if self.kind == "ros1" else []
+        return self.new("std_msgs/Header", *sequence_number, time, "base")
 
     def add(self, topic, arrival, kind, *values):
         self.messages.append((arrival, topic, self.new(kind, *values)))
 
     def arm(self, table, epoch=EPOCH):
         """The messages arrive late and unevenly, so only their stamps give the right times."""
-        for at, row in enumerate(table.itertuples()):
-            header, arrival = self.header(epoch + round(row.time * 1e9)), EPOCH + round(row.time * 1e9) + at % 3 * 10**6
+        for index, row in enumerate(table.itertuples()):
+            header, arrival = (
+                self.header(epoch + round(row.time * 1e9)),
+                EPOCH + round(row.time * 1e9) + index % 3 * 10**6,
+            )
             point, force = self.new("geometry_msgs/Point", row.x, row.y, 0), self.vector(row.fx, row.fy)
             self.add("/hand", arrival, "geometry_msgs/PointStamped", header, point)
             wrench = self.new("geometry_msgs/Wrench", force, self.vector(0, 0))
@@ -283,35 +292,36 @@ class Bag:
         with writer:
             kinds = {topic: message.__msgtype__ for _, topic, message in self.messages}
             topics = {topic: writer.add_connection(topic, kind, typestore=self.store) for topic, kind in kinds.items()}
-            for arrival, topic, own in sorted(self.messages, key=lambda entry: entry[0]):
-                writer.write(topics[topic], arrival, serialize(own, kinds[topic]))
+            for arrival, topic, payload in sorted(self.messages, key=lambda entry: entry[0]):
+                writer.write(topics[topic], arrival, serialize(payload, kinds[topic]))
         return path
 
 
 @pytest.mark.parametrize("kind", ["ros1", "sqlite3", "mcap"])
 def test_a_bags_topics(kind):
     bag = Bag(kind).arm(TABLE)
-    for at in range(4):
-        stamp, order = EPOCH + at * 10**7 + 1, [0, 1] if at % 2 else [1, 0]
-        names, angles, none = [["shoulder", "elbow"][n] for n in order], np.array(order) + at * 10.0, np.empty(0)
+    for index in range(4):
+        stamp, order = EPOCH + index * 10**7 + 1, [0, 1] if index % 2 else [1, 0]
+        names, angles, none = [["shoulder", "elbow"][n] for n in order], np.array(order) + index * 10.0, np.empty(0)
         bag.add("/joints", stamp + 999, "sensor_msgs/JointState", bag.header(stamp), names, angles, none, none)
-        move = bag.new("geometry_msgs/Transform", bag.vector(at, 0), bag.new("geometry_msgs/Quaternion", 0, 0, 0, 1))
-        frame = bag.new("geometry_msgs/TransformStamped", bag.header(stamp), f"link{at % 2}", move)
+        move = bag.new("geometry_msgs/Transform", bag.vector(index, 0), bag.new("geometry_msgs/Quaternion", 0, 0, 0, 1))
+        frame = bag.new("geometry_msgs/TransformStamped", bag.header(stamp), f"link{index % 2}", move)
         bag.add("/tf", stamp + 999, "tf2_msgs/TFMessage", [frame])
     bag.add("/note", EPOCH + 55 * 10**6, "std_msgs/String", "go")
     bag.add("/push", EPOCH + 65 * 10**6, "std_msgs/Bool", True)
     bag.add("/camera", EPOCH, "sensor_msgs/CompressedImage", bag.header(EPOCH), "png", np.zeros(10**5, "uint8"))
-    table, said = opened(path := bag.write())
-    assert set(ROS_COLUMNS.values()) <= (found := armid.inspect(path)).channels.keys()
-    assert "x" not in found.roles
+    table, warnings = open_sheet(path := bag.write())
+    inspected = armid.inspect(path)
+    assert set(ROS_COLUMNS.values()) <= inspected.channels.keys()
+    assert "x" not in inspected.roles
     for name, column in ROS_COLUMNS.items():
-        holds(table, column, TIME, SIGNALS[name])
-    holds(table, "joints.position.elbow", TIME[:4] + 1e-9, [1, 11, 21, 31])
-    holds(table, "tf.link1.transform.translation.x", [0.01, 0.03], [1, 3])
-    holds(table, "push.data", [0.065], [1])
+        assert_samples(table, column, TIME, SIGNALS[name])
+    assert_samples(table, "joints.position.elbow", TIME[:4] + 1e-9, [1, 11, 21, 31])
+    assert_samples(table, "tf.link1.transform.translation.x", [0.01, 0.03], [1, 3])
+    assert_samples(table, "push.data", [0.065], [1])
     assert table["time"][table["note.data"] == "go"].tolist() == [0.055]
-    assert "'/camera'" in said
-    assert "no header stamps on push," in said
+    assert "'/camera'" in warnings
+    assert "no header stamps on push," in warnings
 
 
 def test_a_bags_only_vector_is_not_taken_for_the_position_in_silence():
@@ -334,17 +344,19 @@ def test_a_bags_only_vector_is_not_taken_for_the_position_in_silence():
 def test_bags_whose_stamps_are_simulated_absent_or_apart():
     bag = Bag("mcap").arm(TABLE, epoch=0)
     bag.add("/push", EPOCH + 65 * 10**6, "std_msgs/Bool", True)
-    for at in range(12):
-        point, arrival = bag.new("geometry_msgs/Point", at, 0, 0), EPOCH + at * 10**7
+    for index in range(12):
+        point, arrival = bag.new("geometry_msgs/Point", index, 0, 0), EPOCH + index * 10**7
         bag.add("/blank", arrival, "geometry_msgs/PointStamped", bag.header(0), point)
-    table, said = opened(bag.write())
+    table, warnings = open_sheet(bag.write())
     # Arrivals are moved back by the promptest topic's median delay, 1 ms, and the first of them is time 0.
-    holds(table, "hand.point.x", TIME + 0.001, SIGNALS["x"])
-    holds(table, "push.data", [0.065], [1])
-    assert "no header stamps on blank, push" in said
-    for at in range(12):
-        bag.add("/far", EPOCH + at * 10**7, "geometry_msgs/PointStamped", bag.header(5 * 10**9 + at * 10**7), point)
-    assert "behind those of far" in opened(bag.write("apart"))[1]
+    assert_samples(table, "hand.point.x", TIME + 0.001, SIGNALS["x"])
+    assert_samples(table, "push.data", [0.065], [1])
+    assert "no header stamps on blank, push" in warnings
+    for index in range(12):
+        bag.add(
+            "/far", EPOCH + index * 10**7, "geometry_msgs/PointStamped", bag.header(5 * 10**9 + index * 10**7), point
+        )
+    assert "behind those of far" in open_sheet(bag.write("apart"))[1]
 
 
 def test_ros_2_folders_and_their_setups():
@@ -355,12 +367,13 @@ def test_ros_2_folders_and_their_setups():
         database.execute("DELETE FROM message_definitions")  # as before ROS 2 Iron
     setup = armid.Setup.from_dict({"columns": ROS_COLUMNS}).to_toml()
     Path("all/setup.toml").write_text(setup)
-    same(recording := armid.read("all"), 2)
+    recording = armid.read("all")
+    assert_is_the_table(recording, 2)
     assert ([trial.name for trial in recording.trials], recording.warnings) == (["run1", "run2"], ())
     assert str(bag / "run2.db3") in recording.inputs
     Path("all/setup.toml").rename(bag / "setup.toml")
     for named in (bag, bag / "metadata.yaml", bag / "run2.db3"):
-        same(armid.read(named))
+        assert_is_the_table(armid.read(named))
     assert armid.inspect(bag).roles["x"] == ROS_COLUMNS["x"]
     joints = dict(zip(["q1", "q2", "tau1", "tau2"], ROS_COLUMNS.values(), strict=True))
     assert set(armid.read(bag, {"columns": joints}).trials[0].signals) == {"angle", "torque"}
@@ -389,6 +402,6 @@ def test_cut_files_are_refused_or_read_with_a_warning():
         for length in (20, len(content) // 2, len(content) - 9):
             Path(path).write_bytes(content[:length])
             try:
-                assert "cut short" in opened(path)[1]
+                assert "cut short" in open_sheet(path)[1]
             except armid.ArmidError as error:
                 assert str(path) in str(error)

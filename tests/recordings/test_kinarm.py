@@ -42,7 +42,7 @@ def linkage_torque(q, v, a, upper, bend=builders.BEND):
 
 
 @functools.cache
-def worn(side, rate=1000, with_arm=True):
+def simulate_exoskeleton(side, rate=1000, with_arm=True):
     """The trials of an exoskeleton whose motors give the arm its simulated torque and move the linkage too."""
     recording = armid.simulate(
         design(QUIET, {"arm.side": side, "measurement.rate": rate}, drive="torque", repeats=2, duration=0.5)
@@ -56,7 +56,7 @@ def worn(side, rate=1000, with_arm=True):
     return builders.exoskeleton_trials(armid.Recording(trials, recording.setup), side)
 
 
-def exam(folder, trials, side="right", version="KINARM_HUTS", pack=builders.exam_v1, rate=1000.0, **geometry):
+def write_exam(folder, trials, side="right", version="KINARM_HUTS", pack=builders.exam_v1, rate=1000.0, **geometry):
     path = folder / "exam.bin"
     path.write_bytes(builders.zipped(pack(builders.exam_groups(side, version, **geometry), trials, rate)))
     return path
@@ -67,7 +67,7 @@ def exam(folder, trials, side="right", version="KINARM_HUTS", pack=builders.exam
     [("right", builders.exam_v1, 1000), ("left", builders.exam_v2, 1000), ("left", builders.exam_v1, 200)],
 )
 def test_an_arm_in_an_exoskeleton_is_recovered_with_the_robot_subtracted(tmp_path, side, pack, rate):
-    path = exam(tmp_path, worn(side, rate), side, pack=pack, rate=rate)
+    path = write_exam(tmp_path, simulate_exoskeleton(side, rate), side, pack=pack, rate=rate)
     with pytest.raises(armid.ArmidError, match=r"\[robot\] subtract"):
         armid.fit(armid.read(path))
     fit = armid.fit(armid.read(path, {"robot": {"subtract": "file"}}), align="GO", window=[-0.1, 0.3])
@@ -79,10 +79,16 @@ def test_an_arm_in_an_exoskeleton_is_recovered_with_the_robot_subtracted(tmp_pat
 def test_a_fit_of_the_empty_robot_is_subtracted_once(run):
     Path("none.toml").write_text('[robot]\nsubtract = "none"\n[model]\nterms = ["inertia", "offaxis"]')
     Path("robot.json").write_text(
-        run("fit", exam(Path(), worn("left", with_arm=False), "left"), "--setup", "none.toml", "--json")[1]
+        run(
+            "fit",
+            write_exam(Path(), simulate_exoskeleton("left", with_arm=False), "left"),
+            "--setup",
+            "none.toml",
+            "--json",
+        )[1]
     )
     Path("rig.toml").write_text('[robot]\nsubtract = "robot.json"')
-    path = exam(Path(), worn("left"), "left")
+    path = write_exam(Path(), simulate_exoskeleton("left"), "left")
     assert (
         run("convert", path, "-o", "motors.csv")[0]
         == run("convert", path, "--setup", "rig.toml", "-o", "arm.csv")[0]
@@ -108,11 +114,11 @@ def test_an_end_point_robot_with_and_without_its_sensor(tmp_path, side):
         torque += linkage_torque(p, *derivatives(p, 1e-3), 0.4, bend=0)
         groups, channels = builders.trial_groups(number, number % 8), builders.robot_channels(side, p, torque, hand)
         bare.append((groups, channels))
-        reading = {f"{side.capitalize()}_FS_Force{axis}": -force[:, at] for at, axis in enumerate("XY")}
+        reading = {f"{side.capitalize()}_FS_Force{axis}": -force[:, index] for index, axis in enumerate("XY")}
         sensed.append((groups, channels | {name: values + 0.6 for name, values in reading.items()}))
     arm = {"arm": GEOMETRY["arm"] | {"side": "left"}}
     for trials, setup in ((sensed, {"sensor": {"bias": [0.6, 0.6]}}), (bare, {"robot": {"subtract": "file"}})):
-        path = exam(tmp_path, trials, side, "KINARM_EP_Rev2", lengths=links.lengths, shoulder=links.shoulder)
+        path = write_exam(tmp_path, trials, side, "KINARM_EP_Rev2", lengths=links.lengths, shoulder=links.shoulder)
         back = armid.read(path, arm | setup)
         assert "q1" not in back.to_frame()
         assert back.setup.robot.elbow == ("clockwise" if side == "right" else "counter-clockwise")
@@ -156,15 +162,15 @@ def test_a_force_at_an_offset_hand_gives_the_arm_and_its_stiffness_there():
 
 def test_a_geometry_that_misses_the_recorded_hand_is_named(tmp_path):
     trials = [(builders.trial_groups(1, 1), ramp(side="left", hand_offset=0.04))]
-    assert not codes(armid.read(exam(tmp_path, trials, "left", fingertip=0.04)))
-    assert "40 mm" in message(armid.read(exam(tmp_path, trials, "left")), "assumed")
+    assert not codes(armid.read(write_exam(tmp_path, trials, "left", fingertip=0.04)))
+    assert "40 mm" in message(armid.read(write_exam(tmp_path, trials, "left")), "assumed")
 
 
 @pytest.mark.parametrize(("gain", "read", "warning"), [(0.9, 0.9, ""), (0.0, 1, "zero"), (0.5, 0.5, "0.50 times")])
 def test_recorded_torques_come_before_commanded(tmp_path, gain, read, warning):
     channels = ramp(side="left")
     channels |= {f"Left_RecTorque_M{n}": gain * channels[f"Left_M{n}TorCMD"] for n in (1, 2)}
-    path = exam(tmp_path, [(builders.trial_groups(1, 1), channels)], "left")
+    path = write_exam(tmp_path, [(builders.trial_groups(1, 1), channels)], "left")
     recording, commanded = armid.read(path), armid.read(path, COMMANDS)
     assert np.allclose(recording.trials[0].signals["torque"][0], [2 * read, 0.5 * read])
     assert (warning in message(recording, "assumed")) if warning else not codes(recording)
@@ -191,16 +197,16 @@ def test_a_lab_with_only_a_left_robot(tmp_path, pack):
 
 
 def test_an_exoskeleton_is_not_read_as_the_other_arm(tmp_path):
-    path = exam(tmp_path, [(builders.trial_groups(1, 1), ramp())])
+    path = write_exam(tmp_path, [(builders.trial_groups(1, 1), ramp())])
     with pytest.raises(armid.ArmidError, match="own side"):
         armid.read(path, {"robot": {"side": "right"}, "arm": {"side": "left"}})
 
 
 def test_error_trials_are_named_and_can_be_left_out(tmp_path):
     trials = [(builders.trial_groups(n, 1, IS_ERROR=int(n == 2)), ramp(n)) for n in (1, 2, 3)]
-    assert "trials 2 as errors" in message(armid.read(exam(tmp_path, trials)), "assumed")
-    for own in (trials, trials[::2]):
-        recording = armid.read(exam(tmp_path, own), {"trials": {"exclude": ["error=1"]}})
+    assert "trials 2 as errors" in message(armid.read(write_exam(tmp_path, trials)), "assumed")
+    for recorded in (trials, trials[::2]):
+        recording = armid.read(write_exam(tmp_path, recorded), {"trials": {"exclude": ["error=1"]}})
         assert ([trial.name for trial in recording.trials], codes(recording)) == (["1", "3"], set())
 
 
@@ -216,9 +222,10 @@ def test_error_trials_are_named_and_can_be_left_out(tmp_path):
 def test_split_trials_are_joined_unless_the_robot_jumps(tmp_path, breaks, jump, lengths):
     trials = []
     for n, piece in enumerate(breaks):
-        groups, start = builders.trial_groups(n + 1, 1, BREAK_ID=piece), 40 * n + jump * (n == 3)
+        groups = builders.trial_groups(n + 1, 1, BREAK_ID=piece)
+        start = 40 * n + (jump if n == 3 else 0)
         trials.append((groups | {"EVENTS": {"LABELS": [f"E{n}"], "TIMES": [0.01]}}, ramp(start, start + 40)))
-    recording = armid.read(exam(tmp_path, trials, pack=builders.exam_v2))
+    recording = armid.read(write_exam(tmp_path, trials, pack=builders.exam_v2))
     first = recording.trials[0]
     assert [len(trial.time) for trial in recording.trials] == lengths
     assert np.allclose(first.signals["angle"][:, 0], 1 + first.time)
@@ -270,12 +277,12 @@ def test_events_come_from_their_section_or_from_pairs_of_times():
 
 def test_inspect_gives_each_event_a_line(tmp_path):
     rare = builders.trial_groups(1, 1) | {"EVENTS": {"LABELS": ["Gaze, blink", "GO  "], "TIMES": [0.0, 0.01]}}
-    shown = armid.inspect(exam(tmp_path, [(rare, ramp()), (builders.trial_groups(2, 1), ramp(1))])).summary()
+    shown = armid.inspect(write_exam(tmp_path, [(rare, ramp()), (builders.trial_groups(2, 1), ramp(1))])).summary()
     assert "# Events:\n#   GO           in 2 of 2 trials\n#   Gaze, blink  in 1 of 2 trials\n" in shown
 
 
 def test_loose_files_and_matlab_exports_match_the_exam_and_tell_no_names(run):
-    common, trials = builders.exam_groups("left", "KINARM_HUTS"), worn("left", 200)[:3]
+    common, trials = builders.exam_groups("left", "KINARM_HUTS"), simulate_exoskeleton("left", 200)[:3]
     members = builders.exam_v1(common, [*trials, (builders.trial_groups(9, 1), {})], 200.0)
     Path("exam.zip").write_bytes(builders.zipped(members))
     Path("raw").mkdir()
@@ -386,7 +393,7 @@ def test_the_real_exoskeletons_free_flight(reference):
 
 def test_every_occurrence_of_an_event_is_kept(tmp_path):
     events = {"EVENTS": {"LABELS": ["GO", "END", "GO", "END", "GO"], "TIMES": [0.2, 0.3, 0.7, 0.85, 1.2]}}
-    path = exam(tmp_path, [(builders.trial_groups(1, 1) | events, ramp(0, 1500))], pack=builders.exam_v2)
+    path = write_exam(tmp_path, [(builders.trial_groups(1, 1) | events, ramp(0, 1500))], pack=builders.exam_v2)
     trials = armid.read(path, {"trials": {"trigger": "GO", "cut": [-0.1, 0.25]}}).trials
     assert [trial.events["GO"] for trial in trials] == pytest.approx([0.2, 0.7, 1.2])
     assert [trial.events.get("END", 0) for trial in trials] == pytest.approx([0.3, 0.85, 0])
