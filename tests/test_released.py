@@ -17,7 +17,7 @@ EFFECTS = json.loads((STORED / "results" / "95adb05.json").read_text(encoding="u
 
 def assert_kept(old, new, place="", tolerance=1e-8):
     if isinstance(old, dict):
-        if 0 <= old.get("se", 1) < 1e-9:  # such as a tied matrix's curl, whose degrees of freedom are rounding error
+        if "dof" in old and 0 <= old["se"] < 1e-9:  # such as a tied matrix's curl, whose dof are rounding error
             old = {key: value for key, value in old.items() if key != "dof"}
         for key, value in old.items():
             assert_kept(value, new[key], f"{place}/{key}", tolerance)
@@ -54,7 +54,8 @@ def test_the_same_effects_are_selected_with_the_same_estimates_and_warnings(case
             assert new[table][name][0] == pytest.approx(estimate, abs=0.01 * se + 1e-9), name
             assert new[table][name][1:] == pytest.approx([se, total_se], rel=0.01, abs=1e-9), name
     for before, now in zip(old["checks"], new["checks"], strict=True):
-        assert now == pytest.approx(before, rel=0.01, abs=0.002)
+        assert now["name"] == before["name"]
+        assert [now["p"], now["shift"]] == pytest.approx([before["p"], before["shift"]], rel=0.01, abs=0.002)
 
 
 @pytest.mark.parametrize("kind", record_effects.SAVED)
