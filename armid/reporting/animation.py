@@ -1,14 +1,15 @@
-"""The arm in motion, as a GIF."""
+"""Animate a planar two-link arm in one trial, as a GIF."""
 
 import io
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from PIL import Image
 
 from armid.analyses.fitted import Fit
@@ -18,18 +19,28 @@ from armid.errors import ArmidError, suggestion
 from armid.estimation.preparation.selection import check_two_links, common_step
 from armid.files import PathLike, write_files
 from armid.mechanics.arm import Arm
-from armid.mechanics.kinematics import link_vectors
 from armid.model.two_link import joint_angles
 from armid.recordings.corrections import robot_angles
 from armid.recordings.recording import Recording, distinct_names
-from armid.reporting.fonts import add_fallbacks, one_font_warning
-from armid.reporting.style import colour, literal, new_figure, tidy
+from armid.reporting.ellipses import locate_joints
+from armid.reporting.fonts import add_fallback_fonts, one_font_warning
+from armid.reporting.style import colour, escape_label, new_figure, prepare_axes
 from armid.signals.trial import Trial
 
-LONGEST = 6.0  # s of a trial that are shown
-_FRAME, _FEWEST_FRAMES = 0.05, 40  # s; a short trial plays slowly
-_ARROW = 0.2  # m, for the largest force
-_STAND_IN = Arm(upper_arm=0.33, forearm=0.34)  # only to draw joint data that come without lengths
+_MAX_DURATION = 6.0  # s of a trial that are shown
+_FRAME_DURATION = 0.05  # s
+_MIN_FRAMES = 40  # so a short trial plays in slow motion
+_LONGEST_ARROW = 0.2  # m on the drawing, for the trial's largest force
+_SHORTEST_ARROW = _LONGEST_ARROW / 10  # m; a shorter one would be little but its head, and is hidden
+_TYPICAL_ARM = Arm(upper_arm=0.33, forearm=0.34)  # only to draw joint data that come without lengths
+
+
+class _Linkage(NamedTuple):
+    """A moving stick figure. `joints` is (frames, 3, 2) in m: the shoulder, the elbow and the hand."""
+
+    joints: Array
+    colour: str
+    line_width: float
 
 
 def animate(
@@ -48,73 +59,95 @@ def animate(
     if Path(path).suffix.lower() != ".gif":
         raise ArmidError(f"{path}: an animation's name must end in .gif.")
     check_two_links(recording, "an animation")
-    named = dict(zip(distinct_names(recording.trials), recording.trials, strict=True))
-    name = next(iter(named)) if trial is None else str(trial)
-    if name not in named:
-        raise ArmidError(f"there is no trial '{name}'. {suggestion(name, named)}")
-    whole = named[name]
-    common_step([whole])
-    span = min(float(np.ptp(whole.time)), LONGEST)
-    shown = whole.at(whole.time[0] + np.linspace(0, span, max(round(span / _FRAME), _FEWEST_FRAMES)))
-    drawn = whole.arm.completed_by(_STAND_IN)
-    bodies = {"arm": _joints(joint_angles([shown]).T, drawn)}
-    if links := recording.setup.robot.links:
-        bodies = {"robot": _joints(robot_angles(shown, links), links)} | bodies
+    name, recorded = _find_trial(recording, trial)
+    common_step([recorded])  # raises if the trial's sampling cannot be used
+    at_frames = replace(_sample_at_frames(recorded), name=name)
+
+    inputs: list[PathLike] = list(recording.inputs)
+    if fit is not None and not isinstance(fit, Fit):
+        inputs.append(fit)
+        fit = Fit.load(fit)
+
+    linkages = {}
+    robot_links = recording.setup.robot.links
+    if robot_links:
+        robot_joints = locate_joints(robot_angles(at_frames, robot_links), robot_links)
+        linkages["robot"] = _Linkage(robot_joints, "0.7", 6)
+    arm = recorded.arm.completed_by(_TYPICAL_ARM)
+    linkages["arm"] = _Linkage(locate_joints(joint_angles([at_frames]).T, arm), colour(0), 6)
     if fit is not None:
-        bodies["model"] = _joints(
-            predicted_angles(fit if isinstance(fit, Fit) else Fit.load(fit), recording, whole, shown.time), drawn
-        )
-    first, *others = _frames(replace(shown, name=name), bodies)
+        model_angles = predicted_angles(fit, recording, recorded, at_frames.time)
+        linkages["model"] = _Linkage(locate_joints(model_angles, arm), colour(4), 1.5)
+
+    first_frame, *later_frames = _draw_frames(at_frames, linkages)
     buffer = io.BytesIO()
-    first.save(buffer, "GIF", save_all=True, append_images=others, duration=1000 * _FRAME, loop=0)
-    write_files({Path(path): buffer.getvalue()}, [*recording.inputs, *([] if isinstance(fit, Fit | None) else [fit])])
+    first_frame.save(buffer, "GIF", save_all=True, append_images=later_frames, duration=1000 * _FRAME_DURATION, loop=0)
+    write_files({Path(path): buffer.getvalue()}, inputs)
 
 
-def _joints(angle: Array, arm: Arm) -> Array:
-    """(frames, 3, 2): shoulder, elbow and hand."""
-    return np.cumsum(
-        [np.broadcast_to(arm.shoulder or (0.0, 0.0), angle.shape), *link_vectors(angle, arm)], axis=0
-    ).swapaxes(0, 1)
+def _find_trial(recording: Recording, name: str | None) -> tuple[str, Trial]:
+    """Return the trial of this name, or the first, with the name that tells it from all the others."""
+    trials = dict(zip(distinct_names(recording.trials), recording.trials, strict=True))
+    name = next(iter(trials)) if name is None else str(name)
+    if name not in trials:
+        raise ArmidError(f"there is no trial '{name}'. {suggestion(name, trials)}")
+    return name, trials[name]
 
 
-def _stage(bodies: dict[str, Array], tips: Array) -> Axes:
-    ax = tidy(new_figure(4.4, 4.4).add_subplot())
-    points = np.concatenate([*(joints.reshape(-1, 2) for joints in bodies.values()), tips])
-    (x, y), half = (points.min(axis=0) + points.max(axis=0)) / 2, 0.55 * np.ptp(points, axis=0).max()
-    ax.set(xlim=(x - half, x + half), ylim=(y - half, y + half), aspect="equal", xlabel="x (m)", ylabel="y (m)")
+def _sample_at_frames(trial: Trial) -> Trial:
+    duration = min(float(np.ptp(trial.time)), _MAX_DURATION)
+    frame_count = max(round(duration / _FRAME_DURATION), _MIN_FRAMES)
+    return trial.at(trial.time[0] + np.linspace(0, duration, frame_count))
+
+
+def _make_square_axes(points: Array) -> Axes:
+    """Return axes of equal scale that hold these points (count, 2), with a margin."""
+    ax = prepare_axes(new_figure(4.4, 4.4).add_subplot())
+    centre_x, centre_y = (points.min(axis=0) + points.max(axis=0)) / 2
+    half_side = 0.55 * np.ptp(points, axis=0).max()
+    ax.set_xlim(centre_x - half_side, centre_x + half_side)
+    ax.set_ylim(centre_y - half_side, centre_y + half_side)
+    ax.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     return ax
 
 
 @one_font_warning()
-def _frames(trial: Trial, bodies: dict[str, Array]) -> list[Image.Image]:
-    hand, force = bodies["arm"][:, 2], trial.signals.get("force", np.zeros((len(trial.time), 2)))
-    peak = float(np.linalg.norm(force, axis=1).max())
-    tips = hand + _ARROW * force / (peak or 1)
-    ax, styles = _stage(bodies, tips), {"robot": ("0.7", 6), "arm": (colour(0), 6), "model": (colour(4), 1.5)}
-    lines = {
-        key: ax.plot(
-            [], [], "o-", color=styles[key][0], linewidth=styles[key][1], markersize=1.5 * styles[key][1], label=key
-        )[0]
-        for key in bodies
-    }
-    (path,) = ax.plot([], [], color="black", linewidth=0.8, label="hand's path")
-    arrow = ax.annotate(
-        "", (0, 0), (0, 0), arrowprops={"arrowstyle": "-|>", "color": colour(1), "shrinkA": 0, "shrinkB": 0}
-    )
-    if peak:
-        ax.plot([], [], color=colour(1), label=f"force, up to {peak:.2g} N")
-    ax.figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
-    canvas, frames = FigureCanvasAgg(cast(Figure, ax.figure)), []
-    for index, now in enumerate(trial.time):
-        for key, line in lines.items():
-            line.set_data(*bodies[key][index].T)
-        path.set_data(*hand[: index + 1].T)
-        arrow.xy, arrow.xyann = tips[index], hand[index]
-        arrow.set_visible(bool(np.linalg.norm(tips[index] - hand[index]) > _ARROW / 10))
-        ax.set_title(f"Trial {literal(trial.name, 20)}, {now - trial.time[0]:.2f} s", loc="left")
-        if not index:
-            add_fallbacks(canvas.figure)
+def _draw_frames(trial: Trial, linkages: dict[str, _Linkage]) -> list[Image.Image]:
+    """Return an image for each sample of the trial. `linkages` are keyed by their label in the legend."""
+    hand = linkages["arm"].joints[:, -1]
+    force = trial.signals.get("force", np.zeros_like(hand))
+    peak_force = float(np.linalg.norm(force, axis=1).max())
+    arrow_tips = hand + _LONGEST_ARROW * force / (peak_force or 1)
+    joint_points = [linkage.joints.reshape(-1, 2) for linkage in linkages.values()]
+    ax = _make_square_axes(np.concatenate([*joint_points, arrow_tips]))
+
+    lines: dict[str, Line2D] = {}
+    for label, linkage in linkages.items():
+        width = linkage.line_width
+        (lines[label],) = ax.plot(
+            [], [], "o-", color=linkage.colour, linewidth=width, markersize=1.5 * width, label=label
+        )
+    (hand_path,) = ax.plot([], [], color="black", linewidth=0.8, label="hand's path")
+    arrow_style = {"arrowstyle": "-|>", "color": colour(1), "shrinkA": 0, "shrinkB": 0}
+    arrow = ax.annotate("", (0, 0), (0, 0), arrowprops=arrow_style)
+    if peak_force:
+        ax.plot([], [], color=colour(1), label=f"force, up to {peak_force:.2g} N")
+    figure = cast(Figure, ax.figure)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
+
+    canvas = FigureCanvasAgg(figure)
+    images = []
+    for frame, time in enumerate(trial.time):
+        for label, line in lines.items():
+            line.set_data(*linkages[label].joints[frame].T)
+        hand_path.set_data(*hand[: frame + 1].T)
+        arrow.xyann = hand[frame]
+        arrow.xy = arrow_tips[frame]
+        arrow.set_visible(bool(np.linalg.norm(arrow_tips[frame] - hand[frame]) > _SHORTEST_ARROW))
+        ax.set_title(f"Trial {escape_label(trial.name, 20)}, {time - trial.time[0]:.2f} s", loc="left")
+        if frame == 0:
+            add_fallback_fonts(figure)
         canvas.draw()
-        canvas.figure.set_layout_engine("none")
-        frames.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
-    return frames
+        figure.set_layout_engine("none")  # keeps the first frame's layout, so that the axes stay still
+        images.append(Image.fromarray(np.array(canvas.buffer_rgba())).convert("RGB"))
+    return images

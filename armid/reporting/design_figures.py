@@ -1,7 +1,8 @@
-"""Figures of a validation."""
+"""Draw how accurately planned designs recover the parameters in simulation."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,25 +11,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from armid.mechanics.regressor import DEFAULT_TERMS
-from armid.reporting.style import GREY, colour, literal, new_figure, tidy
+from armid.reporting.style import GREY, colour, escape_label, new_figure, prepare_axes
 
-if TYPE_CHECKING:  # they would load the simulator
+if TYPE_CHECKING:  # importing these would load the simulator
     from armid.planning.forecast import Forecast
     from armid.planning.validation import Validation
 
+_BOUND_LABEL = "Cramér–Rao bound"
+_NOMINAL_COVERAGE = 95  # %
+_CLUSTER_WIDTH = 0.8  # of the bars at one parameter together, where the parameters are 1 apart
 
-def _shares(forecast: Forecast) -> pd.DataFrame:
-    """In percent, with a parameter's cells averaged so that designs with different postures line up."""
+
+def _tabulate_percentages(forecast: Forecast) -> pd.DataFrame:
+    """Return the error and its bound in % of scale, and the coverage and its standard error in %, by term and name.
+
+    A parameter's cells are averaged, so that designs with different postures line up.
+    """
     table = forecast.table()
-    shares = (
-        table[["rmse", "bound"]].div(table["scale"], axis=0).assign(coverage=table["coverage"], se=table["coverage_se"])
-    )
-    keys = [[p.term for p in forecast.bound.parameters], [p.base for p in forecast.bound.parameters]]
-    return 100 * shares.groupby(keys, sort=False).mean()
+    shares = table[["rmse", "bound"]].div(table["scale"], axis=0)
+    shares = shares.assign(coverage=table["coverage"], coverage_se=table["coverage_se"])
+    terms = [parameter.term for parameter in forecast.bound.parameters]
+    base_names = [parameter.base for parameter in forecast.bound.parameters]
+    return 100 * shares.groupby([terms, base_names], sort=False).mean()
 
 
 def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: bool = False) -> Axes:
-    """Each design's error per parameter with a tick at its bound; or its coverage with the Monte Carlo error.
+    """Draw each design's error per parameter with a tick at its bound; or its coverage with the Monte Carlo error.
 
     Args:
         validation: What `validate` returned.
@@ -38,28 +46,35 @@ def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: b
     Returns:
         The axes.
     """
-    ax, tables = tidy(ax), [_shares(forecast).droplevel(0) for forecast in validation.designs]
-    names = list(dict.fromkeys(name for table in tables for name in table.index))
-    width = 0.8 / len(tables)
+    ax = prepare_axes(ax)
+    tables = [_tabulate_percentages(forecast).droplevel(0) for forecast in validation.designs]
+    names = list(pd.concat(tables).index.unique())
+    bar_width = _CLUSTER_WIDTH / len(tables)
+
     for index, (forecast, table) in enumerate(zip(validation.designs, tables, strict=True)):
-        at = np.array([names.index(name) for name in table.index]) + width * (index + 0.5) - 0.4
-        label = literal(forecast.name, 40)
+        clusters = np.array([names.index(name) for name in table.index])
+        x = clusters + bar_width * (index + 0.5) - _CLUSTER_WIDTH / 2
+        label = escape_label(forecast.name, 40)
         if coverage:
-            ax.errorbar(at, table["coverage"], table["se"], fmt="o", markersize=4, color=colour(index), label=label)
-        else:
-            ax.bar(at, table["rmse"], width, color=colour(index), label=label)
-            ax.hlines(
-                table["bound"], at - width / 2, at + width / 2, "black", label="" if index else "Cramér–Rao bound"
+            ax.errorbar(
+                x, table["coverage"], table["coverage_se"], fmt="o", markersize=4, color=colour(index), label=label
             )
+        else:
+            ax.bar(x, table["rmse"], bar_width, color=colour(index), label=label)
+            bound_label = _BOUND_LABEL if index == 0 else ""
+            ax.hlines(table["bound"], x - bar_width / 2, x + bar_width / 2, "black", label=bound_label)
+
     if coverage:
-        ax.axhline(95, color=GREY, linewidth=0.8, linestyle="--")
+        ax.axhline(_NOMINAL_COVERAGE, color=GREY, linewidth=0.8, linestyle="--")
+        ax.set_ylabel(f"Coverage of {_NOMINAL_COVERAGE}% intervals (%)")
+    else:
+        ax.set_ylabel("RMS error (% of scale)")
     ax.set_xticks(range(len(names)), names)
-    ax.set_ylabel("Coverage of 95% intervals (%)" if coverage else "RMS error (% of scale)")
     return ax
 
 
 def plot_sweep(validation: Validation, ax: Axes | None = None, *, term: str = "stiffness") -> Axes:
-    """One term's mean error, and dashed its bound, against the swept value.
+    """Draw one term's mean error, and dashed its bound, against the swept value.
 
     Args:
         validation: What `validate` returned.
@@ -69,28 +84,43 @@ def plot_sweep(validation: Validation, ax: Axes | None = None, *, term: str = "s
     Returns:
         The axes.
     """
-    ax = tidy(ax)
-    for index, series in enumerate(dict.fromkeys(forecast.series for forecast in validation.designs)):
-        members = [forecast for forecast in validation.designs if forecast.series == series]
-        numeric = all(isinstance(forecast.swept, int | float) for forecast in members)
-        values = [forecast.swept if numeric else literal(str(forecast.swept), 14) for forecast in members]
-        means = pd.DataFrame(
-            [_shares(forecast).groupby(level=0).mean().reindex([term]).iloc[0] for forecast in members]
-        )
-        ax.plot(values, means["rmse"], "o-", color=colour(index), label=literal(series, 40))
-        ax.plot(
-            values, means["bound"], "--", color=colour(index), linewidth=1, label=None if index else "Cramér–Rao bound"
-        )
-    ax.set(xlabel=literal(str(validation.swept_key)), ylabel=f"RMS error in {term} (% of scale)")
-    if ax.dataLim.ymax > 100 > ax.dataLim.ymin > 0:
+    ax = prepare_axes(ax)
+    forecasts_by_series: dict[str, list[Forecast]] = {}
+    for forecast in validation.designs:
+        forecasts_by_series.setdefault(forecast.series, []).append(forecast)
+
+    for index, (series, forecasts) in enumerate(forecasts_by_series.items()):
+        x = _list_swept_values(forecasts)
+        means = pd.DataFrame([_average_over_term(forecast, term) for forecast in forecasts])
+        ax.plot(x, means["rmse"], "o-", color=colour(index), label=escape_label(series, 40))
+        bound_label = _BOUND_LABEL if index == 0 else None
+        ax.plot(x, means["bound"], "--", color=colour(index), linewidth=1, label=bound_label)
+
+    ax.set(xlabel=escape_label(str(validation.swept_key)), ylabel=f"RMS error in {term} (% of scale)")
+    # On a linear axis, an error of over 100% would flatten the small ones, which are those of interest.
+    if 0 < ax.dataLim.ymin < 100 < ax.dataLim.ymax:
         ax.set_yscale("log")
     else:
         ax.set_ylim(bottom=0)
     return ax
 
 
+def _list_swept_values(forecasts: Sequence[Forecast]) -> list:
+    """Return the swept values as numbers if they all are numbers, and otherwise as labels."""
+    values = [forecast.swept for forecast in forecasts]
+    if all(isinstance(value, int | float) for value in values):
+        return values
+    return [escape_label(str(value), 14) for value in values]
+
+
+def _average_over_term(forecast: Forecast, term: str) -> pd.Series:
+    """Return the mean percentages of this term's parameters, which are NaN if the design lacks the term."""
+    means_by_term = _tabulate_percentages(forecast).groupby(level=0).mean()
+    return means_by_term.reindex([term]).iloc[0]
+
+
 def validation_figure(validation: Validation) -> Figure:
-    """Error against the swept value if there is one; otherwise error and coverage by parameter.
+    """Return a figure of the error against the swept value if there is one, or else of error and coverage by parameter.
 
     Args:
         validation: What `validate` returned.
@@ -100,12 +130,13 @@ def validation_figure(validation: Validation) -> Figure:
     """
     if validation.swept_key:
         figure = new_figure(11, 4)
-        axes = [
-            plot_sweep(validation, ax, term=term) for ax, term in zip(figure.subplots(1, 3), DEFAULT_TERMS, strict=True)
-        ]
+        for ax, term in zip(figure.subplots(1, len(DEFAULT_TERMS)), DEFAULT_TERMS, strict=True):
+            plot_sweep(validation, ax, term=term)
     else:
         figure = new_figure(9, 6.5)
         top, bottom = figure.subplots(2, sharex=True)
-        axes = [plot_forecast(validation, top), plot_forecast(validation, bottom, coverage=True)]
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+        plot_forecast(validation, top)
+        plot_forecast(validation, bottom, coverage=True)
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
     return figure

@@ -1,6 +1,8 @@
-"""Tables as CSV and LaTeX."""
+"""Export a table of results: as CSV, as LaTeX, or rounded for the terminal."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,62 +11,42 @@ from armid.errors import ArmidError
 from armid.files import PathLike, headings_of, write_files
 from armid.overwriting import headings
 from armid.recordings.cell_text import csv_text
-from armid.reporting.latex import latex_table
-from armid.reporting.readable import readable
-from armid.reporting.style import unit_label
+from armid.reporting.latex import format_latex_table
+from armid.reporting.number_text import approximate_standard_error
+from armid.reporting.readable import make_readable
+from armid.reporting.wording import format_unit
 from armid.tables import figures, p_text
 
-_TOGETHER = (
-    ("estimate", "total_low", "total_high", "total_se", "se", "low", "high"),
-    ("difference", "total_low", "total_high", "total_se", "se", "low", "high"),
+# For each kind of table, the columns that are rounded alike. A table is of a kind if it has the first and the last.
+_ROUNDED_ALIKE = (
+    ("estimate", "total_low", "total_high", "se", "low", "high"),
+    ("difference", "total_low", "total_high", "se", "low", "high"),
     ("slope", "low", "high"),
     ("mean", "sd"),
 )
+_TOTAL_INTERVALS = {
+    "estimate": ("total_low", "total_high"),
+    "difference": ("total_low", "total_high"),
+    "ratio": ("total_ratio_low", "total_ratio_high"),
+}
 
 
 def fit_table(fit: Fit, level: float) -> pd.DataFrame:
-    """Joint and hand quantities in one table, which carries its `level` for the headings."""
+    """Return the joint and hand quantities in one table, which carries its `level` in `attrs` for the headings."""
     tables = [table for table in (fit.table(level), fit.hand(level)) if len(table)]
     table = pd.concat(tables).drop(columns="dof").rename_axis("parameter").reset_index()
     table.attrs["level"] = level
     return table
 
 
-def total_first(table: pd.DataFrame) -> pd.DataFrame:
-    """For a reader: each total interval straight after its estimate, and no total_se."""
-    order = [name for name in table if not str(name).startswith("total_")]
-    for after, prefix in (("estimate", "total_"), ("difference", "total_"), ("ratio", "total_ratio_")):
-        if after in order and f"{prefix}low" in table:
-            order[order.index(after) + 1 : order.index(after) + 1] = [f"{prefix}low", f"{prefix}high"]
-    return table[order]
-
-
-def rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Every cell as text for a reader: each row to the precision of its interval, and columns that are empty dropped."""
-    table = total_first(table)
-    together = next((list(names) for names in _TOGETHER if names[0] in table and names[-1] in table), [])
-    together, rows = [name for name in together if name in table], []
-    for row in table.to_dict("records"):
-        text = {
-            key: "" if pd.isna(value) else f"{value:#.3g}".removesuffix(".") if isinstance(value, float) else str(value)
-            for key, value in row.items()
-        }
-        text |= {key: p_text(row[key]) for key in ("p", "p_adjusted") if key in row}
-        text |= {"unit": "" if row["unit"] == "1" else unit_label(row["unit"])} if "unit" in row else {}
-        text |= {"shift": f"{row['shift']:.0%}"} if "shift" in row else {}
-        if together:
-            error = row["se"] if "se" in row else (row["high"] - row["low"]) / 4 if "high" in row else row[together[-1]]
-            text |= zip(together, figures([row[name] for name in together], error), strict=True)
-        rows.append(text)
-    shown = pd.DataFrame(rows, columns=table.columns)
-    return shown.loc[:, (shown != "").any()] if rows else shown
-
-
 def table_text(table: pd.DataFrame, path: PathLike) -> str:
+    """Return the table as CSV or as LaTeX, whichever this file's name asks for."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".tex"):
-        raise ArmidError(f"{path}: a table's name must end in .csv or .tex.")
-    return csv_text(table) if suffix == ".csv" else latex_table(readable(table, table.attrs.get("level")))
+    if suffix == ".csv":
+        return csv_text(table)
+    if suffix == ".tex":
+        return format_latex_table(make_readable(table, table.attrs.get("level")))
+    raise ArmidError(f"{path}: a table's name must end in .csv or .tex.")
 
 
 def save_table(table: pd.DataFrame, path: PathLike) -> None:
@@ -74,11 +56,68 @@ def save_table(table: pd.DataFrame, path: PathLike) -> None:
         table: A DataFrame, such as `fit.table()`.
         path: The file, ending in .csv or .tex.
     """
-    named = (
-        table
-        if table.index.dtype.kind == "i"
-        else table.rename_axis([n or "parameter" for n in table.index.names]).reset_index()
-    )
-    text = table_text(named, path)
-    is_rerun = headings_of(path) == headings(text) and "time" not in named
-    write_files({Path(path): text}, own=[Path(path)] * is_rerun)
+    if table.index.dtype.kind != "i":  # the index then names the rows, and is saved with them
+        index_names = [name or "parameter" for name in table.index.names]
+        table = table.rename_axis(index_names).reset_index()
+    text = table_text(table, path)
+    # A file with the same headings is an earlier copy of this table, unless it has a time, as a recording would.
+    is_earlier_copy = headings_of(path) == headings(text) and "time" not in table
+    replaceable = [Path(path)] if is_earlier_copy else []
+    write_files({Path(path): text}, own=replaceable)
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Return every cell as text for the terminal, each row to the precision of its interval, without empty columns."""
+    table = _move_total_intervals_first(table)
+    rounded_alike = _find_columns_rounded_alike(table)
+    rows = [_round_row(row, rounded_alike) for row in table.to_dict("records")]
+    text = pd.DataFrame(rows, columns=table.columns)
+    if not rows:
+        return text
+    return text.loc[:, (text != "").any()]
+
+
+def _move_total_intervals_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with each total interval straight after its value, and without the total standard error."""
+    columns = []
+    for column in table:
+        if not str(column).startswith("total_"):
+            columns.append(column)
+            columns += [end for end in _TOTAL_INTERVALS.get(column, ()) if end in table]
+    return table[columns]
+
+
+def _find_columns_rounded_alike(table: pd.DataFrame) -> list[str]:
+    for columns in _ROUNDED_ALIKE:
+        if columns[0] in table and columns[-1] in table:
+            return [column for column in columns if column in table]
+    return []
+
+
+def _round_row(row: Mapping[str, Any], rounded_alike: Sequence[str]) -> dict[str, str]:
+    texts = {column: _round_cell(column, value) for column, value in row.items()}
+    if not rounded_alike:
+        return texts
+    if "se" in row:
+        error = row["se"]
+    elif "high" in row:
+        error = approximate_standard_error(row["low"], row["high"])
+    else:
+        error = row["sd"]
+    values = [row[column] for column in rounded_alike]
+    texts.update(zip(rounded_alike, figures(values, error), strict=True))
+    return texts
+
+
+def _round_cell(column: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if column in ("p", "p_adjusted"):
+        return p_text(value)
+    if column == "unit":
+        return "" if value == "1" else format_unit(value)
+    if column == "shift":
+        return f"{value:.0%}"
+    if isinstance(value, float):
+        return f"{value:#.3g}".removesuffix(".")
+    return str(value)

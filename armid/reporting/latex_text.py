@@ -1,118 +1,94 @@
-"""Any text as LaTeX that pdfTeX sets with no package, in outline fonts alone; and how wide it will be."""
+r"""Escape any text for LaTeX, so that pdfTeX sets it as text, in its default outline fonts.
 
-import functools
+pylatexenc does the escaping. Many of its macros need a further package or font encoding, so it is given only the
+characters that are known to work without one. Any other character becomes `\armidchar{character}{Unicode number}`.
+"""
+
 import re
 import unicodedata
-from typing import NamedTuple
 
-FOREIGN = r"\armidchar"
-DEFINITION = r"\providecommand{\armidchar}[2]{{[}U+#2{]}}"
+from pylatexenc.latexencode import unicode_to_latex
 
-_GREEK = (
-    "αalpha βbeta γgamma δdelta εvarepsilon ϵepsilon ζzeta ηeta θtheta ϑvartheta ιiota κkappa λlambda μmu µmu νnu ξxi "
-    "πpi ρrho σsigma ςvarsigma τtau υupsilon φvarphi ϕphi χchi ψpsi ωomega ΓGamma ΔDelta ∆Delta ΘTheta ΛLambda ΞXi ΠPi "
-    "ΣSigma ΥUpsilon ΦPhi ΨPsi ΩOmega"
+MISSING_CHARACTER_MACRO = r"\armidchar"
+MISSING_CHARACTER_DEFINITION = r"\providecommand{\armidchar}[2]{{[}U+#2{]}}"
+
+# What pylatexenc is given: ASCII, Latin letters whose accents the default encoding has, Greek, subscripts and
+# superscripts, and common signs.
+_SUPPORTED = re.compile(
+    "[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĴ-ķĹ-ľŁ-ňŌ-ťŨ-ůŴ-žǧǵȨȩ"
+    "Α-ΡΣ-Ωά-ία-ωό-ώϑϕϵ⁰ⁱ⁴-₎ₐ-ₓₕ-ₜ"
+    "\u00a0\u2009‐‘’“”…′″±∓⋅∆≤≥≠≈∼∞√∂↔⇒∥⊥∝−]"
 )
-_SIGNS = (
-    "±pm ∓mp ×times ÷div ·cdot ⋅cdot •bullet ≤leq ≥geq ≠neq ≈approx ∼sim ∞infty √surd ∂partial →rightarrow ←leftarrow "
-    "↑uparrow ↓downarrow ↔leftrightarrow ⇒Rightarrow ∥parallel ⊥perp ∝propto ¬neg §mathsection ¶mathparagraph"
-)
-_LETTERS = "ßss æae ÆAE œoe ŒOE øo ØO łl ŁL ıi"
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
-)
-_LATEX = (
-    {character: "\\" + character for character in "&%#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {own[0]: f"${{\\{own[1:]}}}$" for own in f"{_GREEK} {_SIGNS}".split()}
-    | {own[0]: f"{{\\{own[1:]}}}" for own in _LETTERS.split()}
-    | dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
-    | {
-        character: f"\\text{name}{{}}"
-        for character, name in zip(
-            "\\~^<>|", ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar"], strict=True
-        )
-    }
-    | {
-        "$": r"$\$$",
-        "-": "-{}",
-        "`": "{}`{}",
-        "'": "'{}",
-        '"': r"\texttt{\char34}",
-        "−": "$-$",
-        "–": "--{}",
-        "—": "---{}",
-    }
-    | {"‘": "{}`{}", "’": "'{}", "“": "{}``", "”": "''{}", "…": r"\ldots{}", "°": r"$^\circ$", "′": "$'$", "″": "$''$"}
-    | {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "\u00a0": "~", "\u202f": r"\,", "\u2009": r"\,", "⁄": "/", "‐": "-{}"}
-)
-# In em of Computer Modern, rounded up.
-_WIDTHS = {" il.,:;!'`|[]": 0.28, "fjrst()-I": 0.4, "cez_?": 0.45, "0123456789agovxyk/*$†": 0.51, "bdhnpqu": 0.56}
-_WIDTHS |= {"mw%#+<>=−": 0.84, "MW": 1.03, "\u202f\u2009": 0.17}
-_WIDTH_OF = {character: width for characters, width in _WIDTHS.items() for character in characters} | dict.fromkeys(
-    " \u00a0", 0.34
-)
-_CAPITAL, _SIGN, _CODE = 0.79, 1.0, 5.8
-LONGEST_WORD = 7.0  # em; a longer one may break anywhere
+
+_OVERRIDES = {
+    # pylatexenc leaves these as they are, but TeX would join them into ligatures, set another glyph, or read them as
+    # an argument of the \\ that ends the row before.
+    "-": "-{}",
+    "`": "{}`{}",
+    "'": "'{}",
+    '"': r"\texttt{\char34}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "–": "--{}",
+    "—": "---{}",
+    # pylatexenc takes these from the text companion fonts, which a plain TeX has only as bitmaps. Journals refuse those.
+    "$": r"$\$$",
+    "°": r"$^\circ$",
+    "¹": "$^1$",
+    "²": "$^2$",
+    "³": "$^3$",
+    "¼": r"\,1/4",  # the space keeps 1¼ from reading as 11/4
+    "½": r"\,1/2",
+    "¾": r"\,3/4",
+    "µ": r"$\mu$",
+    "×": r"$\times$",
+    "÷": r"$\div$",
+    "·": r"$\cdot$",
+    "•": r"$\bullet$",
+    "¬": r"$\neg$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+    "§": r"$\mathsection$",
+    "¶": r"$\mathparagraph$",
+    "→": r"$\rightarrow$",
+    "←": r"$\leftarrow$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    # pylatexenc lacks the thin space, and gives these letters the wrong accent.
+    "\u202f": r"\,",
+    "Ű": r"\H{U}",
+    "ű": r"\H{u}",
+}
+
+_CANDIDATES = "".join(map(chr, range(0x2300)))  # up to the last of Unicode's mathematical operators
+_LATEX = {character: unicode_to_latex(character) for character in _SUPPORTED.findall(_CANDIDATES)} | _OVERRIDES
+
+_BREAKABLE_SPACES = re.compile(r"[^\S\u00a0\u202f\u2009]+")
 
 
-class Glyph(NamedTuple):
-    latex: str
-    width: float
+def split_words(text: str) -> list[str]:
+    """Split the text where a line may break. A letter and its accent become one character, where Unicode has one."""
+    composed = unicodedata.normalize("NFC", text)
+    return [word for word in _BREAKABLE_SPACES.split(composed) if word]
 
 
-@functools.cache
-def _glyph(character: str) -> Glyph:
-    if character in _LATEX or (character.isascii() and character.isprintable()):
-        usual = _CAPITAL if character.isascii() else _SIGN
-        return Glyph(_LATEX.get(character, character), _WIDTH_OF.get(character, usual))
-    if character.isspace():
-        return _glyph(" ")
-    base, *marks = list(unicodedata.normalize("NFD", character))
-    if marks == ["\u0301"] and unicodedata.name(base, "").startswith("GREEK") and base in _LATEX:
-        return Glyph(f"$\\acute{{{_LATEX[base].strip('$')}}}$", _SIGN)
-    if base.isascii() and marks and set(marks) <= set(_ACCENTS):
-        latex = r"\i" if base == "i" and not {"\u0323", "\u0327"} & set(marks) else base
-        for mark in marks:
-            latex = f"\\{_ACCENTS[mark]}{{{latex}}}"
-        if len(marks) == 1 or marks[0] in "\u0323\u0327":  # TeX cannot pile two accents on top
-            return Glyph(latex, _glyph(base).width + 0.1)
-    if (simple := unicodedata.normalize("NFKC", character)) != character:
-        parts, kind = [_glyph(own) for own in simple], unicodedata.decomposition(character)
-        latex = "".join(part.latex for part in parts)
-        form = r"\textsuperscript{%s}" if "super" in kind else r"\textsubscript{%s}" if "sub" in kind else "%s"
-        if FOREIGN not in latex and sum(part.width for part in parts) < _CODE:
-            # So that 1½ does not read as 11/2.
-            return Glyph(r"\," * ("fraction" in kind) + form % latex, sum(part.width for part in parts) + 0.17)
-    return Glyph(f"{FOREIGN}{{{character * character.isprintable()}}}{{{ord(character):04X}}}", _CODE)
+def can_typeset(character: str) -> bool:
+    """Return whether the character is set as itself, and not as its Unicode number."""
+    return character in _LATEX
 
 
-def _glyphs(text: str) -> list[Glyph]:
-    return [_glyph(character) for character in unicodedata.normalize("NFC", text)]
+def escape_word(word: str, *, breakable: bool = False) -> str:
+    """Return the LaTeX for one word. If it is `breakable`, a line may end between any two of its characters."""
+    separator = r"\allowbreak{}" if breakable else ""
+    return separator.join(_escape_character(character) for character in word)
 
 
-def width(text: str) -> float:
-    """In em, erring on the wide side."""
-    return sum(glyph.width for glyph in _glyphs(text))
-
-
-def words(text: str) -> list[str]:
-    return [word for word in re.split(r"[^\S\u00a0\u202f\u2009]+", text) if word]
-
-
-def escaped(text: str, room: float = float("inf")) -> str:
-    """A word that is wider than `room`, in em, may break between any two of its characters."""
-    return " ".join(
-        (r"\allowbreak{}" if width(word) > room else "").join(glyph.latex for glyph in _glyphs(word))
-        for word in words(text)
-    )
-
-
-def lines(text: str, room: float) -> int:
-    """How many it takes in a column of `room` em."""
-    count, used = 1, -_WIDTH_OF[" "]
-    for word in words(text):
-        used += _WIDTH_OF[" "]
-        for piece in [width(word)] if width(word) <= room else [glyph.width for glyph in _glyphs(word)]:
-            count, used = (count + 1, piece) if used + piece > room else (count, used + piece)
-    return count
+def _escape_character(character: str) -> str:
+    if can_typeset(character):
+        return _LATEX[character]
+    printable = character if character.isprintable() else ""
+    return f"{MISSING_CHARACTER_MACRO}{{{printable}}}{{{ord(character):04X}}}"

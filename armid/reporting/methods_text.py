@@ -1,14 +1,15 @@
-"""A draft of a paper's methods paragraph, from what was really done."""
+"""Draft the methods paragraph of a paper, from what was really done."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from armid._version import __version__
 from armid.analyses.fitted import Fit
-from armid.reporting.ellipses import planes
+from armid.reporting.ellipses import list_planes
+from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
 from armid.results.intervals import flaw_table, is_rigid
 from armid.results.summary import intervals_text, window_text
@@ -17,6 +18,7 @@ from armid.tables import figures
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
 
+# A method or a check that has no phrase here is called by its name.
 _ESTIMATORS = {
     "ols": "ordinary least squares",
     "iv": "instrumental variables, after whitening by a vector autoregression of the residual",
@@ -31,121 +33,203 @@ _CHECKS = {
     "lack_of_fit": "any other repeatable misfit",
 }
 _INSTRUMENTS = {"repeats": "the other trials", "command": "the robot's command"}
+_SMALLEST_P = 0.001  # that is given as a number
 
 
-def _series(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def draft_fit_methods(fit: Fit, level: float, *, in_study: bool = False) -> str:
+    """Return a paragraph on one fit. For a fit `in_study`, it leaves out what differs from subject to subject."""
+    rig_and_checks = _describe_rig_and_checks_in_general(fit) if in_study else _describe_rig_and_checks(fit, level)
+    sentences = [
+        *_describe_data(fit),
+        *_describe_regression(fit),
+        *_describe_model_options(fit),
+        *_describe_estimator(fit),
+        *rig_and_checks,
+        *_describe_intervals(fit, level),
+        *_describe_hand(fit),
+    ]
+    return " ".join(sentences)
 
 
-def _rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
+def draft_study_methods(study: Study) -> list[str]:
+    """Return a paragraph on the fits, which is the one that describes most of them, and one on the statistics."""
+    drafts = Counter(draft_fit_methods(fit, study.level, in_study=True) for fit in study.fits.values())
+    fits_paragraph, count = drafts.most_common(1)[0]
+    if count < len(study.fits):
+        fits_paragraph += f" [This describes {count} of the {len(study.fits)} fits; the others differ in detail.]"
+    return [fits_paragraph, " ".join(_describe_study(study))]
+
+
+def _join_with_and(items: Sequence[str]) -> str:
+    """Return "a, b and c"."""
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def _describe_data(fit: Fit) -> Iterator[str]:
+    terms = _join_with_and([term.phrase or term.name for term in fit.model.plain])
+    trials = "1 trial" if fit.trials == 1 else f"{fit.trials} trials"
+    exclusions = f", after excluding {len(fit.excluded)}" if fit.excluded else ""
+    yield (
+        f"{fit.model.limb.phrase}, with {terms}, and fitted with armid {__version__} to {trials} "
+        f"sampled at {fit.rate:.4g} Hz{exclusions}."
+    )
+    if fit.corrections:
+        yield f"The force was corrected for {_join_with_and(fit.corrections)}."
+    if fit.setup.recording.converted:
+        yield "Any corrections made in converting the recording are not listed here."
+    if fit.setup.robot.motors:
+        yield "The torques are the motors', so the estimates include the robot."
+
+
+def _describe_regression(fit: Fit) -> Iterator[str]:
+    yield (
+        f"Both sides of the equation of motion were smoothed alike (zero phase, −3 dB at {fit.options.cutoff:g} Hz) "
+        f"and used over {window_text(fit)}, with a constant offset for each trial."
+    )
+    cells = {parameter.whole_cell for parameter in fit.parameters if parameter.whole_cell}
+    if len(cells) > 1:
+        yield f"Stiffness and damping were estimated for each of {len(cells)} cells of condition and posture."
+    if fit.method == "static" and fit.mean_subtracted:
+        yield "In a movement, the torques of inertia and damping on the plateau were estimated and taken off first."
+    inertia = fit.model.inertia
+    if len(fit.cells) > 1 and inertia and set(inertia.names) <= set(fit.names):
+        yield "The cells shared their inertia."
+    if fit.mean_subtracted:
+        yield "At each instant, the mean over trials of the same movement was subtracted from both sides."
+    if fit.options.profile:
+        yield f"Stiffness and damping were constant between the times {list(fit.options.profile)} s."
+    if fit.response:
+        yield f"The band was {fit.response.frequency[0]:.2g} to {fit.response.frequency[-1]:.3g} Hz."
+
+
+def _describe_model_options(fit: Fit) -> Iterator[str]:
+    settings = fit.setup.model
+    linear_reflexes = [kind for kind in settings.reflex if kind != "stretch"]
+    if linear_reflexes:
+        added = _join_with_and(linear_reflexes)
+        if settings.reflex_form == "scaled":
+            added += " in proportion to the intrinsic"
+        yield f"A reflex added {added} after one delay, which was estimated unless fixed."
+    if fit.model.has_stretch_reflex:
+        yield "A stretch reflex was modelled as the delayed, half-wave rectified velocity through a second-order low-pass filter."
+    if settings.vary:
+        yield "Stiffness and damping were sums of cosines over the trial, a few more than Akaike's criterion chose."
+    if settings.covariates:
+        yield f"Stiffness and damping were linear in {_join_with_and(settings.covariates)}."
+    if settings.physical:
+        yield "Estimates were constrained to a positive-definite inertia and a stable stiffness and damping."
+    if settings.fixed:
+        fixed_values = [f"{name} = {value:g}" for name, value in settings.fixed.items()]
+        yield f"Held fixed, in SI: {_join_with_and(fixed_values)}."
+    symmetric_terms = [term.name for term in fit.model.plain if settings.ties(term.name)]
+    if symmetric_terms:
+        yield f"The {_join_with_and(symmetric_terms)} were taken to be symmetric."
+
+
+def _describe_estimator(fit: Fit) -> Iterator[str]:
+    method = fit.method
+    if method == "iv" and fit.instrument == "motion":  # a motion that is its own instrument gives least squares
+        method = "ols"
+    sentence = f"Parameters were estimated by {_ESTIMATORS.get(method, method)}"
+    sources = [phrase for source, phrase in _INSTRUMENTS.items() if source in (fit.instrument or "")]
+    if sources:
+        sentence += f"; the instruments came from {_join_with_and(sources)}"
+    yield f"{sentence}."
+    if fit.options.instrument == "motion":
+        yield "The robot was taken to be far stiffer than the limb, and so to impose its motion."
+
+
+def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
     if fit.flaws:
-        table = flaw_table(fit.flaws, level)
-        found = [
-            f"{name.removesuffix('_deg').replace('_', ' ')} {figures([row['estimate']], row['se'])[0]} {row['unit']}"
-            for name, row in table.iterrows()
-            if not is_rigid(table, name)
-        ] or ["a grip that proved rigid"]
-        yield f"The rig's flaws were estimated from the same trials and corrected for: {_series(found)}."
+        flaws = _join_with_and(_list_fitted_flaws(fit, level))
+        yield f"The rig's flaws were estimated from the same trials and corrected for: {flaws}."
     if fit.geometry:
         yield "The shoulder's position and the arm's lengths were refined from the several postures."
     if fit.model_checks:
-        tests = [
-            f"{_CHECKS[own.name]} (p {'< 0.001' if own.p < 0.001 else f'= {own.p:.2g}'})" for own in fit.model_checks
-        ]
-        yield f"Against the variation between trials, the model was tested for {_series(tests)}."
+        tests = []
+        for check in fit.model_checks:
+            p_value = f"< {_SMALLEST_P}" if check.p < _SMALLEST_P else f"= {check.p:.2g}"
+            tests.append(f"{_name_check(check.name)} (p {p_value})")
+        yield f"Against the variation between trials, the model was tested for {_join_with_and(tests)}."
 
 
-def _rig_in_general(fit: Fit) -> Iterator[str]:
+def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
+    """Return a phrase such as "delay 0.0102 s" for each flaw of the rig, whatever its name."""
+    table = flaw_table(fit.flaws, level)
+    phrases = []
+    for name, row in table.iterrows():
+        if is_rigid(table, name):
+            continue
+        words = name.removesuffix("_deg").replace("_", " ")
+        (estimate,) = figures([row["estimate"]], row["se"])
+        is_pure_number = row["unit"] in ("", "1")
+        phrases.append(f"{words} {estimate}" if is_pure_number else f"{words} {estimate} {row['unit']}")
+    return phrases or ["a grip that proved rigid"]
+
+
+def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
     if fit.systematic and fit.setup.model.rig:
         yield "Where a subject's data showed a delay, a turned sensor or a compliant grip, these were fitted and corrected for."
     if fit.model_checks:
-        yield f"Each fit was tested for {_series([_CHECKS[own.name] for own in fit.model_checks])}."
+        checks = [_name_check(check.name) for check in fit.model_checks]
+        yield f"Each fit was tested for {_join_with_and(checks)}."
 
 
-def fit_methods(fit: Fit, level: float, *, alone: bool = True) -> str:
-    """Unless the fit stands `alone`, what differs from subject to subject is left out."""
-    model, settings = fit.model, fit.setup.model
-    terms = [term.phrase or term.name for term in model.plain]
-    sources = [phrase for source, phrase in _INSTRUMENTS.items() if source in (fit.instrument or "")]
-    unweighted = (fit.method, fit.instrument) == ("iv", "motion")
-    sentences = [
-        f"{model.limb.phrase}, with {_series(terms)}, and fitted with armid {__version__} to "
-        f"{fit.trials} trial{'s' * (fit.trials != 1)} sampled at {fit.rate:.4g} Hz"
-        + (f", after excluding {len(fit.excluded)}." if fit.excluded else "."),
-        fit.corrections and f"The force was corrected for {_series(list(fit.corrections))}.",
-        fit.setup.recording.converted and "Any corrections made in converting the recording are not listed here.",
-        fit.setup.robot.motors and "The torques are the motors', so the estimates include the robot.",
-        f"Both sides of the equation of motion were smoothed alike (zero phase, −3 dB at {fit.options.cutoff:g} Hz) "
-        f"and used over {window_text(fit)}, with a constant offset for each trial.",
-        (count := len({parameter.whole_cell for parameter in fit.parameters} - {""})) > 1
-        and f"Stiffness and damping were estimated for each of {count} cells of condition and posture.",
-        fit.method == "static"
-        and fit.mean_subtracted
-        and "In a movement, the torques of inertia and damping on the plateau were estimated and taken off first.",
-        len(fit.cells) > 1
-        and model.inertia
-        and set(model.inertia.names) <= set(fit.names)
-        and "The cells shared their inertia.",
-        fit.mean_subtracted
-        and "At each instant, the mean over trials of the same movement was subtracted from both sides.",
-        fit.options.profile and f"Stiffness and damping were constant between the times {list(fit.options.profile)} s.",
-        fit.response and f"The band was {fit.response.frequency[0]:.2g} to {fit.response.frequency[-1]:.3g} Hz.",
-        (linear := [kind for kind in settings.reflex if kind != "stretch"])
-        and f"A reflex added {_series(list(linear))}{' in proportion to the intrinsic' * (settings.reflex_form == 'scaled')} "
-        "after one delay, which was estimated unless fixed.",
-        model.has_stretch_reflex
-        and "A stretch reflex was modelled as the delayed, half-wave rectified velocity through a second-order low-pass filter.",
-        settings.vary
-        and "Stiffness and damping were sums of cosines over the trial, a few more than Akaike's criterion chose.",
-        settings.covariates and f"Stiffness and damping were linear in {_series(list(settings.covariates))}.",
-        settings.physical
-        and "Estimates were constrained to a positive-definite inertia and a stable stiffness and damping.",
-        settings.fixed
-        and f"Held fixed, in SI: {_series([f'{name} = {value:g}' for name, value in settings.fixed.items()])}.",
-        (tied := [term.name for term in model.plain if settings.ties(term.name)])
-        and f"The {_series(tied)} were taken to be symmetric.",
-        f"Parameters were estimated by {_ESTIMATORS['ols' if unweighted else fit.method]}"
-        + (f"; the instruments came from {_series(sources)}." if sources else "."),
-        fit.options.instrument == "motion"
-        and "The robot was taken to be far stiffer than the limb, and so to impose its motion.",
-        *(_rig_and_checks(fit, level) if alone else _rig_in_general(fit)),
-        f"Intervals are {100 * level:.4g}% Student's t intervals"
-        + (f". Total intervals count {assumptions(fit)}; sampling error is by " if fit.systematic else " by ")
-        + f"the {intervals_text(fit)}{' formula' * (fit.intervals == 'textbook')}.",
-        fit.free_swing and "The limb swung freely, so the fixed values set the scale of the others.",
-        len(planes(model.limb)) > 1
-        and "Ellipsoids are those of the symmetric part, with eigenvalues λ1 ≥ λ2 ≥ λ3: size 4πλ1λ2λ3/3, shape λ3/λ1, and "
-        "the major axis by its direction counter-clockwise from +x and its elevation.",
-        len(planes(model.limb)) == 1
-        and len(fit.hand())
-        and "Ellipses at the hand are those of the symmetric part, with eigenvalues λ1 ≥ λ2: size πλ1λ2, shape λ2/λ1, and "
-        "the major axis counter-clockwise from +x.",
-        not model.limb.is_linearised
-        and fit.cells[0].force
-        and model.stiffness
-        and "Hand stiffness includes the geometric term of the mean force.",
-    ]
-    return " ".join(str(sentence) for sentence in sentences if sentence)
+def _name_check(name: str) -> str:
+    return _CHECKS.get(name, name.replace("_", " "))
 
 
-def study_methods(study: Study) -> list[str]:
-    """A paragraph for the fits, and one for the statistics."""
-    drafts = Counter(fit_methods(fit, study.level, alone=False) for fit in study.fits.values())
-    (usual, count), table = drafts.most_common(1)[0], study.parameters
-    left = table.loc[table["side"] == "left", "subject"].nunique()
-    apart = [name for name in study.factors if name not in ("condition", "posture", "side")]
-    apart += ["arm"] * bool((table.groupby("subject")["side"].nunique() > 1).any() and "arm" not in apart)
-    apart += ["condition"] * (not study.share_inertia)
-    sentences = [
-        f"{table['subject'].nunique()} subjects were analysed, "
-        f"each in {f'a fit per {_series(apart)}' if apart else 'one fit'}.",
-        len(study.failures) and f"{len(study.failures)} of the listed files could not be used.",
-        left and study.limb.hand and f"Hand quantities of the {left} left arms were mirrored before pooling.",
-        study.statistics_text,
-    ]
-    caveat = (
-        ""
-        if count == len(study.fits)
-        else f" [This describes {count} of the {len(study.fits)} fits; the others differ in detail.]"
-    )
-    return [usual + caveat, " ".join(str(sentence) for sentence in sentences if sentence)]
+def _describe_intervals(fit: Fit, level: float) -> Iterator[str]:
+    kind = f"Intervals are {format_level(level)} Student's t intervals"
+    source = f"the {intervals_text(fit)}"
+    if fit.intervals == "textbook":
+        source += " formula"
+    if fit.systematic:
+        yield f"{kind}. Total intervals count {assumptions(fit)}; sampling error is by {source}."
+    else:
+        yield f"{kind} by {source}."
+    if fit.free_swing:
+        yield "The limb swung freely, so the fixed values set the scale of the others."
+
+
+def _describe_hand(fit: Fit) -> Iterator[str]:
+    planes = list_planes(fit.model.limb)
+    if len(planes) > 1:
+        yield (
+            "Ellipsoids are those of the symmetric part, with eigenvalues λ1 ≥ λ2 ≥ λ3: size 4πλ1λ2λ3/3, shape λ3/λ1, and "
+            "the major axis by its direction counter-clockwise from +x and its elevation."
+        )
+    elif planes and len(fit.hand()):
+        yield (
+            "Ellipses at the hand are those of the symmetric part, with eigenvalues λ1 ≥ λ2: size πλ1λ2, shape λ2/λ1, and "
+            "the major axis counter-clockwise from +x."
+        )
+    if not fit.model.limb.is_linearised and fit.cells[0].force and fit.model.stiffness:
+        yield "Hand stiffness includes the geometric term of the mean force."
+
+
+def _describe_study(study: Study) -> Iterator[str]:
+    rows = study.parameters
+    factors = _list_factors_fitted_apart(study)
+    fits = f"a fit per {_join_with_and(factors)}" if factors else "one fit"
+    yield f"{rows['subject'].nunique()} subjects were analysed, each in {fits}."
+    if len(study.failures):
+        yield f"{len(study.failures)} of the listed files could not be used."
+    left_arm_count = rows.loc[rows["side"] == "left", "subject"].nunique()
+    if left_arm_count and study.limb.hand:
+        yield f"Hand quantities of the {left_arm_count} left arms were mirrored before pooling."
+    if study.statistics_text:
+        yield study.statistics_text
+
+
+def _list_factors_fitted_apart(study: Study) -> list[str]:
+    """Return the factors of which each level has a separate fit of the subject."""
+    factors = [factor for factor in study.factors if factor not in ("condition", "posture", "side")]
+    sides_per_subject = study.parameters.groupby("subject")["side"].nunique()
+    if (sides_per_subject > 1).any() and "arm" not in factors:
+        factors.append("arm")
+    if not study.share_inertia:
+        factors.append("condition")
+    return factors

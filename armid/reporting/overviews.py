@@ -1,6 +1,6 @@
-"""The figure that each result's `plot` method gives."""
+"""The figure that each result's `plot` method returns."""
 
-import functools
+from functools import partial
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
@@ -8,37 +8,43 @@ from matplotlib.figure import Figure
 from armid.analyses.prediction import Prediction
 from armid.planning.forecast import Forecast
 from armid.planning.validation import Validation
-from armid.recordings.recording import Recording
-from armid.reporting.contact_sheet import plot_trials, sheet_shape
+from armid.reporting.contact_sheet import recording_figure
 from armid.reporting.design_figures import validation_figure
-from armid.reporting.fit_figures import end_to_end, fit_figure
-from armid.reporting.study_figures import layout
-from armid.reporting.study_labels import combinations
-from armid.reporting.study_plates import paired
-from armid.reporting.style import colour, panels, tidy
+from armid.reporting.fit_overview import fit_figure
+from armid.reporting.load_figures import plot_end_to_end
+from armid.reporting.panels import draw_panels
+from armid.reporting.study_layouts import lay_out_paired
+from armid.reporting.style import colour
 from armid.reporting.traces import traces_figure
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
 
-__all__ = ["fit_figure", "traces_figure", "validation_figure"]
-
-
-def recording_figure(recording: Recording) -> Figure:
-    return panels([functools.partial(plot_trials, recording)], 1, 0.9 + 1.05 * sheet_shape(recording)[0])
+__all__ = [
+    "fit_figure",
+    "forecast_figure",
+    "prediction_figure",
+    "recording_figure",
+    "study_figure",
+    "traces_figure",
+    "validation_figure",
+]
 
 
 def prediction_figure(prediction: Prediction) -> Figure:
-    draws = [
-        lambda ax, joint=joint, label=label: end_to_end(tidy(ax), prediction.traces, joint, label, colour(0))
-        for joint, label in enumerate(prediction.labels, 1)
+    """Return a figure of the measured and the predicted load on each axis, for the first trials end to end."""
+    panels = [
+        partial(plot_end_to_end, traces=prediction.traces, axis=axis, label=label, prediction_colour=colour(0))
+        for axis, label in enumerate(prediction.labels)
     ]
-    return panels(draws, 1, 2.4)
+    return draw_panels(panels, row_height=2.4)
 
 
 def forecast_figure(forecast: Forecast) -> Figure:
+    """Return the figure of a validation that has this one design."""
     return validation_figure(Validation((forecast,), None))
 
 
 def study_figure(study: "Study") -> Figure:
-    return paired(study, len(combinations(study, layout(study)[0])))[2]
+    """Return a figure of the leading outcomes, with a line for each subject across the cells."""
+    return lay_out_paired(study).figure

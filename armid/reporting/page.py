@@ -1,63 +1,88 @@
-"""A self-contained HTML page of sections, warnings first."""
+"""Assemble a self-contained HTML page from sections, with the warnings first and the provenance last."""
 
 import base64
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
-from matplotlib.figure import Figure
 
 from armid._version import __version__
 from armid.reporting.fonts import one_font_warning
-from armid.reporting.readable import Readable, readable
+from armid.reporting.panels import CaptionedFigure
+from armid.reporting.readable import ReadableTable, make_readable
 from armid.reporting.style import rendered
 
-Captioned = tuple[str, str, Figure]  # a file name, a caption and the figure
-CHECKS = (
+CHECKS_EXPLANATION = (
     "Each departure is tested against the variation between trials. The shift is the most that allowing for it moves a "
     "parameter, as a share of scale. A warning needs both a p under 0.005 and a shift over 10%."
 )
+_LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")  # whose versions the page records
+
+
+class PageWarning(NamedTuple):
+    """A warning at the top of the page. Its `label` is set in bold."""
+
+    label: str
+    message: str
+
+
+class EmbeddedFigure(NamedTuple):
+    """A figure as the content of an SVG file."""
+
+    caption: str
+    svg: bytes
+
+    @property
+    def data_url(self) -> str:
+        """The address that holds the image itself, so that the page needs no other file."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """A part of the page, with its contents in the order shown. A `folded` one shows only its heading until clicked."""
+
     heading: str
     paragraphs: Sequence[str] = ()
-    table: Readable | None = None
-    figures: Sequence[tuple[str, str]] = ()
+    table: ReadableTable | None = None
+    figures: Sequence[EmbeddedFigure] = ()
     code: str = ""
     folded: bool = False
 
 
-def source(svg: bytes) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-
-
 @one_font_warning()
-def inline(figures: Iterable[Captioned]) -> list[tuple[str, str]]:
-    return [(caption, source(rendered(figure, "svg"))) for _, caption, figure in figures]
+def embed_figures(figures: Iterable[CaptionedFigure]) -> list[EmbeddedFigure]:
+    """Render each figure as SVG."""
+    return [EmbeddedFigure(captioned.caption, rendered(captioned.figure, "svg")) for captioned in figures]
 
 
-def page(
+def render_page(
     title: str,
-    warnings: Sequence[tuple[str, str]],
-    sections: list[Section],
+    warnings: Sequence[PageWarning],
+    sections: Sequence[Section],
     setups: Iterable[str],
     inputs: Mapping[str, str],
 ) -> str:
-    libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")
-    )
-    files = pd.DataFrame({"file": list(inputs), "SHA-256": [own or "not used" for own in inputs.values()]})
-    provenance = [
-        Section("Provenance", [f"armid {__version__}, Python {platform.python_version()}, {libraries}."]),
-        *(Section("Settings", code=text, folded=True) for text in dict.fromkeys(setups)),
-        Section("Input files", table=readable(files), folded=True),
-    ]
+    """Return the page's HTML.
+
+    Args:
+        title: Of the page.
+        warnings: To show first.
+        sections: The body of the page.
+        setups: The TOML of each fit's setup. Equal ones are shown once.
+        inputs: The SHA-256 of each input file by its path; empty for a file that was not used.
+    """
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    provenance = [Section("Provenance", [f"armid {__version__}, Python {platform.python_version()}, {libraries}."])]
+    for setup in dict.fromkeys(setups):
+        provenance.append(Section("Settings", code=setup, folded=True))
+    files = pd.DataFrame({"file": list(inputs), "SHA-256": [digest or "not used" for digest in inputs.values()]})
+    provenance.append(Section("Input files", table=make_readable(files), folded=True))
+
     environment = jinja2.Environment(loader=jinja2.PackageLoader("armid.reporting"), autoescape=True, trim_blocks=True)
-    return environment.get_template("report.html").render(
-        title=title, warnings=warnings, sections=sections + provenance
-    )
+    template = environment.get_template("report.html")
+    return template.render(title=title, warnings=warnings, sections=[*sections, *provenance])

@@ -1,91 +1,41 @@
-"""One fit's HTML report."""
+"""Write the HTML report of one fit."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
 from armid.analyses.fitted import Fit
 from armid.recordings.recording import Recording
 from armid.reporting.bode import bode_figure
-from armid.reporting.ellipses import SHADOWS, ellipse_panels, has_crowded_hand, planes, plot_ellipses
-from armid.reporting.fit_figures import fit_figure, plot_directions, plot_drift, plot_profile, plot_residuals
-from armid.reporting.living import plot_covariate, plot_curves, plot_reflex
-from armid.reporting.methods_text import fit_methods
-from armid.reporting.overviews import recording_figure
-from armid.reporting.page import CHECKS, Captioned, Section, inline, page
-from armid.reporting.readable import readable
-from armid.reporting.style import panels
+from armid.reporting.contact_sheet import recording_figure
+from armid.reporting.ellipses import caption_ellipses, draw_ellipse_panels, has_crowded_hand, list_planes, plot_ellipses
+from armid.reporting.estimate_figures import plot_drift
+from armid.reporting.fit_overview import fit_figure
+from armid.reporting.load_figures import plot_directions, plot_residuals
+from armid.reporting.methods_text import draft_fit_methods
+from armid.reporting.page import CHECKS_EXPLANATION, PageWarning, Section, embed_figures, render_page
+from armid.reporting.panels import FULL_WIDTH, CaptionedFigure, Panel, draw_panels
+from armid.reporting.readable import make_readable
+from armid.reporting.time_varying import list_elastic_terms, plot_covariate, plot_curves, plot_profile, plot_reflex
+from armid.reporting.wording import format_level
 from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
 from armid.results.intervals import flaw_table
-from armid.results.summary import intervals_text, leading, method_text, window_text
+from armid.results.summary import intervals_text, method_text, window_text
 
+# These keep the page of a fit with many cells short.
+_MAX_CELL_FIGURES = 6  # of each kind that has a figure for every cell
+_MAX_UNFOLDED_ROWS = 30
 
-def _fit_figures(fit: Fit, recording: Recording | None, level: float) -> Iterator[Captioned]:
-    joints = range(1, len(fit.model.limb.axes) + 1)
-    if fit.traces:
-        yield "fit", "The fit, on trials that each prediction left out.", fit_figure(fit, level=level)
-    if (terms := list(hand_matrices(fit, fit.cells[0]))) and (views := planes(fit.model.limb)):
-        draws = [
-            functools.partial(plot_ellipses, fit, term=t, level=level, plane=view) for view in views for t in terms
-        ]
-        caption = f"At the hand: {', '.join(terms)}.{SHADOWS * (len(views) > 1)}"
-        caption += f" Bands are pointwise {100 * level:.4g}% {leading(fit).replace('_', ' ')}intervals."
-        yield "ellipses", caption, ellipse_panels(draws, len(terms), len(fit.cells) * has_crowded_hand(fit))
-    if fit.options.profile and (terms := [term.name for term in fit.model.intrinsic if term.per_cell and term.entries]):
-        draws = [functools.partial(plot_profile, fit, term=term, level=level) for term in terms]
-        yield "profile", "Stiffness and damping along the movement.", panels(draws, 1, 2.8)
-    elastic, bands = (
-        [term.name for term in fit.model.plain if term.per_cell and term.entries],
-        "Bands are pointwise: total, and sampling.",
-    )
-    if fit.variation.waves:
-        draws = [functools.partial(plot_curves, fit, term=term, level=level) for term in elastic]
-        yield "curves", f"Over the trial. {bands}", panels(draws, 1, 2.8)
-    for name in fit.variation.typical:
-        draws = [functools.partial(plot_covariate, fit, covariate=name, term=term, level=level) for term in elastic]
-        yield "covariate", f"Against {name}. {bands}", panels(draws, 2, 3.4, 10)
-    if fit.traces and fit.model.reflex:
-        yield (
-            "reflex",
-            "Intrinsic and reflex.",
-            panels([functools.partial(plot_reflex, fit, joint=j) for j in joints], 1, 2.6),
-        )
-    for response in fit.responses[:6]:
-        yield "bode", f"The measured impedance and the model's. {response.cell}", bode_figure(fit, cell=response.cell)
-    if fit.traces:
-        for cell in list(dict.fromkeys(trace.cell for trace in fit.traces))[:6]:
-            draws = [functools.partial(plot_directions, fit, joint=joint, cell=cell) for joint in joints]
-            yield (
-                "directions",
-                "Measured and predicted, by perturbation" + (f": {cell}." if cell else "."),
-                panels(draws, 1, 2.5),
-            )
-        yield (
-            "residuals",
-            "Held-out residuals.",
-            panels([functools.partial(plot_residuals, fit, joint=j) for j in joints], 1, 2.4),
-        )
-    if fit.stiffness_by_trial:
-        yield (
-            "drift",
-            "K against the order of the trials.",
-            panels([functools.partial(plot_drift, fit, level=level)], 1, 2.6),
-        )
-    if recording:
-        yield (
-            "trials",
-            "Every trial, with the excluded ones marked.",
-            recording_figure(replace(recording, setup=fit.setup)),
-        )
+_BANDS_CAPTION = "Bands are pointwise: total, and sampling."
 
 
 def fit_report(
     fit: Fit, recording: Recording | None = None, *, level: float = 0.95, budget: pd.DataFrame | None = None
 ) -> str:
-    """One fit as an HTML page.
+    """Return one fit as an HTML page.
 
     Args:
         fit: A `Fit`.
@@ -96,36 +46,123 @@ def fit_report(
     Returns:
         The text of the page, which needs no other file.
     """
+    sections = [_make_estimates_section(fit, level)]
+    if fit.model_checks:
+        sections.append(Section("Does the model fit?", [CHECKS_EXPLANATION], make_readable(fit.checks)))
+    for heading, table in _collect_further_tables(fit, level, budget).items():
+        if len(table):
+            sections.append(Section(heading, table=make_readable(table, level), folded=len(table) > _MAX_UNFOLDED_ROWS))
+    sections.append(Section("Figures", figures=embed_figures(_draw_figures(fit, recording, level))))
+    sections.append(Section("Methods, a draft", [draft_fit_methods(fit, level)]))
 
-    def listed(table: pd.DataFrame) -> pd.DataFrame:
-        shapes = [own.name for own in fit.parameters if fit.model.terms[own.term].shapes_a_curve]
-        return table.drop(index=shapes, columns="dof", errors="ignore").rename_axis("parameter").reset_index()
+    warnings = [PageWarning(notice.code, notice.message) for notice in fit.warnings]
+    setup = fit.setup.to_toml(whole=["model", "fit"])
+    return render_page("Arm mechanics: one fit", warnings, sections, [setup], fit.inputs)
 
+
+# Tables
+
+
+def _make_estimates_section(fit: Fit, level: float) -> Section:
     outline = (
-        f"Method {method_text(fit)}; {100 * level:.4g}% intervals, {intervals_text(fit)}. K and B are over {window_text(fit)}. "
-        f"The fit accounts for {fit.vaf:.1%} of the variance of held-out data."
+        f"Method {method_text(fit)}; {format_level(level)} intervals, {intervals_text(fit)}. "
+        f"K and B are over {window_text(fit)}. The fit accounts for {fit.vaf:.1%} of the variance of held-out data."
     )
-    flaws = flaw_table(fit.flaws + fit.geometry, level).drop(columns=["total_low", "total_high"])
-    contrasts = fit.contrasts(level).drop(
-        columns=["se", *["low", "high", "ratio_low", "ratio_high"] * bool(fit.systematic)]
-    )
-    tables = {"The rig, as fitted": listed(flaws), "At the hand": listed(fit.hand(level)), "Contrasts": contrasts}
+    estimates = fit.table(level).assign(predicted=pd.Series(fit.predicted, dtype=float))
+    return Section("Estimates", [outline, *total_text(fit)], make_readable(_trim_table(fit, estimates), level))
+
+
+def _collect_further_tables(fit: Fit, level: float, budget: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    """Return the tables that follow the estimates, by heading. Any of them may be empty."""
+    rig = flaw_table(fit.flaws + fit.geometry, level).drop(columns=["total_low", "total_high"])
+    contrasts = fit.contrasts(level).drop(columns="se")
+    if fit.systematic:  # the total intervals are shown, and both kinds would make the table too wide
+        contrasts = contrasts.drop(columns=["low", "high", "ratio_low", "ratio_high"])
+    tables = {
+        "The rig, as fitted": _trim_table(fit, rig),
+        "At the hand": _trim_table(fit, fit.hand(level)),
+        "Contrasts": contrasts,
+    }
     if budget is not None:
-        tables["Error budget: the largest shift from each source"] = listed(budget)
-    sections = [
-        Section(
-            "Estimates",
-            [outline, *total_text(fit)],
-            readable(listed(fit.table(level).assign(predicted=pd.Series(fit.predicted, dtype=float))), level),
-        ),
-        *[Section("Does the model fit?", [CHECKS], readable(fit.checks))] * bool(fit.model_checks),
-        *(
-            Section(heading, table=readable(table, level), folded=len(table) > 30)
-            for heading, table in tables.items()
-            if len(table)
-        ),
-        Section("Figures", figures=inline(_fit_figures(fit, recording, level))),
-        Section("Methods, a draft", [fit_methods(fit, level)]),
-    ]
-    warnings = [(notice.code, notice.message) for notice in fit.warnings]
-    return page("Arm mechanics: one fit", warnings, sections, [fit.setup.to_toml(whole=["model", "fit"])], fit.inputs)
+        tables["Error budget: the largest shift from each source"] = _trim_table(fit, budget)
+    return tables
+
+
+def _trim_table(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with its index as a column, and without the degrees of freedom or the cosines of any curve."""
+    cosines = [parameter.name for parameter in fit.parameters if fit.model.terms[parameter.term].shapes_a_curve]
+    table = table.drop(index=cosines, columns="dof", errors="ignore")
+    return table.rename_axis("parameter").reset_index()
+
+
+# Figures
+
+
+def _draw_figures(fit: Fit, recording: Recording | None, level: float) -> Iterator[CaptionedFigure]:
+    """Yield every figure that this fit has the data for, in the order of the page."""
+    if fit.traces:
+        yield CaptionedFigure("fit", "The fit, on trials that each prediction left out.", fit_figure(fit, level=level))
+    yield from _draw_ellipses(fit, level)
+    yield from _draw_variation(fit, level)
+    if fit.traces and fit.model.reflex:
+        panels = [partial(plot_reflex, fit, joint=joint) for joint in _number_joints(fit)]
+        yield CaptionedFigure("reflex", "Intrinsic and reflex.", draw_panels(panels, row_height=2.6))
+    for response in fit.responses[:_MAX_CELL_FIGURES]:
+        caption = f"The measured impedance and the model's. {response.cell}"
+        yield CaptionedFigure("bode", caption, bode_figure(fit, cell=response.cell))
+    if fit.traces:
+        yield from _draw_misfit(fit)
+    if fit.stiffness_by_trial:
+        figure = draw_panels([partial(plot_drift, fit, level=level)], row_height=2.6)
+        yield CaptionedFigure("drift", "K against the order of the trials.", figure)
+    if recording:
+        figure = recording_figure(replace(recording, setup=fit.setup))
+        yield CaptionedFigure("trials", "Every trial, with the excluded ones marked.", figure)
+
+
+def _number_joints(fit: Fit) -> range:
+    return range(1, len(fit.model.limb.axes) + 1)
+
+
+def _draw_ellipses(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
+    terms = list(hand_matrices(fit, fit.cells[0]))
+    planes = list_planes(fit.model.limb)
+    if not terms or not planes:
+        return
+    panels: list[Panel] = []
+    for plane in planes:
+        panels += [partial(plot_ellipses, fit, term=term, level=level, plane=plane) for term in terms]
+    figure = draw_ellipse_panels(panels, len(terms), len(fit.cells), in_rows=has_crowded_hand(fit))
+    intervals = "total intervals" if fit.systematic else "intervals"
+    caption = f"{caption_ellipses(terms, planes)} Bands are pointwise {format_level(level)} {intervals}."
+    yield CaptionedFigure("ellipses", caption, figure)
+
+
+def _draw_variation(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
+    """Yield the figures of how K and B vary: by span of time, as curves over time, and with each covariate."""
+    profiled_terms = list_elastic_terms(fit.model.intrinsic)
+    if fit.options.profile and profiled_terms:
+        panels = [partial(plot_profile, fit, term=term, level=level) for term in profiled_terms]
+        figure = draw_panels(panels, row_height=2.8)
+        yield CaptionedFigure("profile", "Stiffness and damping along the movement.", figure)
+
+    terms = list_elastic_terms(fit.model.plain)
+    if fit.variation.waves:
+        panels = [partial(plot_curves, fit, term=term, level=level) for term in terms]
+        yield CaptionedFigure("curves", f"Over the trial. {_BANDS_CAPTION}", draw_panels(panels, row_height=2.8))
+    for covariate in fit.variation.typical:
+        panels = [partial(plot_covariate, fit, covariate=covariate, term=term, level=level) for term in terms]
+        figure = draw_panels(panels, columns=2, row_height=3.4, width=FULL_WIDTH)
+        yield CaptionedFigure("covariate", f"Against {covariate}. {_BANDS_CAPTION}", figure)
+
+
+def _draw_misfit(fit: Fit) -> Iterator[CaptionedFigure]:
+    """Yield the measured and predicted load by perturbation for the first cells, and then the residuals."""
+    cells = list(dict.fromkeys(trace.cell for trace in fit.traces))
+    for cell in cells[:_MAX_CELL_FIGURES]:
+        panels = [partial(plot_directions, fit, joint=joint, cell=cell) for joint in _number_joints(fit)]
+        ending = f": {cell}." if cell else "."
+        caption = f"Measured and predicted, by perturbation{ending}"
+        yield CaptionedFigure("directions", caption, draw_panels(panels, row_height=2.5))
+    panels = [partial(plot_residuals, fit, joint=joint) for joint in _number_joints(fit)]
+    yield CaptionedFigure("residuals", "Held-out residuals.", draw_panels(panels, row_height=2.4))

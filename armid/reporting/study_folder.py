@@ -1,4 +1,4 @@
-"""A study's output folder."""
+"""Write a study's output folder, and remove from it what an earlier run wrote and this one does not."""
 
 from __future__ import annotations
 
@@ -13,30 +13,42 @@ from typing import TYPE_CHECKING
 from armid.errors import ArmidWarning, system_faults
 from armid.files import Content, PathLike, headings_of, write_files
 from armid.recordings.cell_text import csv_text
-from armid.reporting import study_quality, study_tables
 from armid.reporting.fonts import one_font_warning
-from armid.reporting.latex import FIRST_LINE, latex_table
-from armid.reporting.page import source
-from armid.reporting.readable import Readable
+from armid.reporting.latex import SIGNATURE, format_latex_table
+from armid.reporting.page import EmbeddedFigure
+from armid.reporting.readable import ReadableTable
+from armid.reporting.study_layouts import FIGURE_NAMES, lay_out_figures
 from armid.reporting.study_page import study_page
-from armid.reporting.study_plates import figures_of_study
+from armid.reporting.study_quality import tabulate_subjects
+from armid.reporting.study_tables import (
+    tabulate_contrasts,
+    tabulate_means,
+    tabulate_relations,
+    tabulate_reliability,
+    tabulate_torque_slopes,
+)
 from armid.reporting.style import FORMATS, figure_format, rendered
 from armid.results.storage import as_json
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
 
-_FIGURES = ("ellipses", "paired", "torque", "bland_altman")
-_ALWAYS = ("parameters", "means", "contrasts", "torque_slopes", "failures", "warnings", "subjects")
-_OF_A_RETEST, _OF_SCORES = ("reliability", "retest_pairs"), ("relations",)
-_AS_LATEX: dict[str, Callable[[Study], Readable]] = {
-    "means": study_tables.means,
-    "contrasts": lambda study: study_tables.contrasts(study, study.contrasts),
-    "torque_slopes": study_tables.torque_slopes,
-    "reliability": study_tables.reliability,
-    "relations": study_tables.relations,
-    "subjects": study_quality.subjects,
+# Each table is an attribute of the `Study`, and the stem of its files.
+_TABLES_OF_EVERY_STUDY = ("parameters", "means", "contrasts", "torque_slopes", "failures", "warnings", "subjects")
+_TABLES_OF_RETEST = ("reliability", "retest_pairs")
+_TABLES_OF_SCORES = ("relations",)
+_LATEX_TABLES: dict[str, Callable[[Study], ReadableTable]] = {
+    "means": tabulate_means,
+    "contrasts": tabulate_contrasts,
+    "torque_slopes": tabulate_torque_slopes,
+    "reliability": tabulate_reliability,
+    "relations": tabulate_relations,
+    "subjects": tabulate_subjects,
 }
+
+_PRINT_DPI = 300
+_MAX_FIT_NAME_LENGTH = 40  # characters of a fit's name in the name of its file
+_FIT_FILE_STEM = re.compile(r"\d+-[\w-]*")
 
 
 @system_faults()
@@ -49,42 +61,72 @@ def save_study(study: Study, folder: PathLike, *, figures: str = "svg") -> None:
         folder: Where to write. It is made if need be.
         figures: Their format: "svg", "pdf" or "png".
     """
-    root, kind = Path(folder), figure_format(f"figures.{figures}")
-    drawn, shown = dict[Path, Content](), []
-    for name, caption, figure in figures_of_study(study):
-        shown.append((caption, source(svg := rendered(figure, "svg"))))
-        drawn[root / "figures" / f"{name}.{kind}"] = svg if kind == "svg" else rendered(figure, kind, 300)
-    contents: dict[Path, Content] = {root / "report.html": study_page(study, shown), **_tables(study, root), **drawn}
-    for number, (name, fit) in enumerate(study.fits.items(), 1):
-        # The number keeps labels apart that differ only in case or punctuation, and clear of Windows' reserved names.
-        safe = re.sub(r"[^\w-]", "_", name)[:40]
-        contents[root / "fits" / f"{number}-{safe}.json"] = functools.partial(as_json, fit, study.level)
-    inputs = set(map(os.path.realpath, study.inputs))
-    outdated = [old for old in _of_any_run(study, root) if old not in contents and os.path.realpath(old) not in inputs]
-    write_files(contents, study.inputs, outdated=outdated)
+    root = Path(folder)
+    file_format = figure_format(f"figures.{figures}")
+    embedded_figures = []
+    figure_files: dict[Path, Content] = {}
+    for name, caption, figure in lay_out_figures(study):
+        svg = rendered(figure, "svg")
+        embedded_figures.append(EmbeddedFigure(caption, svg))
+        content = svg if file_format == "svg" else rendered(figure, file_format, _PRINT_DPI)
+        figure_files[root / "figures" / f"{name}.{file_format}"] = content
+
+    files: dict[Path, Content] = {
+        root / "report.html": study_page(study, embedded_figures),
+        **_make_table_files(study, root),
+        **figure_files,
+        **_make_fit_files(study, root),
+    }
+    inputs = {os.path.realpath(path) for path in study.inputs}
+    earlier_outputs = _find_earlier_outputs(study, root)
+    outdated = [path for path in earlier_outputs if path not in files and os.path.realpath(path) not in inputs]
+    write_files(files, study.inputs, outdated=outdated)
 
 
-def _tables(study: Study, root: Path) -> dict[Path, Content]:
-    """A lab may well keep a list of its own called subjects.csv here, and that stays."""
-    names = (*_ALWAYS, *_OF_A_RETEST * bool(study.retest), *_OF_SCORES * bool(len(study.relations)))
-    tables: dict[Path, Content] = {root / f"{name}.csv": csv_text(getattr(study, name)) for name in names}
-    tables |= {root / f"{name}.tex": latex_table(_AS_LATEX[name](study)) for name in names if name in _AS_LATEX}
+def _make_table_files(study: Study, root: Path) -> dict[Path, Content]:
+    names = list(_TABLES_OF_EVERY_STUDY)
+    if study.retest:
+        names += _TABLES_OF_RETEST
+    if len(study.relations):
+        names += _TABLES_OF_SCORES
+    files: dict[Path, Content] = {root / f"{name}.csv": csv_text(getattr(study, name)) for name in names}
+    for name in names:
+        if name in _LATEX_TABLES:
+            table = _LATEX_TABLES[name](study)
+            files[root / f"{name}.tex"] = format_latex_table(table)
+
+    # A lab may well keep its list of subjects here under this name, and that must stay.
     for path in (root / "subjects.csv", root / "subjects.tex"):
         if path.is_file() and not _is_earlier_table(study, path):
-            del tables[path]
+            del files[path]
             message = f"{path} is not armid's, and was left as it is. The table of subjects is in report.html."
             warnings.warn(ArmidWarning(message), stacklevel=1)
-    return tables
+    return files
+
+
+def _make_fit_files(study: Study, root: Path) -> dict[Path, Content]:
+    files: dict[Path, Content] = {}
+    for number, (name, fit) in enumerate(study.fits.items(), 1):
+        # The number keeps labels apart that differ only in case or punctuation, and clear of Windows' reserved names.
+        safe_name = re.sub(r"[^\w-]", "_", name)[:_MAX_FIT_NAME_LENGTH]
+        files[root / "fits" / f"{number}-{safe_name}.json"] = functools.partial(as_json, fit, study.level)
+    return files
 
 
 def _is_earlier_table(study: Study, path: Path) -> bool:
-    return headings_of(path) == (list(getattr(study, path.stem)) if path.suffix == ".csv" else [FIRST_LINE])
+    """Return whether the file starts as armid's table of that name does."""
+    first_line_fields = headings_of(path)
+    if path.suffix == ".csv":
+        return first_line_fields == list(getattr(study, path.stem))
+    return ",".join(first_line_fields).startswith(SIGNATURE)
 
 
-def _of_any_run(study: Study, root: Path) -> list[Path]:
-    """The figures and fits in `root` that are named as armid names them, and the tables that not every run writes."""
-    figures = [root / "figures" / f"{name}.{kind}" for name in _FIGURES for kind in FORMATS]
-    fits = [path for path in (root / "fits").glob("*.json") if re.fullmatch(r"\d+-[\w-]*", path.stem)]
-    tables = [root / f"{name}.{kind}" for name in (*_OF_A_RETEST, *_OF_SCORES) for kind in ("csv", "tex")]
-    earlier = [path for path in tables if _is_earlier_table(study, path)]
-    return [path for path in (*figures, *fits, *earlier) if path.is_file()]
+def _find_earlier_outputs(study: Study, root: Path) -> list[Path]:
+    """Return the figures and fits that are named as armid names them, and armid's tables that not every run writes."""
+    paths = []
+    for name in FIGURE_NAMES:
+        paths += [root / "figures" / f"{name}.{file_format}" for file_format in FORMATS]
+    paths += [path for path in (root / "fits").glob("*.json") if _FIT_FILE_STEM.fullmatch(path.stem)]
+    for name in (*_TABLES_OF_RETEST, *_TABLES_OF_SCORES):
+        paths += [path for path in (root / f"{name}.csv", root / f"{name}.tex") if _is_earlier_table(study, path)]
+    return [path for path in paths if path.is_file()]

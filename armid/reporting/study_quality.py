@@ -1,4 +1,4 @@
-"""Tables of how far each subject's fits can be trusted."""
+"""Tabulate how far each subject's fits can be trusted."""
 
 from __future__ import annotations
 
@@ -7,60 +7,75 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from armid.reporting.readable import Readable, readable
-from armid.reporting.study_labels import leading_outcomes
-from armid.reporting.wording import with_unit
+from armid.reporting.readable import ReadableTable, make_readable
+from armid.reporting.study_labels import choose_leading_outcomes
+from armid.reporting.wording import NO_BREAK_SPACE, append_unit, format_words, split_name
 from armid.results.intervals import flaw_table, is_rigid
 from armid.tables import p_text
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
 
-_OF_SUBJECTS = (
+_SUBJECTS_NOTE = (
     "Each line has the worst of the subject's fits. VAF is the variance accounted for in held-out data. "
     "Total ± is the widest total 95% half-interval on the diagonal of K, as a share of its estimate. "
     "A flaw of the rig is given where it was fitted and corrected for."
 )
+_SUBJECTS_HEADINGS = {
+    "total_width": f"Total{NO_BREAK_SPACE}±",
+    "delay": "Delay (ms)",
+    "rotation_deg": "Rotation (deg)",
+    "look_at": "Why to look",
+}
 
 
-def subjects(study: Study) -> Readable:
-    """One line a subject. A flaw that no one's rig has gets no column."""
-    units = {own.name.partition("[")[0]: own.unit for fit in study.fits.values() for own in fit.flaws}
-    table = study.subjects.assign(delay=1000 * study.subjects["delay"]).drop(columns=["warnings", "failed_checks"])
-    titles = {"total_width": "Total\u00a0±", "delay": "Delay (ms)", "rotation_deg": "Rotation (deg)"}
-    titles |= {
-        f"grip_{own}": with_unit(f"Grip {own}", units.get(f"grip_{own}", "")) for own in ("stiffness", "damping")
-    }
-    table = table.drop(columns=["fits"] * bool((table["fits"] == 1).all()))
-    return replace(readable(table, titles=titles | {"look_at": "Why to look"}, notes=[_OF_SUBJECTS]), keys=1)
+def tabulate_subjects(study: Study) -> ReadableTable:
+    """Return one line for each subject. A flaw that no one's rig has gets no column."""
+    table = study.subjects.drop(columns=["warnings", "failed_checks"])
+    table = table.assign(delay=1000 * table["delay"])  # from s to ms
+    if (table["fits"] == 1).all():
+        table = table.drop(columns="fits")
+    headings = _head_flaws(study) | _SUBJECTS_HEADINGS
+    return replace(make_readable(table, headings=headings, notes=[_SUBJECTS_NOTE]), key_count=1)
 
 
-def flaws(study: Study) -> Readable:
-    """Each fit's, but for a grip that proved rigid."""
-    found = {name: flaw_table(fit.flaws, study.level) for name, fit in study.fits.items() if fit.flaws}
-    rows = [
-        {"fit": name, "parameter": str(flaw), **row[["estimate", "low", "high", "unit"]].to_dict()}
-        for name, table in found.items()
-        for flaw, row in table.iterrows()
-        if not is_rigid(table, str(flaw))
-    ]
-    return readable(pd.DataFrame(rows), study.level, why_empty="No flaw of the rig was fitted.")
+def _head_flaws(study: Study) -> dict[str, str]:
+    """Return a heading of its name and its unit for each flaw of the rig that any fit has."""
+    headings = {}
+    for fit in study.fits.values():
+        for flaw in fit.flaws:
+            name = split_name(flaw.name).base
+            headings[name] = append_unit(format_words(name), flaw.unit)
+    return headings
 
 
-def checks(study: Study) -> Readable:
-    """A row a fit, and a column a check."""
-    rows = [
-        {"fit": name} | {own.name: f"{p_text(own.p)} ({own.shift:.0%})" for own in fit.model_checks}
-        for name, fit in study.fits.items()
-        if fit.model_checks
-    ]
-    return readable(pd.DataFrame(rows), notes=["Each entry is p (shift)."], why_empty="No fit could be checked.")
+def tabulate_flaws(study: Study) -> ReadableTable:
+    """Return every flaw of the rig in every fit, except for a grip that proved rigid."""
+    rows = []
+    for fit_name, fit in study.fits.items():
+        if not fit.flaws:
+            continue
+        flaws = flaw_table(fit.flaws, study.level)
+        for flaw_name, values in flaws[["estimate", "low", "high", "unit"]].to_dict("index").items():
+            if not is_rigid(flaws, flaw_name):
+                rows.append({"fit": fit_name, "parameter": flaw_name, **values})
+    return make_readable(pd.DataFrame(rows), study.level, why_empty="No flaw of the rig was fitted.")
 
 
-def estimates(study: Study) -> Readable:
-    """Each subject's, of the leading outcomes, with both intervals."""
-    keys = ["subject", *dict.fromkeys([*study.between, *study.factors])]
-    rows = study.parameters[study.parameters["parameter"].isin(leading_outcomes(study))]
-    table = rows[["parameter", "unit", *keys, "estimate", "low", "high", "total_low", "total_high"]]
+def tabulate_checks(study: Study) -> ReadableTable:
+    """Return the model's checks, with a row for each fit and a column for each check."""
+    rows = []
+    for fit_name, fit in study.fits.items():
+        entries = {check.name: f"{p_text(check.p)} ({check.shift:.0%})" for check in fit.model_checks}
+        if entries:
+            rows.append({"fit": fit_name, **entries})
+    return make_readable(pd.DataFrame(rows), notes=["Each entry is p (shift)."], why_empty="No fit could be checked.")
+
+
+def tabulate_estimates(study: Study) -> ReadableTable:
+    """Return each subject's estimates of the leading outcomes, with their sampling and total intervals."""
+    factors = dict.fromkeys([*study.between, *study.factors])
+    rows = study.parameters[study.parameters["parameter"].isin(choose_leading_outcomes(study))]
+    table = rows[["parameter", "unit", "subject", *factors, "estimate", "low", "high", "total_low", "total_high"]]
     note = "The total interval counts what is unknown about the rig as well. parameters.csv has every quantity."
-    return readable(table, study.level, notes=[note])
+    return make_readable(table, study.level, notes=[note])

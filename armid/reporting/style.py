@@ -1,92 +1,112 @@
-"""What all figures share: the palette, labels that stay text, and saving."""
+"""What all figures share: their colours, labels that stay plain text, and how they are made and saved."""
 
 import colorsys
 import io
-import math
 import textwrap
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 
 from armid.errors import ArmidError
 from armid.files import PathLike, write_files
-from armid.reporting.fonts import add_fallbacks, one_font_warning
+from armid.reporting.fonts import add_fallback_fonts, one_font_warning
 
-# Six of Okabe and Ito's, which stay distinct under the common kinds of colour blindness; then others that are far from
-# those and dark enough for a thin line. Black is kept for what belongs to no one cell.
+# The first six are Okabe and Ito's, which stay distinct under the common kinds of colour blindness. The others are
+# far from those and dark enough for a thin line. Black is reserved for what belongs to no one cell.
 PALETTE = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
     *("#332288", "#882255", "#999933", "#7F4F24", "#9B5DE5", "#7BC950", "#F0246E", "#14532D", "#8A94A6", "#19D3C5"),
 )
-MARKERS = "osD^vPX<>p*h"
-DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (7, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 3)))
 GREY = "#666666"
-JOINTS = ("Shoulder", "Elbow")
 FORMATS = ("png", "svg", "pdf")
-_ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "frameon": False, "borderaxespad": 0.2}
-_GOLDEN = (5**0.5 - 1) / 2
+
+_MARKERS = "osD^vPX<>p*h"
+_LINE_STYLES = ("-", "--", ":", "-.", (0, (7, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 3)))
+_GOLDEN_ANGLE = (5**0.5 - 1) / 2  # turns of the colour wheel; steps of this size never return to a hue
+_LIGHTNESSES = (0.3, 0.45, 0.6)  # taken in turn, so that colours of similar hue still differ
+_SATURATION = 0.65
+_LAST_LINE_EXCESS = 6  # characters by which a wrapped label's last line may be too long before it is shortened
+
+# Journals refuse matplotlib's usual Type 3 fonts, so TrueType (type 42) ones are embedded. The fixed salt gives the
+# elements of an SVG the same ids in every run.
+_PRINT_SETTINGS: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "armid"}
 
 
 def colour(index: int) -> str:
-    """No two are the same: past the palette, hues go round by the golden angle."""
+    """Return a colour that no other index has. Past the palette, the hues go round by the golden angle."""
     if index < len(PALETTE):
         return PALETTE[index]
-    return to_hex(colorsys.hls_to_rgb(index * _GOLDEN % 1, (0.3, 0.45, 0.6)[index % 3], 0.65))
+    hue = index * _GOLDEN_ANGLE % 1
+    lightness = _LIGHTNESSES[index % len(_LIGHTNESSES)]
+    return to_hex(colorsys.hls_to_rgb(hue, lightness, _SATURATION))
 
 
-def literal(label: str, longest: int = 32) -> str:
-    """A user's label, shortened if need be, that matplotlib neither reads as mathematics nor hides from a legend."""
+def marker(index: int) -> str:
+    """Return a marker. They repeat after a dozen."""
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def line_style(index: int) -> Any:
+    """Return a line style, which is solid for index 0. They repeat after six."""
+    return _LINE_STYLES[index % len(_LINE_STYLES)]
+
+
+def escape_label(label: str, max_length: int = 32) -> str:
+    """Return a user's label on one line, shortened in the middle if need be, for matplotlib to show as it is."""
     label = " ".join(label.replace("\t", " ").splitlines())
-    short = label if len(label) <= longest else label[: longest // 2] + "…" + label[1 - longest // 2 :]
-    return " " * short.startswith("_") + short.replace("$", r"\$")
+    if len(label) > max_length:
+        label = label[: max_length // 2] + "…" + label[1 - max_length // 2 :]
+    if label.startswith("_"):
+        label = " " + label  # matplotlib leaves a label that starts with an underscore out of the legend
+    return label.replace("$", r"\$")  # and reads what is between dollar signs as mathematics
 
 
-def wrapped(label: str, width: int = 24, lines: int = 3) -> str:
-    """Like `literal`, on several lines, so that long labels which differ in the middle stay apart."""
-    parts = textwrap.wrap(label, width)
-    return "\n".join(literal(own, width + 6) for own in [*parts[: lines - 1], " ".join(parts[lines - 1 :])] if own)
+def wrap_label(label: str, width: int = 24, max_lines: int = 3) -> str:
+    """Escape a user's label and break it into lines, so that long labels which differ in the middle stay distinct."""
+    lines = textwrap.wrap(label, width)
+    if len(lines) > max_lines:
+        last_line = " ".join(lines[max_lines - 1 :])
+        lines = [*lines[: max_lines - 1], last_line]
+    return "\n".join(escape_label(line, width + _LAST_LINE_EXCESS) for line in lines)
 
 
-def unit_label(unit: str) -> str:
-    return unit.replace("^2", "²").replace("^3", "³")
+def label_time_axis(ax: Axes, aligned_on: str | None) -> None:
+    """Label the x axis as the time since the event on which the trials were aligned."""
+    ax.set_xlabel(f"Time (s) from {escape_label(aligned_on or 'trial start')}")
 
 
 @contextmanager
-def _for_print(figure: Figure) -> Iterator[None]:
-    """Journals refuse matplotlib's usual Type 3 fonts, so TrueType ones are embedded."""
-    with one_font_warning(), matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "armid"}):
-        add_fallbacks(figure)
+def _print_fonts(figure: Figure) -> Iterator[None]:
+    with one_font_warning(), matplotlib.rc_context(_PRINT_SETTINGS):
+        add_fallback_fonts(figure)
         yield
 
 
 class PrintFigure(Figure):
-    """A figure whose own `savefig` treats fonts as armid's files do."""
+    """A figure whose `savefig` treats fonts in the same way as the files that armid writes."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with _for_print(self):
+        with _print_fonts(self):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        """A notebook would otherwise show it only once pyplot has been used."""
-        return rendered(self, "png", 100)
+        """Show the figure in a notebook, which would otherwise do so only once pyplot has been used."""
+        return rendered(self, "png", dpi=100)
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """A figure of this size in inches that needs no screen."""
+    """Return a figure of this size in inches that needs no screen."""
     return PrintFigure(figsize=(width, height), layout="constrained")
 
 
-def tidy(ax: Axes | None) -> Axes:
-    """`ax`, or new axes in a pyplot figure, without the top and right edges."""
+def prepare_axes(ax: Axes | None) -> Axes:
+    """Return `ax`, or new axes in a pyplot figure if it is None, without the top and right edges."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -95,69 +115,23 @@ def tidy(ax: Axes | None) -> Axes:
     return ax
 
 
-def legend_above(ax: Axes, columns: int = 3) -> None:
-    """Outside the axes, where it can cover no data."""
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(ncols=columns, **_ABOVE)
-
-
-def legend_below(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    """In as many columns as the figure's width allows. The figure grows by the legend's height."""
-    if not entries:
-        return
-    size = FontProperties(size=matplotlib.rcParams["legend.fontsize"]).get_size_in_points() / 72
-    longest = max(_ems(line) for label in entries for line in label.splitlines() or [""])
-    columns = min(max(int(figure.get_figwidth() / (size * (longest + 4))), 1), len(entries))
-    rows = math.ceil(len(entries) / columns)
-    labels = list(entries)
-    lines = max(sum(own.count("\n") + 1 for own in labels[at : at + rows]) for at in range(0, len(labels), rows))
-    figure.set_figheight(figure.get_figheight() + size * (1.55 * lines + 1))
-    figure.legend(
-        list(entries.values()),
-        labels,
-        loc="outside lower center",
-        ncols=math.ceil(len(entries) / rows),
-        frameon=False,
-        columnspacing=1.2,
-    )
-
-
-def panels(draws: Sequence[Callable[[Axes], Axes]], columns: int, height: float, width: float = 0) -> Figure:
-    """Rows of this `height` in inches. What the panels' legends share is given once, under them."""
-    rows, columns, usual = -(-len(draws) // columns), min(len(draws), columns), 10 if columns == 1 else 0
-    figure = new_figure(width or usual or max(10 / 3 * columns, 6), height * rows)
-    axes = [draw(figure.add_subplot(rows, columns, index)) for index, draw in enumerate(draws, 1)]
-    found = [dict(zip(*reversed(ax.get_legend_handles_labels()), strict=True)) for ax in axes]
-    entries = {label: handle for own in found for label, handle in own.items()}
-    if not any(len(own) == len(entries) for own in found):
-        entries = {label: handle for label, handle in entries.items() if all(label in own for own in found)}
-    for ax, own in zip(axes, found, strict=True):
-        if legend := ax.get_legend():
-            legend.remove()
-        if rest := {label: handle for label, handle in own.items() if label not in entries}:
-            ax.legend(list(rest.values()), list(rest), ncols=3, **_ABOVE)
-    legend_below(figure, entries)
-    return figure
-
-
-def _ems(text: str) -> float:
-    return sum(1.0 if unicodedata.east_asian_width(character) in "WF" else 0.58 for character in text)
-
-
 def figure_format(path: PathLike) -> str:
-    if (suffix := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
+    """Return the one of `FORMATS` that this file's name asks for."""
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix not in FORMATS:
         raise ArmidError(f"{path}: a figure's name must end in .png, .svg or .pdf.")
     return suffix
 
 
-def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
-    """The figure as a file's content."""
+def rendered(figure: Figure, file_format: str, dpi: int = 150) -> bytes:
+    """Return the figure as the content of a file in one of `FORMATS`."""
     buffer = io.BytesIO()
-    with _for_print(figure):
-        Figure.savefig(figure, buffer, format=kind, dpi=dpi)
+    with _print_fonts(figure):
+        Figure.savefig(figure, buffer, format=file_format, dpi=dpi)
     return buffer.getvalue()
 
 
 def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = (), *, dpi: int = 150) -> None:
     """Write any matplotlib figure as `.png`, `.svg` or `.pdf`, with no Type 3 font, and never over one of `inputs`."""
-    write_files({Path(path): rendered(figure, figure_format(path), dpi)}, inputs)
+    content = rendered(figure, figure_format(path), dpi)
+    write_files({Path(path): content}, inputs)

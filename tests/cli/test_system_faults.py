@@ -323,7 +323,7 @@ def test_a_script_that_the_font_lacks_gives_one_message(run, monkeypatch, recwar
             figure.suptitle(label)
             style.rendered(figure, "png")
 
-    monkeypatch.setattr(fonts, "family_with", lambda _: None)
+    monkeypatch.setattr(fonts, "list_fallback_families", list)
     fonts.one_font_warning()(two_figures)()
     assert [warning.category for warning in recwarn] == [fonts.FontWarning]
     monkeypatch.setattr("armid.cli.dynamics.run_body", two_figures)

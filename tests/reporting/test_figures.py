@@ -1,4 +1,8 @@
 import re
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +14,7 @@ import armid
 from armid import reporting
 from armid.errors import ArmidWarning
 from armid.reporting.style import colour, new_figure, rendered
+from armid.results.uncertainty import Check, FittedFlaw
 from tests.support import GEOMETRY, ROOT
 
 
@@ -50,7 +55,7 @@ def test_the_contact_sheet_shows_a_fault_in_the_motion_alone(table):
         return [line.get_ydata() for line in ax.lines]
 
     frozen = table.assign(y=table["y"].where(table["trial"].astype(int) != 2, table["y"].iloc[0]))
-    assert [sum(np.ptp(own) == 0 for own in heights(frame)) for frame in (table, frozen)] == [0, 1]
+    assert [sum(np.ptp(line) == 0 for line in heights(frame)) for frame in (table, frozen)] == [0, 1]
 
 
 def test_colours_do_not_repeat():
@@ -63,6 +68,35 @@ def test_a_character_that_no_font_has_gives_one_plain_warning():
     with pytest.warns(ArmidWarning, match="font lacks") as caught:
         rendered(figure, "svg")
     assert len(caught) == 1
+
+
+def test_a_character_that_only_another_font_has_is_drawn_in_that_font():
+    figure = new_figure(2, 1)
+    figure.suptitle("a\u210a")  # DejaVu Sans lacks the script g, and STIX, which also comes with matplotlib, has it
+    with warnings.catch_warnings(action="error"):
+        pdf = rendered(figure, "pdf")
+    assert len(set(re.findall(rb"/BaseFont /(\S+)", pdf))) == 2
+
+
+def test_matplotlib_loads_only_when_a_figure_is_asked_for():
+    program = (
+        "import sys, armid.reporting; assert 'plot_torque' in dir(armid.reporting); assert 'matplotlib' not in sys.modules; "
+        "armid.reporting.plot_torque; assert 'matplotlib' in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+def test_the_report_shows_flaws_and_checks_that_it_does_not_know(fit):
+    flaws = (FittedFlaw("cross_talk", 0.05, 0.01, 20, "1"), FittedFlaw("sensor_drift", 0.3, 0.1, 20, "N/s"))
+    checks = (Check("sticky_friction", 0.5, 0.01),)
+    page = reporting.fit_report(replace(fit, flaws=flaws, model_checks=checks, traces=(), stiffness_by_trial=()))
+    for fact in (
+        "cross_talk",
+        "sensor_drift (N/s)",
+        "cross talk 0.050 and sensor drift 0.30 N/s",
+        "sticky friction (p",
+    ):
+        assert fact in page
 
 
 def test_a_covariates_figure_keeps_each_cells_colour_and_says_where_k_is(table):

@@ -11,9 +11,11 @@ import armid
 from armid import reporting
 from armid.errors import ArmidWarning
 from armid.overwriting import is_foreign_table
-from armid.reporting import study_quality, study_tables
-from armid.reporting.study_labels import cell_name, comparison_name
-from armid.reporting.study_plates import figures_of_study
+from armid.reporting.study_labels import name_cell, name_comparison
+from armid.reporting.study_layouts import lay_out_figures
+from armid.reporting.study_quality import tabulate_flaws, tabulate_subjects
+from armid.reporting.study_tables import tabulate_contrasts, tabulate_means
+from armid.results.uncertainty import FittedFlaw
 from armid.studies.example import subject_designs
 from tests.reporting.typesetting import needs_pdflatex, typeset
 
@@ -55,7 +57,7 @@ def test_the_tables_compile(folder, tmp_path):
 
 
 def test_the_report_points_to_the_subject_with_the_late_force(study, folder):
-    shown = study_quality.subjects(study)
+    shown = tabulate_subjects(study)
     delays = [row.cells[shown.headings.index("Delay (ms)")] for row in shown.rows]
     assert delays[:3] == [""] * 3
     assert number(delays[3]) == pytest.approx(20, abs=2)
@@ -66,8 +68,21 @@ def test_the_report_points_to_the_subject_with_the_late_force(study, folder):
     assert "background torque" in (folder / "torque_slopes.tex").read_text(encoding="utf-8")
 
 
+def test_a_flaw_that_the_reports_do_not_know_is_tabled_by_its_name_and_unit(study):
+    flaws = (FittedFlaw("shoulder_sway[rest]", 0.012, 0.001, 20, "m/N"),)
+    fits = study.fits | {"S0": replace(next(iter(study.fits.values())), flaws=flaws)}
+    swaying = replace(study, fits=fits, subjects=study.subjects.assign(shoulder_sway=0.012))
+    assert "Shoulder sway (m/N)" in tabulate_subjects(swaying).headings
+    assert "Shoulder sway, rest (m/N)" in str(tabulate_flaws(swaying))
+
+
+def test_a_joint_that_the_limb_lacks_is_refused_with_those_that_it_has(study):
+    with pytest.raises(armid.ArmidError, match=r"joint is 3, but this study has 1 \(shoulder\)"):
+        reporting.plot_against_torque(study, Figure().add_subplot(), joint=3)
+
+
 def test_a_comparison_is_named_in_the_direction_of_its_number(study):
-    rows = {(row.band, row.cells[0]): row.cells[1] for row in study_tables.contrasts(study, study.contrasts).rows}
+    rows = {(row.subheading, row.cells[0]): row.cells[1] for row in tabulate_contrasts(study).rows}
     change = by_session(study).eval("`2` - `1`")
     control, other = change[["S0", "S2"]].mean(), change[["S1", "S3"]].mean()
     title = "Stiffness k11 (N\u00a0m/rad): "
@@ -78,18 +93,18 @@ def test_a_comparison_is_named_in_the_direction_of_its_number(study):
 
 def test_labels_that_hold_a_separator_stay_whole(study):
     odd = replace(study, order=study.order | {"condition": ["rest", "0.5 x MVC"], "posture": ["45/70"]})
-    assert cell_name(odd, "45/70/2") == "45/70, session 2"
-    assert comparison_name(odd, "interaction", "0.5 x MVC x 2", "rest x 1").startswith("(0.5 x MVC − rest) × (")
+    assert name_cell(odd, "45/70/2") == "45/70, session 2"
+    assert name_comparison(odd, "interaction", "0.5 x MVC x 2", "rest x 1").startswith("(0.5 x MVC − rest) × (")
 
 
 def test_one_subjects_negative_size_is_flagged_where_it_is_pooled(study):
     rows = study.parameters
     is_turned = (rows["parameter"] == "stiffness_size") & (rows["subject"] == "S2")
     turned = replace(study, parameters=rows.assign(estimate=rows["estimate"].mask(is_turned, -1.0)))
-    shown = study_tables.means(turned)
-    assert {row.band.endswith("†") == ("size" in row.band) for row in shown.rows} == {True}
+    shown = tabulate_means(turned)
+    assert {row.subheading.endswith("†") == ("size" in row.subheading) for row in shown.rows} == {True}
     assert any("S2" in note for note in shown.notes)
-    assert "†" not in str(study_tables.means(study))
+    assert "†" not in str(tabulate_means(study))
 
 
 def test_the_bland_altman_plot_has_each_subjects_change_and_their_limits(study):
@@ -97,7 +112,7 @@ def test_the_bland_altman_plot_has_each_subjects_change_and_their_limits(study):
     values = by_session(study)
     change = values["2"] - values["1"]
     points = np.column_stack([values.mean(axis=1), change])
-    assert np.allclose([own.get_xydata() for own in dots], [points[::2], points[1::2]])
+    assert np.allclose([line.get_xydata() for line in dots], [points[::2], points[1::2]])
     heights = [line.get_ydata()[0] for line in (bias, low, high)]
     assert heights == pytest.approx(change.mean() + np.array([0, -1.96, 1.96]) * change.std(), abs=1e-3)
     for options, cause in (({"parameter": "k22"}, "no retest of 'k22'"), ({"condition": "x"}, "no condition 'x'")):
@@ -128,7 +143,7 @@ def test_thirteen_conditions_keep_their_names_and_ellipses_apart(study):
     parameters = pd.concat([rows.assign(condition=name) for name in names], ignore_index=True)
     order = study.order | {"condition": names}
     many = replace(study, parameters=parameters, order=order, factors=("condition",), between=(), outcomes=("k11",))
-    ellipses, paired = (figure for *_, figure in itertools.islice(figures_of_study(many), 2))
+    ellipses, paired = (figure for *_, figure in itertools.islice(lay_out_figures(many), 2))
     paired.draw_without_rendering()
     labels = paired.axes[0].get_xticklabels()
     assert [label.get_text().replace("\n", " ") for label in labels] == names
@@ -146,6 +161,7 @@ def test_a_rerun_removes_what_is_outdated_and_spares_the_users_files(study, fold
     theirs = {root / "subjects.csv": "subject,age\nS0,61\n", root / "relations.tex": "Mine."}
     for path, text in theirs.items():
         path.write_text(text)
+    (root / "reliability.tex").write_text("% A table from armid. It needs no package.\n")  # as an earlier release wrote
     parameters = study.parameters.query("parameter == 'k11'")
     plain = replace(study, retest=None, retest_pairs=study.retest_pairs[:0], parameters=parameters, outcomes=("k11",))
     with pytest.warns(ArmidWarning, match="subjects.csv is not armid's"):

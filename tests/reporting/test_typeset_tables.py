@@ -1,10 +1,13 @@
+import itertools
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from armid import reporting
-from armid.reporting.readable import numbers, readable
+from armid.reporting.latex_text import can_typeset
+from armid.reporting.number_text import format_numbers
+from armid.reporting.readable import make_readable
 from tests.reporting.typesetting import needs_pdflatex, typeset
 
 LABELS = [
@@ -27,19 +30,19 @@ LABELS = [
     ],
 )
 def test_numbers_have_the_digits_that_their_error_bears_out(values, error, texts):
-    assert numbers(values, error) == texts
+    assert format_numbers(values, error) == texts
 
 
 def test_a_negative_size_is_flagged_and_a_negative_entry_is_not():
     table = pd.DataFrame({"parameter": ["kxy", "stiffness_size"], "estimate": [-3.0, -400.0], "se": [1.0, 50.0]})
-    shown = readable(table)
+    shown = make_readable(table)
     assert [row.cells[1] for row in shown.rows] == ["−3.0", "−400†"]
     assert "Unstable" in shown.notes[0]
-    assert not readable(table[:1]).notes
+    assert not make_readable(table[:1]).notes
 
 
 def test_a_slopes_unit_is_not_given_to_its_quantity():
-    shown = readable(pd.DataFrame([{"parameter": "k11", "against": "torque1", "slope": 1.5, "unit": "1/rad"}]))
+    shown = make_readable(pd.DataFrame([{"parameter": "k11", "against": "torque1", "slope": 1.5, "unit": "1/rad"}]))
     assert (shown.rows[0].cells[0], shown.headings[2]) == ("Stiffness k11", "Slope (1/rad)")
 
 
@@ -58,4 +61,32 @@ def test_long_and_wide_tables_of_any_text_fit_their_pages_and_lose_no_number(tmp
     assert "(1 page" not in log
     assert all(f"& {value:.2f} &" in text for value in long["difference"])
     assert all(str(90000 + n) in text for n in range(30))
-    assert r"${\Delta}$${\theta}$ ${\geq}$ 5$^\circ$" in text
+    assert r"\ensuremath{\Delta}\ensuremath{\theta} \ensuremath{\geq} 5$^\circ$" in text
+
+
+@needs_pdflatex
+def test_every_character_compiles_as_itself_or_as_its_number(tmp_path):
+    characters = [chr(code) for code in range(0x2400) if can_typeset(chr(code))] + list("\x00\x1bąðЖ€«安")
+    words = ["".join(characters[start : start + 8]) for start in range(0, len(characters), 8)]
+    reporting.save_table(pd.DataFrame({"label": words, "again": words}), tmp_path / "all.tex")
+    typeset(tmp_path)
+    assert r"\armidchar{Ж}{0416}" in (tmp_path / "all.tex").read_text(encoding="utf-8")
+
+
+@needs_pdflatex
+def test_the_comparisons_of_thirteen_conditions_stay_on_their_pages(tmp_path):
+    conditions = [f"co-contraction at {5 * step}%, eyes closed" for step in range(13)]
+    pairs = pd.DataFrame(itertools.combinations(conditions, 2), columns=["condition", "reference"])
+    numbers = {"difference": -12345.6, "low": -23456.7, "high": -1234.5, "p": 1e-5, "p_adjusted": 0.02, "subjects": 12}
+    table = pd.DataFrame({"parameter": ["k11", "stiffness_size"], "unit": ["N m/rad", "(N/m)^2"]})
+    reporting.save_table(table.merge(pairs, how="cross").assign(**numbers), tmp_path / "contrasts.tex")
+    assert "(1 page" not in typeset(tmp_path)
+    text = (tmp_path / "contrasts.tex").read_text(encoding="utf-8")
+    assert text.count(r"& \ensuremath{-}12") == 2 * len(pairs)
+
+
+@needs_pdflatex
+def test_a_short_table_goes_in_a_float_of_a_paper_with_two_columns(tmp_path):
+    table = pd.DataFrame({"estimate": 15.0, "se": 0.5, "unit": "kg m^2"}, index=[f"a2[{cell}]" for cell in range(30)])
+    reporting.save_table(table, tmp_path / "estimates.tex")
+    assert "(1 page" in typeset(tmp_path, options="twocolumn", environment="table*")

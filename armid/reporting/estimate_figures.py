@@ -1,0 +1,151 @@
+"""Draw a fit's estimates with their intervals: by cell, and by trial."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from armid.analyses.fitted import Fit
+from armid.errors import ArmidError
+from armid.model.limb import Limb
+from armid.model.terms import Term
+from armid.reporting.panels import add_legend_above
+from armid.reporting.style import GREY, colour, escape_label, prepare_axes, wrap_label
+from armid.reporting.wording import PER_UNIT_OF, format_unit, split_name
+from armid.results.intervals import half_interval
+
+CELL_LABEL_WIDTH = 30  # characters on a line of a cell's name in a legend
+
+_CLUSTER_HEIGHT = 0.8  # of one parameter's cells together, where the parameters are 1 apart
+_MAX_CELLS_FOR_THICK_BARS = 6  # the bars of more cells are thinner, to keep them apart
+_MIN_POINTS_FOR_TREND = 3  # a line through two points shows nothing more than they do
+
+
+def cell_colour(fit: Fit, cell: str) -> str:
+    """Return a cell's colour, which is the same in every panel. Where there are several cells, what they share is black."""
+    names = [parameter.cell for parameter in fit.parameters]
+    names += [parameter.whole_cell for parameter in fit.parameters]
+    cells = [name for name in dict.fromkeys(names) if name]
+    if not cells:
+        return colour(0)
+    if cell not in cells:
+        return "black"
+    return colour(cells.index(cell))
+
+
+def plot_estimates(
+    fit: Fit,
+    ax: Axes | None = None,
+    *,
+    term: str = "stiffness",
+    level: float = 0.95,
+    truth: Mapping[str, float] | None = None,
+) -> Axes:
+    """Draw one term's estimates with their total (thin) and sampling (thick) intervals by cell, and any known truth.
+
+    Args:
+        fit: A `Fit`.
+        ax: The axes to draw on. By default, new ones.
+        term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
+        level: Of the intervals, from 0 to 1.
+        truth: Known values by name, in SI, to mark.
+
+    Returns:
+        The axes.
+    """
+    ax = prepare_axes(ax)
+    table = fit.table(level)
+    tick_labels = _label_parameters(fit.model.terms[term], fit.model.limb)
+    term_parameters = [parameter for parameter in fit.parameters if parameter.term == term]
+    cells = list(dict.fromkeys(parameter.cell for parameter in term_parameters))
+    bar_width = 4 if len(cells) <= _MAX_CELLS_FOR_THICK_BARS else 3
+
+    for index, cell in enumerate(cells):
+        parameters = [parameter for parameter in term_parameters if parameter.cell == cell]
+        rows = table.loc[[parameter.name for parameter in parameters]]
+        y = np.arange(len(tick_labels)) + _CLUSTER_HEIGHT * ((index + 0.5) / len(cells) - 0.5)
+        line_colour = cell_colour(fit, cell)
+        label = wrap_label(cell, CELL_LABEL_WIDTH) or None
+        ax.hlines(y, rows["total_low"], rows["total_high"], color=line_colour, linewidth=1.2)
+        ax.hlines(y, rows["low"], rows["high"], color=line_colour, linewidth=bar_width, alpha=0.5)
+        ax.plot(rows["estimate"], y, "o", color=line_colour, markersize=4, label=label)
+        if truth:
+            true_values = [truth.get(parameter.name, truth.get(parameter.base, np.nan)) for parameter in parameters]
+            ax.plot(true_values, y, "|", color="black", markersize=13, label="truth" if index == 0 else None)
+
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.set_yticks(range(len(tick_labels)), tick_labels)
+    ax.locator_params(axis="x", nbins=4)
+    ax.set(ylim=(len(tick_labels) - 0.5, -0.5), xlabel=_label_term(fit, fit.model.terms[term]))
+    return ax
+
+
+def _label_parameters(term: Term, limb: Limb) -> list[str]:
+    """Return a tick label for each of the term's parameters, without what the axis's label says already.
+
+    That label names the term and any covariate. So a parameter that is named after its term needs no tick label, and
+    one that is named after its term and an axis of the limb, such as "stretch_gain1", needs only that axis.
+    """
+    short_labels = {term.name: ""}
+    for index, axis in zip(limb.indices, limb.axes, strict=True):
+        short_labels[term.name + index] = axis
+    bases = [split_name(name).base for name in term.names]
+    return [short_labels.get(base, base) for base in bases]
+
+
+def _label_term(fit: Fit, term: Term) -> str:
+    """Return the axis's label: the term, its unit, and the covariate that it is a slope on or that it holds at 0."""
+    name = split_name(term.name)
+    label = name.base.capitalize().replace("_", " ")
+    unit = format_unit(term.unit.partition(PER_UNIT_OF)[0])
+    if unit not in ("1", "load"):
+        label += f" ({unit})"
+    if name.covariate:
+        return f"{label}\nper unit of {escape_label(name.covariate, 22)}"
+
+    covariates = list(fit.variation.typical)
+    is_varied = any(other.varies == term.name for other in fit.model.terms.values())
+    if covariates and is_varied:
+        held = escape_label(covariates[0], 22) if len(covariates) == 1 else "all covariates"
+        return f"{label}\nat {held} = 0"
+    return label
+
+
+def plot_drift(fit: Fit, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
+    """Draw K in each trial or block, in the order recorded, as a share of the fitted K. Bars are of the noise alone.
+
+    Args:
+        fit: A `Fit`.
+        ax: The axes to draw on. By default, new ones.
+        level: Of the intervals, from 0 to 1.
+
+    Returns:
+        The axes.
+    """
+    if not fit.stiffness_by_trial:
+        raise ArmidError(
+            "this fit has no K by trial. It needs the stiffness term and jackknife intervals: fit it again."
+        )
+    ax = prepare_axes(ax)
+    first_number = 1
+    for by_trial in fit.stiffness_by_trial:
+        numbers = first_number + np.arange(len(by_trial.factor))
+        percentages = 100 * by_trial.factor
+        half_widths = 100 * half_interval(by_trial.se, np.inf, level)
+        line_colour = cell_colour(fit, by_trial.cell)
+        label = wrap_label(by_trial.cell, CELL_LABEL_WIDTH) or None
+        ax.errorbar(
+            numbers, percentages, half_widths, fmt="o", markersize=3, linewidth=0.7, color=line_colour, label=label
+        )
+        if len(numbers) >= _MIN_POINTS_FOR_TREND:
+            trend = np.polyfit(numbers, percentages, deg=1, w=1 / by_trial.se)
+            ax.plot(numbers, np.polyval(trend, numbers), color=line_colour)
+        first_number += len(numbers)
+
+    ax.axhline(100, color=GREY, linewidth=0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    cluster = "Trial" if fit.clusters == fit.trials else "Block"
+    ax.set(xlabel=f"{cluster}, in the order recorded", ylabel="K (% of the fitted)")
+    add_legend_above(ax, columns=4)
+    return ax
