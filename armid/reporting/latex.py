@@ -152,14 +152,18 @@ def _format_part(table: ReadableTable, columns: Sequence[int]) -> str:
         alignment = r"\raggedleft" if table.is_numeric[column] else r"\raggedright"
         column_format += rf">{{{alignment}\arraybackslash}}p{{{_format_length(width)}}}"
     headings = [_escape(table.headings[column], width) for column, width in widths.items()]
-    styler = pd.DataFrame(_format_rows(table, widths), columns=headings).style
-    styler = styler.hide(axis="index").set_table_styles(_RULES)
+    cells = pd.DataFrame(_format_rows(table, widths), columns=headings)
+    styler = cells.style.hide(axis="index").set_table_styles(_RULES)
 
-    if _count_lines(table, widths) <= _MAX_TABULAR_LINES:
-        tabular = styler.to_latex(column_format=f"@{{}}{column_format}@{{}}")
-        return rf"\noindent{tabular.rstrip()}\par\ifvmode\medskip\fi"  # no skip inside a \resizebox
-    longtable = styler.to_latex(column_format=f"@{{}}{column_format}@{{}}", environment="longtable")
-    return longtable + r"\addtocounter{table}{-1}"  # a longtable takes a number even without a caption
+    is_short = _count_lines(table, widths) <= _MAX_TABULAR_LINES
+    # pandas would otherwise leave out the end of a very large table.
+    with pd.option_context("styler.render.max_elements", cells.size + 1):
+        latex = styler.to_latex(
+            column_format=f"@{{}}{column_format}@{{}}", environment=None if is_short else "longtable"
+        )
+    if is_short:
+        return rf"\noindent{latex.rstrip()}\par\ifvmode\medskip\fi"  # no skip inside a \resizebox
+    return latex + r"\addtocounter{table}{-1}"  # a longtable takes a number even without a caption
 
 
 def _format_rows(table: ReadableTable, widths: Mapping[int, float]) -> list[list[str]]:

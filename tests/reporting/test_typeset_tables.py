@@ -64,6 +64,13 @@ def test_long_and_wide_tables_of_any_text_fit_their_pages_and_lose_no_number(tmp
     assert r"\ensuremath{\Delta}\ensuremath{\theta} \ensuremath{\geq} 5$^\circ$" in text
 
 
+def test_no_row_is_cut_at_the_limit_that_pandas_has_for_showing_a_table(tmp_path):
+    table = pd.DataFrame({"trial_count": range(1000, 1050), "trial count": "again"})  # whose headings are the same
+    with pd.option_context("styler.render.max_elements", 10):
+        reporting.save_table(table, tmp_path / "long.tex")
+    assert "1049 & again" in (tmp_path / "long.tex").read_text(encoding="utf-8")
+
+
 @needs_pdflatex
 def test_every_character_compiles_as_itself_or_as_its_number(tmp_path):
     characters = [chr(code) for code in range(0x2400) if can_typeset(chr(code))] + list("\x00\x1bąðЖ€«安")
