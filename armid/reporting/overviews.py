@@ -1,12 +1,12 @@
 """The figure that each result's `plot` method returns."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from armid.analyses.prediction import Prediction
-from armid.planning.forecast import Forecast
 from armid.planning.validation import Validation
 from armid.reporting.contact_sheet import recording_figure
 from armid.reporting.design_figures import validation_figure
@@ -18,6 +18,8 @@ from armid.reporting.style import colour
 from armid.reporting.traces import traces_figure
 
 if TYPE_CHECKING:
+    from armid.analyses.prediction import Prediction
+    from armid.planning.forecast import Forecast
     from armid.studies.analysis import Study
 
 __all__ = [
@@ -45,6 +47,6 @@ def forecast_figure(forecast: Forecast) -> Figure:
     return validation_figure(Validation((forecast,), None))
 
 
-def study_figure(study: "Study") -> Figure:
+def study_figure(study: Study) -> Figure:
     """Return a figure of the leading outcomes, with a line for each subject across the cells."""
     return lay_out_paired(study).figure

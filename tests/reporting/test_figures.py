@@ -86,6 +86,10 @@ def test_matplotlib_loads_only_when_a_figure_is_asked_for():
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
 
+def test_a_recording_plots_in_a_session_that_has_fitted_nothing():
+    subprocess.run([sys.executable, "-c", "import armid; armid.read('data/example.csv').plot()"], cwd=ROOT, check=True)
+
+
 def test_the_report_shows_flaws_and_checks_that_it_does_not_know(fit):
     flaws = (FittedFlaw("cross_talk", 0.05, 0.01, 20, "1"), FittedFlaw("sensor_drift", 0.3, 0.1, 20, "N/s"))
     checks = (Check("sticky_friction", 0.5, 0.01),)
