@@ -1,6 +1,5 @@
-"""Reading text however it was saved, and writing files whole or not at all."""
+"""Reads files and their text, and writes files so that either all are complete or none is changed."""
 
-import codecs
 import errno
 import hashlib
 import os
@@ -10,38 +9,57 @@ import stat
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+import charset_normalizer
 
 from armid.errors import ArmidError, listing, refusal
 from armid.overwriting import headings, is_document, is_foreign_table
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-Content: TypeAlias = str | bytes | Callable[[], str | bytes]  # a function is called only when its turn comes
+# What to write into a file. A function is called only when its file's turn comes.
+Content: TypeAlias = str | bytes | Callable[[], str | bytes]
 
 MAX_FILE_BYTES = 2**30
-_START_BYTES = 2**18  # enough to get past any preamble
+_START_BYTES = 2**18  # read to see what a file holds: enough to get past any preamble
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# The encodings among which charset_normalizer chooses. Left free, it takes Windows-1252 tables for other code pages.
+WESTERN_ENCODINGS = ("cp1252", "latin_1")
+_USUAL_ENCODINGS = ("ascii", "utf_8", "utf_16", "utf_32", *WESTERN_ENCODINGS)
+_UNMARKED_WIDE_ENCODINGS = ("utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")  # without a byte order mark
+_LAST_RESORTS = {"cp1252": 1, "latin_1": 2}  # almost any bytes fit these, so text that is valid Unicode is read as that
+_MESS_THRESHOLD = 100  # in effect none: a table of numbers looks like a mess to a library that expects prose
+_WIDE_TEXT_SAMPLE_BYTES = 400
+_MISREAD_BYTE_ORDER_MARKS = ("ï»¿", "\ufffe")  # how they look if damage rules out the encoding that they announce
+
+
+class DecodedText(NamedTuple):
+    """A file's text, and Python's name for the encoding in which it was read."""
+
+    text: str
+    encoding: str
+
+
+class _FileIdentity(NamedTuple):
+    """What all names of one file have in common, links included."""
+
+    device: int
+    inode: int
 
 
 def read_bytes(path: PathLike, count: int = -1) -> bytes:
-    """A regular file's content, or its first `count` bytes, refusing one above MAX_FILE_BYTES before reading it."""
+    """Return a regular file's content, or its first `count` bytes. A file above MAX_FILE_BYTES is refused unread."""
     try:
-        if not (status := _status(path)):
+        status = _stat_or_none(path)
+        if status is None:
             raise ArmidError(f"{path}: there is no such file. Check the name and the folder.")
         if not stat.S_ISREG(status.st_mode):
             raise ArmidError(f"{path}: this is not a regular file. Name the file itself.")
-        if (size := status.st_size) > MAX_FILE_BYTES:
+        if status.st_size > MAX_FILE_BYTES:
             raise ArmidError(
-                f"{path}: {size / 2**30:.1f} GiB is above the limit of {MAX_FILE_BYTES >> 30} GiB for one file. "
-                "Split it, or export fewer channels."
+                f"{path}: {status.st_size / 2**30:.1f} GiB is above the limit of {MAX_FILE_BYTES >> 30} GiB for one "
+                "file. Split it, or export fewer channels."
             )
         with Path(path).open("rb") as stream:
             return stream.read(count)
@@ -49,8 +67,8 @@ def read_bytes(path: PathLike, count: int = -1) -> bytes:
         raise refusal(error, path, "read") from None
 
 
-def _status(path: PathLike) -> os.stat_result | None:
-    """None only if nothing has this name. `Path.exists` would also hide a loop of links."""
+def _stat_or_none(path: PathLike) -> os.stat_result | None:
+    """Return None only if nothing has this name. `Path.exists` would also hide a loop of links."""
     try:
         return Path(path).stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -60,33 +78,41 @@ def _status(path: PathLike) -> os.stat_result | None:
 
 
 def digest(content: bytes) -> str:
+    """Return the SHA-256 hash by which a result names its inputs."""
     return hashlib.sha256(content).hexdigest()
 
 
 def decode(content: bytes) -> str:
-    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252 bytes, with every line ending as a newline."""
-    encodings = [name for mark, name in _MARKS if content.startswith(mark)][:1]
-    if not encodings:
-        head = content[:400]
-        if head[1::2].count(0) > len(head) // 3:
-            encodings = ["utf-16-le"]
-        elif head[::2].count(0) > len(head) // 3:
-            encodings = ["utf-16-be"]
-        else:
-            encodings = ["utf-8", "cp1252", "latin-1"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-            return text.lstrip("\ufeff").rstrip("\x1a")
-    raise ArmidError("this is not text, or is damaged. Export it again as UTF-8 text.")
+    """Return the text of UTF-8, UTF-16, UTF-32 or Windows-1252 bytes, with every line ending as a newline."""
+    return guess_text(content).text
+
+
+def guess_text(content: bytes) -> DecodedText:
+    """Decode bytes of an unknown encoding, or raise an ArmidError if they are not text."""
+    # Almost any bytes are valid UTF-16, so without a byte order mark it is offered only where zeros abound. Otherwise
+    # some Shift-JIS tables and binary recordings would be taken for it.
+    sample = content[:_WIDE_TEXT_SAMPLE_BYTES]
+    candidates = list(_USUAL_ENCODINGS)
+    if sample.count(0) > len(sample) // 3:
+        candidates += _UNMARKED_WIDE_ENCODINGS
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=candidates, threshold=_MESS_THRESHOLD, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _LAST_RESORTS.get(match.encoding, 0), default=None)  # they come best first
+    if match is None or "\0" in str(match) or str(match).startswith(_MISREAD_BYTE_ORDER_MARKS):
+        raise ArmidError("this is not text, or is damaged. Export it again as UTF-8 text.")
+    return DecodedText(normalise_text(str(match)), match.encoding)
+
+
+def normalise_text(text: str) -> str:
+    """End every line with a newline, and remove a byte order mark and DOS's end-of-file character."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").rstrip("\x1a")
 
 
 def headings_of(path: PathLike) -> list[str]:
-    """Those of a CSV file, or none if there is no such table to read."""
+    """Return the headings of a CSV file, or none if there is no such table to read."""
     try:
         return headings(decode(read_bytes(path, _START_BYTES)))
     except ArmidError:
@@ -94,48 +120,67 @@ def headings_of(path: PathLike) -> list[str]:
 
 
 def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), own: Collection[Path] = ()) -> None:
-    """Refuse outputs that cannot be written, or would replace an input, a recording, a folder or each other.
+    """Refuse outputs that cannot be written, or that would replace an input, a recording, a folder or each other.
 
-    `own` are those that the caller knows for armid's earlier output, although they may look like recordings.
+    Args:
+        outputs: The files that are to be written.
+        inputs: The files that the results come from.
+        own: Outputs that the caller knows armid to have written. They may be replaced even if they look like recordings.
     """
-    sources = {(status.st_dev, status.st_ino) for status in map(os.stat, filter(os.path.exists, inputs))}
-    seen: set[str] = set()
+    input_identities = {_identify(os.stat(path)) for path in inputs if os.path.exists(path)}
+    real_paths: set[str] = set()
     for output in map(Path, outputs):
         try:
-            if status := _status(output):
-                _check_replaceable(output, status, sources, output in own)
+            status = _stat_or_none(output)
+            if status is not None:
+                _check_replaceable(output, status, input_identities, is_earlier_output=output in own)
             check_folder(output.parent, output)
         except OSError as error:
             raise refusal(error, output, "written") from None
-        if (real := os.path.realpath(output)) in seen:
+        real_path = os.path.realpath(output)
+        if real_path in real_paths:
             raise ArmidError(f"{output}: two outputs have this name. Give each its own.")
-        seen.add(real)
+        real_paths.add(real_path)
 
 
 def check_folder(folder: Path, place: Path) -> None:
-    """Refuse, in the name of `place`, a folder that can neither be written in nor be made."""
+    """Refuse a folder that can neither be written in nor be made. The message names `place`."""
     try:
-        nearest = next((own for own in (folder, *folder.parents) if _status(own)), folder)
-        if not nearest.is_dir():
-            raise ArmidError(f"{place}: cannot be written, as {nearest} is a file. Name a folder in its place.")
-        _check_access(nearest)
+        existing = _nearest_existing(folder)
+        if not existing.is_dir():
+            raise ArmidError(f"{place}: cannot be written, as {existing} is a file. Name a folder in its place.")
+        _check_write_access(existing)
     except OSError as error:
         raise refusal(error, place, "written") from None
 
 
-def _check_access(path: Path) -> None:
+def _nearest_existing(folder: Path) -> Path:
+    """Return the folder if it exists, or else the nearest of its parents that does."""
+    for candidate in (folder, *folder.parents):
+        if _stat_or_none(candidate) is not None:
+            return candidate
+    return folder
+
+
+def _identify(status: os.stat_result) -> _FileIdentity:
+    return _FileIdentity(status.st_dev, status.st_ino)
+
+
+def _check_write_access(path: Path) -> None:
     if not os.access(path, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
-def _check_replaceable(output: Path, status: os.stat_result, sources: set[tuple[int, int]], is_own: bool) -> None:
+def _check_replaceable(
+    output: Path, status: os.stat_result, input_identities: set[_FileIdentity], is_earlier_output: bool
+) -> None:
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
         raise ArmidError(f"{output}: this is {kind}. Give the name of a file to write.")
-    if (status.st_dev, status.st_ino) in sources:
+    if _identify(status) in input_identities:
         raise ArmidError(f"{output}: writing this would replace an input. Choose another name.")
-    _check_access(output)
-    if not is_own and _holds_data(output):
+    _check_write_access(output)
+    if not is_earlier_output and _holds_data(output):
         raise ArmidError(
             f"{output}: this looks like a recording or other data, which armid will not replace. "
             "Choose another name for the output, or delete the file first."
@@ -143,11 +188,14 @@ def _check_replaceable(output: Path, status: os.stat_result, sources: set[tuple[
 
 
 def _holds_data(path: Path) -> bool:
+    """Return whether a file may hold someone's measurements."""
     with path.open("rb") as stream:
         start = stream.read(_START_BYTES)
+    if is_document(start):
+        return False
     try:
-        return not is_document(start) and is_foreign_table(decode(start))
-    except ArmidError:  # not text, as most rigs' own formats are not
+        return is_foreign_table(decode(start))
+    except ArmidError:  # not text, as the formats of most rigs are not
         return True
 
 
@@ -160,68 +208,90 @@ def write_files(
 ) -> None:
     """Write all of `contents` and remove the `outdated` files, or change nothing.
 
-    Every file is written beside its place first, and moved in only once all are complete.
+    Every file is first written under a temporary name in its folder, and renamed only once all are complete.
+    `inputs` and `own` are as for `check_outputs`.
     """
     check_outputs(contents, inputs, own)
-    folders = {folder for path in contents for folder in path.parents if not os.path.lexists(folder)}
-    staged: dict[Path, Path] = {}
+    new_folders = _missing_folders(contents)
+    temporaries: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = _beside(path, "part")
-            made = content() if callable(content) else content
-            staged[path].write_bytes(made.encode(errors="replace") if isinstance(made, str) else made)
-        _move_in(staged, outdated)
+            temporaries[path] = _temporary_path(path, "part")
+            temporaries[path].write_bytes(_as_bytes(content))
+        _move_into_place(temporaries, outdated)
     except OSError as error:
         raise refusal(error, path, "written") from None
     finally:
-        _discard(staged.values())
-        for folder in sorted(folders, reverse=True):
-            with suppress(OSError):  # only a failure leaves it empty
+        _discard(temporaries.values())
+        for folder in sorted(new_folders, reverse=True):
+            with suppress(OSError):  # it is empty, and so can be removed, only after a failure
                 folder.rmdir()
 
 
-def _move_in(staged: Mapping[Path, Path], outdated: Collection[Path]) -> None:
-    """A file that another program has locked shows only when it is replaced, so the old ones are kept until then."""
-    places = [*outdated, *staged]
-    copies = {path: _beside(path, "old") for path in places if len(places) > 1 and os.path.lexists(path)}
+def _missing_folders(paths: Iterable[Path]) -> set[Path]:
+    missing: set[Path] = set()
+    for path in paths:
+        missing.update(folder for folder in path.parents if not os.path.lexists(folder))
+    return missing
+
+
+def _as_bytes(content: Content) -> bytes:
+    if callable(content):
+        content = content()
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def _move_into_place(temporaries: Mapping[Path, Path], outdated: Collection[Path]) -> None:
+    """Remove the outdated files and rename the temporary ones, undoing it all if one step fails.
+
+    That another program has locked a file shows only when it is replaced, so the old files are backed up until then.
+    """
+    targets = [*outdated, *temporaries]
+    may_need_undoing = len(targets) > 1  # a single step happens whole or not at all
+    backups: dict[Path, Path] = {}
+    if may_need_undoing:
+        backups = {path: _temporary_path(path, "old") for path in targets if os.path.lexists(path)}
     changed = []
     try:
-        for path, copy in copies.items():
-            shutil.copy2(path, copy, follow_symlinks=False)
-        for path in places:
-            if path in staged:
-                staged[path].replace(path)
+        for path, backup in backups.items():
+            shutil.copy2(path, backup, follow_symlinks=False)
+        for path in targets:
+            if path in temporaries:
+                temporaries[path].replace(path)
             else:
                 path.unlink()
             changed.append(path)
     except BaseException as error:  # Ctrl-C too
-        if len(places) > 1:
-            _put_back(changed, copies)
+        if may_need_undoing:
+            _restore(changed, backups)
         if isinstance(error, OSError):
-            raise refusal(error, path, "written" if path in staged else "removed") from None
+            raise refusal(error, path, "written" if path in temporaries else "removed") from None
         raise
     finally:
-        _discard(copies.values())
+        _discard(backups.values())
 
 
-def _put_back(changed: Iterable[Path], copies: dict[Path, Path]) -> None:
-    """Takes each copy out of `copies`, so that one which cannot go back is not discarded."""
-    stuck = []
+def _restore(changed: Iterable[Path], backups: dict[Path, Path]) -> None:
+    """Undo the changes. Each backup is taken out of `backups`, so that one which cannot go back is not discarded."""
+    failures = []
     for path in changed:
-        copy = copies.pop(path, None)
+        backup = backups.pop(path, None)
         try:
-            if copy:
-                copy.replace(path)
+            if backup:
+                backup.replace(path)
             else:
                 path.unlink()
         except OSError:
-            stuck.append(f"{path} (its old content is in {copy.name})" if copy else str(path))
-    if stuck:
-        raise ArmidError(f"writing failed, and so did undoing it for {listing(stuck)}. Check the disk, and run again.")
+            failures.append(f"{path} (its old content is in {backup.name})" if backup else str(path))
+    if failures:
+        raise ArmidError(
+            f"writing failed, and so did undoing it for {listing(failures)}. Check the disk, and run again."
+        )
 
 
-def _beside(path: Path, suffix: str) -> Path:
+def _temporary_path(path: Path, suffix: str) -> Path:
+    """Return a hidden, random name in the folder of `path`."""
     return path.with_name(f".{secrets.token_hex(6)}.{suffix}")
 
 

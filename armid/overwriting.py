@@ -2,42 +2,65 @@
 
 import re
 
-_DOCUMENT = re.compile(
+# A file with this many rows, each of this many numbers, may be a recording.
+_MIN_NUMERIC_ROWS = 3
+_MIN_NUMBERS_IN_ROW = 2
+
+_DOCUMENT_START = re.compile(
     rb'\x89PNG|%PDF|GIF8|% A table from armid|\\begin\{tabular\}|\s*(\{\s*"|<!doctype html|<\?xml|<svg)', re.IGNORECASE
 )
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
-_FEWEST_ROWS = 3
+_ANY_SEPARATOR = re.compile(r"""[\s,;|"']+""")
+_COMMENT_OR_SETTING = re.compile(r"#|\S+ = ")
 
-# Headings that come together in a table of armid's results, and in no recording.
-_OF_RESULTS = (
-    *({"parameter", other} for other in ("estimate", "difference", "mean", "slope", "truth", "icc")),
+# Sets of headings that come together in a table of armid's results, and in no recording.
+_RESULT_HEADINGS = (
+    {"parameter", "estimate"},
+    {"parameter", "difference"},
+    {"parameter", "mean"},
+    {"parameter", "slope"},
+    {"parameter", "truth"},
+    {"parameter", "icc"},
     {"parameter", "first", "second"},
     {"subject", "look_at"},
     {"net1", "inertial1", "interaction1"},
     {"file", "reason"},
     {"code", "message"},
 )
-_OF_WAVEFORMS = {"trial", "time", "posture", "perturbation", "command1", "command2"}
+# A table of commands for the robot has at least the first of these sets of headings, and at most the second.
+_REQUIRED_WAVEFORM_HEADINGS = {"time", "command1"}
+_ALLOWED_WAVEFORM_HEADINGS = {"trial", "time", "posture", "perturbation", "command1", "command2"}
 
 
 def is_document(start: bytes) -> bool:
-    """Whether a file that starts so is a figure, a report, LaTeX or JSON."""
-    return bool(_DOCUMENT.match(start))
+    """Return whether a file that starts with these bytes is a figure, a report, LaTeX or JSON."""
+    return bool(_DOCUMENT_START.match(start))
 
 
 def headings(text: str) -> list[str]:
+    """Return the cells of the first line of CSV text."""
     return text.partition("\n")[0].split(",")
 
 
-def is_of_results(text: str) -> bool:
-    """Whether a table that starts so is one of armid's results."""
-    return any(marks <= set(headings(text)) for marks in _OF_RESULTS)
+def is_results_table(text: str) -> bool:
+    """Return whether a table that starts with this text is one of armid's results."""
+    names = set(headings(text))
+    return any(result_headings <= names for result_headings in _RESULT_HEADINGS)
 
 
 def is_foreign_table(text: str) -> bool:
-    """Whether there are rows of numbers that are not armid's results. A rig's headings and preamble can be anything."""
-    names = set(headings(text))
-    if is_of_results(text) or {"time", "command1"} <= names <= _OF_WAVEFORMS:
+    """Return whether the text has rows of numbers that are not armid's results.
+
+    Only the numbers are counted, since a rig's headings and preamble can be anything.
+    """
+    is_waveform = _REQUIRED_WAVEFORM_HEADINGS <= set(headings(text)) <= _ALLOWED_WAVEFORM_HEADINGS
+    if is_waveform or is_results_table(text):
         return False
-    rows = (re.split(r"""[\s,;|"']+""", line) for line in text.splitlines() if not re.match(r"#|\S+ = ", line))
-    return sum(sum(bool(_NUMBER.fullmatch(cell)) for cell in row) >= 2 for row in rows) >= _FEWEST_ROWS
+    return sum(map(_is_numeric_row, text.splitlines())) >= _MIN_NUMERIC_ROWS
+
+
+def _is_numeric_row(line: str) -> bool:
+    if _COMMENT_OR_SETTING.match(line):
+        return False
+    numbers = [cell for cell in _ANY_SEPARATOR.split(line) if _NUMBER.fullmatch(cell)]
+    return len(numbers) >= _MIN_NUMBERS_IN_ROW

@@ -1,5 +1,10 @@
-"""The setup file: how to read a recording, and what to fit to it."""
+"""The sections of a setup file, which says how to read a recording and what to fit to it.
 
+Each section is a dataclass, and each key a field. `Settings` checks a value against its annotation, and then calls
+`_check` for the rules that an annotation cannot state.
+"""
+
+import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
@@ -14,20 +19,26 @@ from armid.model.rig import Uncertainty
 from armid.model.settings import ModelSettings
 from armid.settings import Settings, Within
 
-UNUSED = "unused"  # the key of [clocks] for one that no signal follows
+UNUSED = "unused"  # the key of [clocks] for a time column that no signal follows
 MAX_PROFILE_EDGES = 100
+
+# Bounds on times in s. They lie far beyond any real trial, and only catch mistakes.
+_MAX_CUT_TIME = 1e4
+_MAX_WINDOW_TIME = 1e6
+
+_COMMON_ENCODINGS = ("utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "shift_jis", "cp932", "gbk", "big5", "euc_kr")
 
 Rate = Annotated[float, Within(20, 1e5, "Hz")]
 Mass = Annotated[float, Within(0, 20, "kg")]
 Delay = Annotated[float, Within(-0.2, 0.2, "s")]
 PerAxis: TypeAlias = Pair | tuple[float] | tuple[float, float, float]
-Selectors: TypeAlias = tuple[str | int, ...]
-Labelling: TypeAlias = dict[str, Selectors] | str | None
+Selectors: TypeAlias = tuple[str | int, ...]  # trials by name, range, label or file: 3, "5-9", "posture=near"
+Labelling: TypeAlias = dict[str, Selectors] | str | None  # the trials of each label, or one label for all
 
 
 @dataclass(frozen=True, kw_only=True)
 class Units(Settings):
-    """The `[units]` section: those of the file."""
+    """The `[units]` section: the units of the file's numbers."""
 
     time: Literal["s", "ms", "us", "ns", "days"] = "s"
     position: Literal["m", "cm", "mm"] = "m"
@@ -36,18 +47,53 @@ class Units(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Conventions(Settings):
-    """The `[recording]` section. `converted` marks a table that armid wrote, which no other setup may correct."""
+    """The `[recording]` section: what the file does not say about itself.
+
+    Attributes:
+        angles: Whether the elbow's angle is counted from the upper arm, or each link's from the x axis.
+        rate: The sampling rate in Hz.
+        binary_columns: The number of columns of an InMotion log that has no header.
+        encoding: The encoding of a text file, by Python's name for it. Without it, the encoding is guessed.
+        join: Whether the files hold different signals of one recording.
+        converted: Whether armid wrote the table, in which case no other setup may correct it.
+    """
 
     angles: Angles = "relative"
     rate: Rate | None = None
     binary_columns: Annotated[int, Within(1, 5000)] | None = None
+    encoding: str | None = None
     join: bool = False
     converted: bool = False
+
+    def _check(self) -> None:
+        if self.encoding is not None and not _is_text_encoding(self.encoding):
+            advice = suggestion(self.encoding, _COMMON_ENCODINGS)
+            raise ArmidError(f"encoding is {self.encoding!r}, which is not the name of a text encoding. {advice}")
+
+
+def _is_text_encoding(name: str) -> bool:
+    """Try the name out, since `codecs.lookup` also accepts codecs such as "zip" that give no text."""
+    try:
+        b"\xff\xff\xff\xff".decode(name, errors="replace")
+    except (LookupError, ValueError):
+        return False
+    return True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sensor(Settings):
-    """The `[sensor]` section: what stands between the force on the hand and the number in the file."""
+    """The `[sensor]` section: what stands between the force on the hand and the number in the file.
+
+    Attributes:
+        force_on: Whether the file holds the robot's force on the hand, or the hand's on the handle.
+        bias: The reading at no load, for each axis.
+        scale: The factor from the reading to SI, for each axis.
+        handle_mass: The mass between the sensor and the hand, in kg.
+        delay: How far the force lags behind the position, in s.
+        rotation_deg: The angle of the sensor's axes to those of the position.
+        offset: Where the hand is relative to the sensor, in m.
+        on_link: Whether the sensor turns with the robot's last link.
+    """
 
     force_on: Literal["hand", "handle"] = "hand"
     bias: PerAxis = (0.0, 0.0)
@@ -61,7 +107,17 @@ class Sensor(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Motors(Settings):
-    """The `[robot]` section. A KINARM's reader sets `motors`, for torques that move the robot too, and its `inertia`."""
+    """The `[robot]` section: the robot's geometry, and what to take off the torques of its motors.
+
+    Attributes:
+        subtract: The model of the robot to take off: "file", "none", or the path of a saved fit of the empty robot.
+        side: Which of a KINARM's two robots to read.
+        base: Where a two-link robot's first joint is, in m.
+        lengths: The lengths of its links, in m.
+        elbow: Which way its second joint bends.
+        motors: Whether the torques are the motors', which move the robot too. A KINARM's reader sets it.
+        inertia: The robot's inertial parameters. A KINARM's reader sets them.
+    """
 
     subtract: str | None = None
     side: Literal["right", "left"] | None = None
@@ -77,7 +133,7 @@ class Motors(Settings):
 
     @property
     def links(self) -> Arm | None:
-        """The robot's two links as an arm: one that bends clockwise is a left one."""
+        """The robot's two links as an `Arm`, if they are known. A robot that bends clockwise is a left arm."""
         if not (self.base and self.lengths):
             return None
         side: Literal["left", "right"] = "left" if self.elbow == "clockwise" else "right"
@@ -85,17 +141,22 @@ class Motors(Settings):
 
     @property
     def geometry(self) -> "Motors":
-        """Only where the links are."""
+        """A copy that only says where the links are."""
         return Motors(base=self.base, lengths=self.lengths, elbow=self.elbow)
 
     @property
     def undecided(self) -> bool:
+        """Whether there are motor torques, and the setup has yet to say what to take off them."""
         return self.motors and self.subtract is None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trials(Settings):
-    """The `[trials]` section. A label is one text for all trials, or a table of text = selectors."""
+    """The `[trials]` section: which trials to use, how to label them, and where to cut a continuous recording.
+
+    A label, from `subject` to `perturbation`, is one text for all trials, or a table of text = selectors. `trigger` is a
+    column, an event or "onset", and `cut` is the start and the end of a trial, in s from each trigger.
+    """
 
     include: Selectors = ()
     exclude: Selectors = ()
@@ -110,7 +171,7 @@ class Trials(Settings):
     def _check(self) -> None:
         if self.cut and self.trigger is None:
             raise ArmidError('cut needs a trigger to count from: a column, an event, or "onset".')
-        if self.cut and not -1e4 < self.cut[0] < self.cut[1] < 1e4:
+        if self.cut and not -_MAX_CUT_TIME < self.cut[0] < self.cut[1] < _MAX_CUT_TIME:
             raise ArmidError(
                 f"cut is {list(self.cut)}, but must be [start, end] in s about each trigger, with the start first."
             )
@@ -118,7 +179,18 @@ class Trials(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(Settings):
-    """The `[fit]` section: the smoother's −3 dB point in Hz, and the window in s from the alignment."""
+    """The `[fit]` section: how the signals are smoothed, and which part of each trial is fitted.
+
+    Attributes:
+        cutoff: The smoother's −3 dB point, in Hz.
+        align: The instant of each trial from which its time is counted: "onset", or the name of an event.
+        window: The start and the end of what is fitted, in s from that instant.
+        subtract_movement: Whether to take the unperturbed movement off each trial.
+        profile: The edges, in s, of successive windows that each get their estimates.
+        band: The frequencies, in Hz, that the spectral method fits.
+        plateau: The start and the end, in s, of the hold that the static method fits.
+        instrument: What instruments the regression: the best that the recording has, or the motion.
+    """
 
     cutoff: Annotated[float, Within(0.2, 200, "Hz")] = 13.0
     align: str | None = None
@@ -131,18 +203,24 @@ class FitOptions(Settings):
 
     @property
     def span(self) -> Pair | None:
-        """The window, or else that of the profile."""
-        return self.window or ((self.profile[0], self.profile[-1]) if self.profile else None)
+        """The start and the end of what is fitted, in s: the window, or else the profile's outer edges."""
+        if self.window:
+            return self.window
+        if self.profile:
+            return self.profile[0], self.profile[-1]
+        return None
 
     def _check(self) -> None:
-        if (edges := len(self.profile)) > MAX_PROFILE_EDGES:
+        edges = len(self.profile)
+        if edges > MAX_PROFILE_EDGES:
             raise ArmidError(f"profile has {edges:,} edges, above the limit of {MAX_PROFILE_EDGES}. Use longer spans.")
         for key in ("profile", "band", "plateau"):
-            if (values := getattr(self, key)) and (len(values) < 2 or sorted(set(values)) != list(values)):
+            values = getattr(self, key)
+            if values and (len(values) < 2 or sorted(set(values)) != list(values)):
                 raise ArmidError(f"{key} is {list(values)}, but must be two or more numbers in rising order.")
         if self.profile and (self.window or self.subtract_movement is False):
             raise ArmidError("profile gives its own windows and compares trials. Remove window and subtract_movement.")
-        if self.window and not -1e6 < self.window[0] < self.window[1] < 1e6:
+        if self.window and not -_MAX_WINDOW_TIME < self.window[0] < self.window[1] < _MAX_WINDOW_TIME:
             raise ArmidError(f"window is {list(self.window)}, but must be [start, end] in s, with the start first.")
 
 
@@ -158,7 +236,8 @@ class Setup(Settings):
         columns: For each of armid's names, the file's name or its column number from 0.
         clocks: For a signal that has a time column of its own, that column.
         units: The file's units of time, position and angle.
-        recording: Whether angles are relative or absolute, the rate in Hz, and whether files are to be joined.
+        recording: Whether angles are relative or absolute, the rate in Hz, the encoding of text, and whether files are
+            to be joined.
         sensor: The force sensor's sign, scale, bias, delay and rotation, and the handle's mass.
         robot: The robot's geometry, and what to take off its motor torques.
         trials: Which trials to use, their labels, and where to cut a continuous recording.
@@ -182,11 +261,18 @@ class Setup(Settings):
     def _check(self) -> None:
         if self.sensor.on_link and not self.robot.links:
             raise ArmidError("[sensor] on_link needs [robot] base and lengths, to know how that link is turned.")
-        channels = [*(name for names in SIGNALS.values() for name in names), UNUSED]
-        for name in self.clocks.keys() - channels:
-            raise ArmidError(
-                f"[clocks]: unknown key '{name}'. Write a signal = its time column. {suggestion(name, channels)}"
-            )
+        self._check_clock_keys()
+        self._check_column_keys()
+
+    def _check_clock_keys(self) -> None:
+        known_keys = [*itertools.chain(*SIGNALS.values()), UNUSED]
+        for name in self.clocks:
+            if name not in known_keys:
+                raise ArmidError(
+                    f"[clocks]: unknown key '{name}'. Write a signal = its time column. {suggestion(name, known_keys)}"
+                )
+
+    def _check_column_keys(self) -> None:
         for name in self.columns:
             if name not in COLUMNS and not name.startswith(EVENT_PREFIX):
                 raise ArmidError(
@@ -194,7 +280,7 @@ class Setup(Settings):
                 )
 
     def fits_like(self, other: "Setup") -> bool:
-        """Whether files with these two setups can be fitted together."""
+        """Return whether files with these two setups can be fitted together."""
         return (self.model, self.fit, self.uncertainty) == (other.model, other.fit, other.uncertainty)
 
     @classmethod
@@ -210,4 +296,5 @@ class Setup(Settings):
         setup = super().load(path)
         if setup.robot.subtract in (None, "file", "none"):
             return setup
-        return setup.changed({"robot.subtract": str(Path(path).parent / str(setup.robot.subtract))})
+        robot_fit = Path(path).parent / str(setup.robot.subtract)
+        return setup.changed({"robot.subtract": str(robot_fit)})

@@ -7,48 +7,62 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>"})
+MAX_MEASUREMENT = 1e19  # in size. The largest real numbers are clocks in nanoseconds since 1970, at about 2e18
 
+_MISSING_SPELLINGS = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "<na>"})
+
+# With either decimal mark, any thousands separator, and Fortran's D as well as E before the exponent.
 _NUMBER = re.compile(r"[+\-−]?(\d[\d.,'’ \u00a0\u202f]*|[.,]\d+)([eEdD][+\-−]?\d+)?")
-_GROUPED = {
-    mark: re.compile(rf"[+\-]?[1-9]\d{{0,2}}([{group}'’ \u00a0\u202f]\d{{3}})+([{mark}]\d*)?")
-    for mark, group in (".,", ",.")
+# A number with thousands separators, by its decimal mark: 1,234.5 and 1.234,5.
+_GROUPED_NUMBER = {
+    ".": re.compile(r"[+\-]?[1-9]\d{0,2}([,'’ \u00a0\u202f]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+\-]?[1-9]\d{0,2}([.'’ \u00a0\u202f]\d{3})+(,\d*)?"),
 }
+_FROM_FULL_WIDTH = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
+
 _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
-_MOMENT = re.compile(
-    rf"({_DATE}[T _]+)?\d+:\d\d(:\d\d)?([.,:]\d+)? ?([AP]M|Z|UTC|[+-]\d\d:?\d\d)?|{_DATE}", re.IGNORECASE
-)
-_FULL_WIDTH = str.maketrans("０１２３４５６７８９．＋－", "0123456789.+-")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_TIME_OF_DAY = r"\d+:\d\d(:\d\d)?([.,:]\d+)? ?([AP]M|Z|UTC|[+-]\d\d:?\d\d)?"
+_DATE_OR_TIME = re.compile(rf"({_DATE}[T _]+)?{_TIME_OF_DAY}|{_DATE}", re.IGNORECASE)
+
+_FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
+def is_missing(cell: str) -> bool:
+    """Return whether a cell is blank, or says NaN, NA or the like."""
+    return cell.casefold() in _MISSING_SPELLINGS
+
+
 def looks_numeric(cell: str) -> bool:
+    """Return whether a cell is written like a number, with either decimal mark."""
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
 def is_value(cell: str) -> bool:
-    """A number, a date or a time of day: what a row of data holds, and a header does not."""
-    return looks_numeric(cell) or _MOMENT.fullmatch(cell.strip()) is not None
+    """Return whether a cell is a number, a date or a time of day: what a row of data holds, and a header does not."""
+    return looks_numeric(cell) or _DATE_OR_TIME.fullmatch(cell.strip()) is not None
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
-    """',' if more cells can only be read with a decimal comma than only with a decimal point; otherwise '.'."""
-    votes = 0
+    """Return ',' if more cells can only be read with a decimal comma than only with a point, and otherwise '.'."""
+    votes = {".": 0, ",": 0}
     for cell in map(str.strip, cells):
-        if looks_numeric(cell):
-            last = max(".,", key=cell.rfind)
-            if last in cell and not _GROUPED["," if last == "." else "."].fullmatch(cell):
-                votes += 1 if last == "," else -1
-    return "," if votes > 0 else "."
+        if not looks_numeric(cell):
+            continue
+        last_mark = max(".,", key=cell.rfind)
+        other_mark = "," if last_mark == "." else "."
+        if last_mark in cell and not _GROUPED_NUMBER[other_mark].fullmatch(cell):  # 1,234 could be either
+            votes[last_mark] += 1
+    return "," if votes[","] > votes["."] else "."
 
 
 def parse_number(cell: str, mark: str = ".") -> float:
-    """The number in a cell, NaN if the cell is blank, or ValueError."""
-    text = cell.translate(_FULL_WIDTH).strip().removeprefix("'").replace("−", "-")
-    if text.casefold() in MISSING:
+    """Return the number in a cell whose decimal mark is `mark`, or NaN if it is missing. Other text is a ValueError."""
+    text = cell.translate(_FROM_FULL_WIDTH).strip()
+    text = text.removeprefix("'").replace("−", "-")  # an apostrophe makes a spreadsheet keep a number as text
+    if is_missing(text):
         return float("nan")
-    if _GROUPED[mark].fullmatch(text):
+    if _GROUPED_NUMBER[mark].fullmatch(text):
         text = re.sub(rf"[^\d+\-{mark}]", "", text)
     if not looks_numeric(text):
         raise ValueError(cell)
@@ -56,7 +70,7 @@ def parse_number(cell: str, mark: str = ".") -> float:
 
 
 def number_or_nan(cell: str) -> float:
-    """A number that a program wrote, with either decimal mark and no thousands separator."""
+    """Parse a number that a program wrote, with either decimal mark and no thousands separator."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:
@@ -64,22 +78,29 @@ def number_or_nan(cell: str) -> float:
 
 
 def positive_number(cell: str) -> float | None:
-    return number if 0 < (number := number_or_nan(cell)) < 1e19 else None
+    """Parse a rate or the like, and return None unless it is a number above zero."""
+    number = number_or_nan(cell)
+    return number if 0 < number < MAX_MEASUREMENT else None
 
 
-def guarded(label: str) -> str:
-    """A label with an apostrophe in front if a spreadsheet would run it as a formula."""
-    return "'" + label if _FORMULA.match(label) and not _PLAIN_NUMBER.fullmatch(label) else label
+def escape_formula(label: str) -> str:
+    """Put an apostrophe in front of a label that a spreadsheet would run as a formula."""
+    if _FORMULA_START.match(label) and not _PLAIN_NUMBER.fullmatch(label):
+        return "'" + label
+    return label
 
 
-def unguarded(cell: str) -> str:
-    """The label that `guarded` was given."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formula`."""
+    if cell.startswith("'") and _FORMULA_START.match(cell):
+        return cell[1:]
+    return cell
 
 
 def csv_text(frame: "pd.DataFrame") -> str:
-    """`frame` as CSV at full precision, with its labels guarded."""
-    safe = frame.copy()
+    """Return a table as CSV at full precision, with no label that a spreadsheet would run as a formula."""
+    escaped = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = frame[name].map({cell: guarded(str(cell)) for cell in frame[name].dropna().unique()})
-    return str(safe.to_csv(index=False, lineterminator="\n"))
+        labels = frame[name].dropna().unique()
+        escaped[name] = frame[name].map({label: escape_formula(str(label)) for label in labels})
+    return str(escaped.to_csv(index=False, lineterminator="\n"))

@@ -1,63 +1,78 @@
-"""Files that a rig is still writing."""
+"""Reads files that a rig is still writing."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from armid.errors import ArmidError, Notice
-from armid.recordings.formats.detection import files_in
+from armid.recordings.formats.detection import list_recordings
 from armid.recordings.lookup import SetupLike
-from armid.recordings.reading import Reading, Source
+from armid.recordings.reading import Reading, Source, as_paths
 from armid.recordings.recording import Recording
 
-_UNFINISHED = 0.9  # of the shortest other trial
+_MIN_FINISHED_DURATION = 0.9  # of the last trial, as a share of the shortest other one, since trials vary a little
+
+
+class FileState(NamedTuple):
+    """What shows that a file or a folder has changed."""
+
+    modified_ns: int
+    size: int
 
 
 def read_so_far(source: Source, setup: SetupLike | None) -> Recording:
-    """Without a last line that has no end, nor the newest of several files if that cannot be read yet."""
+    """Read without a last line that has no end, and without the newest of several files if only that one fails."""
     if isinstance(source, pd.DataFrame):
         return Reading().recording(source, setup)
-    paths = list(map(Path, [source] if isinstance(source, str | os.PathLike) else source))
+    paths = as_paths(source)
+    reading = Reading(is_growing=True)
     try:
-        return Reading(is_growing=True).recording(paths, setup)
+        return reading.recording(paths, setup)
     except ArmidError as error:
         files = recordings_in(paths)
-        if len(files) < 2 or (newest := max(reversed(files), key=lambda own: state_of(own)[0])).name not in str(error):
+        if len(files) < 2 or reading.has_joined_files:  # joined files each hold signals that the others lack
             raise
-        left_out = Notice(
-            "skipped", f"The newest file cannot be read, and is left out in case it is unfinished. {error}"
-        )
-        return Reading(is_growing=True, unfinished=newest, notices=[left_out]).recording(paths, setup)
+        newest = max(reversed(files), key=lambda file: state_of(file).modified_ns)  # of equally new ones, the last
+        notice = Notice("skipped", f"The newest file cannot be read, and is left out in case it is unfinished. {error}")
+        with suppress(ArmidError):
+            return Reading(is_growing=True, unfinished=newest, notices=[notice]).recording(paths, setup)
+        raise
 
 
 def finished(recording: Recording) -> Recording:
-    """Without its last trial, if that is cut short."""
-    *others, last = recording.trials
-    if not others or np.ptp(last.time) >= _UNFINISHED * min(np.ptp(trial.time) for trial in others):
+    """Return the recording without its last trial, if that is shorter than the others."""
+    *earlier_trials, last_trial = recording.trials
+    if not earlier_trials:
         return recording
-    left_out = Notice(
-        "skipped", f"Trial {last.name} is taken as unfinished, and left out: it is shorter than the others."
+    shortest_duration = min(np.ptp(trial.time) for trial in earlier_trials)
+    if np.ptp(last_trial.time) >= _MIN_FINISHED_DURATION * shortest_duration:
+        return recording
+    notice = Notice(
+        "skipped", f"Trial {last_trial.name} is taken as unfinished, and left out: it is shorter than the others."
     )
-    return replace(recording, trials=tuple(others), warnings=(*recording.warnings, left_out))
+    return replace(recording, trials=tuple(earlier_trials), warnings=(*recording.warnings, notice))
 
 
 def recordings_in(paths: Sequence[Path]) -> list[Path]:
-    found = []
+    """List the recordings that these files and folders hold at present. A folder may still be empty."""
+    recordings = []
     for path in paths:
         with suppress(ArmidError, OSError):
-            found += files_in(path, [])
-    return found
+            recordings += list_recordings(path, notices=[])
+    return recordings
 
 
-def state_of(path: Path) -> tuple[int, int]:
-    """When it last changed, and its size; zeros if it is not there."""
+def state_of(path: Path) -> FileState:
+    """Return when a file or a folder last changed, and its size. Both are 0 if it is not there."""
     try:
-        states = [own.stat() for own in (path, *(path.iterdir() if path.is_dir() else ()))]
+        statuses = [path.stat()]
+        if path.is_dir():
+            statuses += [entry.stat() for entry in path.iterdir()]
     except OSError:
-        return 0, 0
-    return max(own.st_mtime_ns for own in states), sum(own.st_size for own in states)
+        return FileState(0, 0)
+    return FileState(max(status.st_mtime_ns for status in statuses), sum(status.st_size for status in statuses))

@@ -4,29 +4,52 @@ import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from armid.arrays import Array, run_bounds
 from armid.columns import SIGNALS, split_unit, to_si
 from armid.errors import ArmidError, listing, suggestion
-from armid.recordings.cell_text import parse_number, unguarded
+from armid.recordings.cell_text import MAX_MEASUREMENT, parse_number, unescape_formula
 from armid.recordings.stated_rig import StatedRig
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_WHOLE = re.compile(r"\d+\.0+")
+_MAX_QUOTED_CHARACTERS = 40  # of a bad cell, in a message
+_MIN_EXPONENT_FORM = 1e15  # from here on, 15 significant digits would write a whole number with an exponent
+_WHOLE_FLOAT = re.compile(r"\d+\.0+")
+
+
+class _Spellings(NamedTuple):
+    """A sheet's headings in the forms in which a name is looked for, from the strictest to the loosest."""
+
+    exact: list[str]
+    plain: list[str]  # in lower case and without a unit
+    last_part: list[str]  # the same, without the struct that holds the column
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """Rows under named columns: a whole table, or one trial of a file that stores trials apart.
+    """Rows under named columns: a whole table, or one trial of a file that stores its trials apart.
 
-    `cells(column, as_text)` gives one column, as numbers where the file stores numbers and text is not asked for.
-    `lines` holds each row's line in the file. `labels` hold for every row, and `events` gives all the times of each.
-    `aliases` are other names of columns, which count where no heading matches.
+    Attributes:
+        source: How messages name the file.
+        names: The headings.
+        cells: `cells(column, as_text)` gives one column. It gives numbers where the file stores numbers and text is not
+            asked for. Use `numbers` and `texts`, which check and convert what it gives.
+        units: The unit of each column, where the file states it apart from the heading.
+        lines: Each row's line in the file, for messages.
+        decimal: The decimal mark of numbers that are stored as text.
+        rate: The sampling rate in Hz, if the file states one.
+        labels: Labels that hold for every row, such as the trial's name.
+        events: All the times of each event.
+        rig: What the file says of the robot that wrote it.
+        nested: Whether the names are paths, such as data.x.
+        vectors: Whether the columns are parts of vectors, each of which has an x whatever it measures.
+        aliases: Other names of columns, which count where no heading matches.
+        angle_unit: The unit of all angles, from a file that does not say which columns those are.
     """
 
     source: str
@@ -39,115 +62,151 @@ class Sheet:
     labels: Mapping[str, str] = field(default_factory=dict)
     events: Mapping[str, Sequence[float]] = field(default_factory=dict)
     rig: StatedRig | None = None
-    nested: bool = False  # names are paths such as data.x
-    vectors: bool = False  # every vector has an x, whatever it measures
+    nested: bool = False
+    vectors: bool = False
     aliases: Mapping[str, int] = field(default_factory=dict)
-    angle_unit: str = ""  # stated for all angles, by a file that does not say which columns those are
+    angle_unit: str = ""
 
     def place(self, row: int) -> str:
-        """How a message refers to a row."""
+        """Return how a message refers to a row."""
         trial = f", trial {self.labels['trial']}" if "trial" in self.labels else ""
-        return self.source + trial + (f", row {row}" if self.lines is None else f", line {self.lines[row]}")
+        position = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}{trial}, {position}"
 
     @functools.cached_property
-    def _spellings(self) -> tuple[list[str], ...]:
-        bare = [split_unit(name.strip())[0].casefold() for name in self.names]
-        return (
-            [name.strip() for name in self.names],
-            bare,
-            [name.rpartition(".")[2] if self.nested else name for name in bare],
-        )
+    def _spellings(self) -> _Spellings:
+        exact = [name.strip() for name in self.names]
+        plain = [_plain_name(name) for name in exact]
+        last_part = [name.rpartition(".")[2] for name in plain] if self.nested else plain
+        return _Spellings(exact, plain, last_part)
 
     def find(self, name: str | int) -> int | None:
-        """The column with this number or heading, whatever its case, its unit or the struct that holds it."""
+        """Return the column with this number or heading, whatever its case, its unit or the struct that holds it.
+
+        An exact match goes before a looser one, and an alias comes last. A name that fits several columns is an error.
+        """
         if isinstance(name, int):
             return name if 0 <= name < len(self.names) else None
-        wanted = name.strip()
-        for spellings, key in zip(self._spellings, (wanted, *[split_unit(wanted)[0].casefold()] * 2), strict=True):
-            found = [index for index, spelling in enumerate(spellings) if spelling == key]
-            if len(found) > 1:  # a calibrated channel goes before its raw volts
-                found = [at for at in found if not to_si(self.unit(at), "voltage")] or found
-            if len(found) > 1:
-                raise ArmidError(
-                    f"{self.source}: columns {listing(found)} (from 0) are all named '{name}'. "
-                    "Rename all but one, or give the right one's number under [columns]."
-                )
-            if found:
-                return found[0]
-        bare = split_unit(wanted)[0].casefold()
-        return next((at for alias, at in self.aliases.items() if split_unit(alias)[0].casefold() == bare), None)
+        exact_name = name.strip()
+        plain_name = _plain_name(exact_name)
+        for headings, wanted in (
+            (self._spellings.exact, exact_name),
+            (self._spellings.plain, plain_name),
+            (self._spellings.last_part, plain_name),
+        ):
+            matches = [column for column, heading in enumerate(headings) if heading == wanted]
+            if matches:
+                return self._choose_match(matches, name)
+        for alias, column in self.aliases.items():
+            if _plain_name(alias) == plain_name:
+                return column
+        return None
+
+    def _choose_match(self, matches: list[int], name: str) -> int:
+        """Return the one column that a name means. A calibrated channel goes before its raw volts."""
+        if len(matches) > 1:
+            calibrated = [column for column in matches if not to_si(self.unit(column), "voltage")]
+            matches = calibrated or matches
+        if len(matches) > 1:
+            raise ArmidError(
+                f"{self.source}: columns {listing(matches)} (from 0) are all named '{name}'. "
+                "Rename all but one, or give the right one's number under [columns]."
+            )
+        return matches[0]
 
     def require(self, name: str | int, purpose: str) -> int:
-        """Like `find`, but an error where there is no such column."""
-        if (column := self.find(name)) is None:
-            advice = f"Its {len(self.names)} columns count from 0." if isinstance(name, int) else ""
-            raise ArmidError(
-                f"{self.source}: there is no column {name!r}, {purpose}. {advice or suggestion(str(name), self.names)}"
-            )
-        return column
+        """Like `find`, but raise an error if there is no such column. `purpose` says in it why one is needed."""
+        column = self.find(name)
+        if column is not None:
+            return column
+        advice = (
+            f"Its {len(self.names)} columns count from 0." if isinstance(name, int) else suggestion(name, self.names)
+        )
+        raise ArmidError(f"{self.source}: there is no column {name!r}, {purpose}. {advice}")
 
     def unit(self, column: int) -> str:
-        """The unit that the file states for a column, if any. Volts are 'V', however it spells them."""
-        stated = self.units[column].strip(" []()-") if column < len(self.units) else ""
-        stated = stated or split_unit(self.names[column].strip())[1]
-        return "V" if to_si(stated, "voltage") == 1 else stated
+        """Return the unit that the file states for a column, or "". Volts are 'V', however it spells them."""
+        unit = self.units[column].strip(" []()-") if column < len(self.units) else ""
+        if not unit:
+            _, unit = split_unit(self.names[column].strip())
+        return "V" if to_si(unit, "voltage") == 1 else unit
 
     def with_angle_unit(self, columns: Mapping[str, str | int]) -> "Sheet":
-        """With `angle_unit` as the unit of the angles, which `columns` may map."""
+        """Return a copy whose angles have `angle_unit`, unless they state a unit. `columns` is the setup's mapping."""
         if not self.angle_unit:
             return self
-        angles = {self.find(columns.get(name, name)) for name in (*SIGNALS["angle"], "sensor_angle")}
-        units = [self.unit(at) or (self.angle_unit if at in angles else "") for at in range(len(self.names))]
+        units = [self.unit(column) for column in range(len(self.names))]
+        for name in (*SIGNALS["angle"], "sensor_angle"):
+            column = self.find(columns.get(name, name))
+            if column is not None and not units[column]:
+                units[column] = self.angle_unit
         return replace(self, units=units)
 
     def numbers(self, column: int) -> Array:
-        """A column as floats, NaN where blank."""
+        """Return a column as floats, with NaN where it is blank. A cell that is no measurement is an error."""
         cells = self.cells(column, False)
         if cells.dtype.kind in "fiub":
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore"):  # a damaged binary file may hold signalling NaNs
                 values = cells.astype(float)
         else:
-            values = np.empty(len(cells))
-            for row, cell in enumerate(cells):
-                try:
-                    values[row] = parse_number(str(cell), self.decimal)
-                except ValueError:
-                    raise self._bad_cell(row, column, f"'{str(cell)[:40]}' is not a number") from None
-        if (wild := np.flatnonzero(np.abs(values) > 1e19)).size:
-            raise self._bad_cell(wild[0], column, f"{values[wild[0]]:g} is no measurement")
+            values = self._parse_numbers(cells, column)
+        huge_rows = np.flatnonzero(np.abs(values) > MAX_MEASUREMENT)
+        if huge_rows.size:
+            row = huge_rows[0]
+            raise self._bad_cell_error(row, column, f"{values[row]:g} is no measurement")
+        return values
+
+    def _parse_numbers(self, cells: Array, column: int) -> Array:
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = parse_number(str(cell), self.decimal)
+            except ValueError:
+                quoted = str(cell)[:_MAX_QUOTED_CHARACTERS]
+                raise self._bad_cell_error(row, column, f"'{quoted}' is not a number") from None
         return values
 
     def texts(self, column: int) -> Array:
-        """A column as labels, empty where blank."""
+        """Return a column as labels, which are empty where it is blank."""
         cells = self.cells(column, True)
         if not len(cells):
             return np.array([], dtype=object)
-        bounds = run_bounds(cells)
-        labels = [_label(cell) for cell in cells[bounds[:-1]]]
-        if self.names[column].strip().casefold() == "trial" and all(map(_WHOLE.fullmatch, labels)):
-            labels = [label.partition(".")[0] for label in labels]  # counted in floats
+        bounds = run_bounds(cells)  # a label seldom changes, so each run of equal cells is converted once
+        labels = [_to_label(cell) for cell in cells[bounds[:-1]]]
+        if self.names[column].strip().casefold() == "trial" and all(map(_WHOLE_FLOAT.fullmatch, labels)):
+            labels = [label.partition(".")[0] for label in labels]  # trials that were counted as 1.0, 2.0, ...
         return np.repeat(np.array(labels, dtype=object), np.diff(bounds))
 
-    def _bad_cell(self, row: int, column: int, cause: str) -> ArmidError:
+    def _bad_cell_error(self, row: int, column: int, cause: str) -> ArmidError:
         return ArmidError(
             f"{self.place(row)}, column '{self.names[column]}': {cause}. Correct it, or leave the cell blank."
         )
 
 
-def _label(cell: object) -> str:
-    if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else f"{cell:.0f}" if 1e15 <= abs(float(cell)) < 1e19 else f"{cell:.15g}"
-    return "" if cell is None else unguarded(str(cell).strip())
+def _plain_name(heading: str) -> str:
+    return split_unit(heading)[0].casefold()
+
+
+def _to_label(cell: object) -> str:
+    if cell is None:
+        return ""
+    if not isinstance(cell, float | np.floating):
+        return unescape_formula(str(cell).strip())
+    if np.isnan(cell):
+        return ""
+    if _MIN_EXPONENT_FORM <= abs(float(cell)) < MAX_MEASUREMENT:
+        return f"{cell:.0f}"
+    return f"{cell:.15g}"
 
 
 def frame_sheet(frame: "pd.DataFrame") -> Sheet:
-    """A DataFrame's columns, and its index where that has a name."""
+    """Return the sheet of a DataFrame's columns, and of its index where that has a name. Durations are in s."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
 
     def cells(column: int, as_text: bool) -> Array:
         series = frame.iloc[:, column]
-        if series.dtype.kind == "m":
+        if series.dtype.kind == "m":  # timedelta
             return series.dt.total_seconds().to_numpy()
         if series.dtype.kind in "fiu" and not as_text:
             return series.to_numpy(dtype=float, na_value=np.nan)

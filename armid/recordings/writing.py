@@ -1,4 +1,4 @@
-"""A recording as CSV, with the setup that reads it back."""
+"""Writes a recording as CSV, with the setup that reads it back."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,26 +15,34 @@ if TYPE_CHECKING:
 
 
 def own_setup_path(path: Path) -> Path:
-    """NAME.setup.toml for NAME.csv."""
+    """Return the path of the setup that belongs to one file alone: NAME.setup.toml for NAME.csv."""
     return path.parent / f"{path.stem}.setup.toml"
 
 
 def write_table(table: "pd.DataFrame", setup: Setup, path: Path, inputs: Mapping[str, str]) -> None:
-    """Write both files or neither, and replace none that the recording came from."""
+    """Write the table and its setup, or neither. No file that the recording came from, in `inputs`, is replaced."""
     if path.suffix.lower() != ".csv":
         raise ArmidError(f"{path}: a recording is written as CSV. End the name in .csv.")
-    check_outputs([path, beside := own_setup_path(path)], inputs, own=[path])
-    if beside.exists() and "converted = true" not in decode(read_bytes(beside)):
+    setup_path = own_setup_path(path)
+    check_outputs([path, setup_path], inputs, own=[path])
+    if setup_path.exists() and "converted = true" not in decode(read_bytes(setup_path)):
         raise ArmidError(
-            f"{beside}: armid did not write this setup, and will not replace it. Choose another name for the table."
+            f"{setup_path}: armid did not write this setup, and will not replace it. Choose another name for the table."
         )
-    converted = Setup(
+    # A table may be replaced only if armid wrote it, as its setup and its first headings show.
+    is_rerun = setup_path.exists() and headings_of(path)[:2] == ["trial", "time"]
+    contents = {path: csv_text(table), setup_path: _converted_setup(setup).to_toml()}
+    write_files(contents, inputs, own=[path] if is_rerun else [])
+
+
+def _converted_setup(setup: Setup) -> Setup:
+    """Return the setup without what has been applied to the table: columns, units, corrections and choice of trials."""
+    robot = replace(setup.robot, side=None) if setup.robot.motors else setup.robot.geometry
+    return Setup(
         arm=replace(setup.arm, angle_offset_deg=(0.0, 0.0)),
         recording=Conventions(converted=True),
-        robot=replace(setup.robot, side=None) if setup.robot.motors else setup.robot.geometry,
+        robot=robot,
         model=setup.model,
         fit=setup.fit,
         uncertainty=setup.uncertainty,
     )
-    is_rerun = beside.exists() and headings_of(path)[:2] == ["trial", "time"]
-    write_files({path: csv_text(table), beside: converted.to_toml()}, inputs, own=[path] * is_rerun)

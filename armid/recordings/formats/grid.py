@@ -10,66 +10,107 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice
 
-INNER = "\x1f"  # separates cells once quotes and runs of spaces are dealt with
-COMMENT = re.compile(r'\s*"?(#|%|//)+\s*')
-LOOKAHEAD = 500  # lines in which the header must be
+UNIT_SEPARATOR = "\x1f"  # ASCII's, which no cell holds. It parts the cells once quotes and runs of spaces are gone
+COMMENT_MARK = re.compile(r'\s*"?(#|%|//)+\s*')
+MAX_PREAMBLE_LINES = 500  # the header must be within these
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Lines whose cells hold no separator or quoting. `numbers` are their lines in the file.
+    """Lines of cells, none of which holds the separator or is quoted. A "row" is an index into `lines`.
 
-    `notices` is None for a list of files, such as a manifest: it has no samples, and nobody to hear a warning.
+    Attributes:
+        source: How messages name the file or the worksheet.
+        lines: The lines that are not blank.
+        line_numbers: Where each line is in the file, counted from 1.
+        separator: What parts the cells.
+        notices: Where to add warnings. It is None for a list of files, such as a manifest, which holds no samples and
+            has nobody to hear a warning.
+        is_space_separated: Whether the file parted its cells by spaces, so that a blank cell left no trace.
+        unterminated_line: The number of the file's last line if no line break ends it, and otherwise 0.
     """
 
     source: str
     lines: list[str]
-    numbers: Array
+    line_numbers: Array
     separator: str
     notices: list[Notice] | None
-    spaced: bool = False  # cells were parted by spaces, so a blank one left no trace
-    open_line: int = 0  # the file's last line, if nothing ends it
+    is_space_separated: bool = False
+    unterminated_line: int = 0
+
+    @property
+    def is_manifest(self) -> bool:
+        """Whether this is a list of files, and not a recording."""
+        return self.notices is None
 
     def cells(self, row: int) -> list[str]:
-        """A row's cells without padding; none beyond the last row."""
-        return [cell.strip() for cell in self.lines[row].split(self.separator)] if row < len(self.lines) else []
+        """Return a row's cells without their padding, or none beyond the last row."""
+        if row >= len(self.lines):
+            return []
+        return [cell.strip() for cell in self.lines[row].split(self.separator)]
+
+    def cell(self, row: int, column: int) -> str:
+        """Return one cell, which is blank if it lies beyond the row's end or the last row."""
+        return cell_or_blank(self.cells(row), column)
 
     def place(self, row: int) -> str:
-        return f"{self.source}, line {self.numbers[row]}"
+        """Return how a message refers to a row."""
+        return f"{self.source}, line {self.line_numbers[row]}"
 
-    def between(self, start: int, stop: int | None = None) -> "Grid":
-        return replace(self, lines=self.lines[start:stop], numbers=self.numbers[start:stop])
+    def is_unterminated(self, row: int) -> bool:
+        """Return whether the file ends in this row with no line break, as it does if it is cut short."""
+        return bool(self.line_numbers[row] == self.unterminated_line)
 
-    def only(self, rows: Iterable[int]) -> "Grid":
-        kept = list(rows)
-        return replace(self, lines=[self.lines[row] for row in kept], numbers=self.numbers[kept])
+    def slice(self, start: int, stop: int | None = None) -> "Grid":
+        """Return the rows from `start` up to, and without, `stop`."""
+        return replace(self, lines=self.lines[start:stop], line_numbers=self.line_numbers[start:stop])
+
+    def take(self, rows: Iterable[int]) -> "Grid":
+        """Return only these rows."""
+        rows = list(rows)
+        return replace(self, lines=[self.lines[row] for row in rows], line_numbers=self.line_numbers[rows])
 
     def warn(self, notice: Notice) -> None:
         if self.notices is not None:
             self.notices.append(notice)
 
 
-def filled_grid(
-    source: str, lines: list[str], numbers: Sequence[int] | None, separator: str, notices: list[Notice] | None
+def build_grid(
+    source: str, lines: list[str], line_numbers: Sequence[int] | None, separator: str, notices: list[Notice] | None
 ) -> Grid:
-    """`lines` without the blank ones. Without `numbers`, they count from 1."""
-    filler = separator + " \t\u00a0"
-    filled = [bool(line.strip(filler)) for line in lines]
-    if not any(filled):
+    """Return the grid of those lines that are not blank. Without `line_numbers`, the lines count from 1."""
+    blank_characters = separator + " \t\u00a0"
+    is_filled = [bool(line.strip(blank_characters)) for line in lines]
+    if not any(is_filled):
         raise ArmidError(f"{source}: the file is empty. Export the table again.")
-    counted = np.arange(1, len(lines) + 1) if numbers is None else np.array(numbers)
-    return Grid(source, list(itertools.compress(lines, filled)), counted[np.array(filled)], separator, notices)
+    numbers = np.arange(1, len(lines) + 1) if line_numbers is None else np.array(line_numbers)
+    filled_lines = list(itertools.compress(lines, is_filled))
+    return Grid(source, filled_lines, numbers[np.array(is_filled)], separator, notices)
 
 
-def uncommented(cells: list[str]) -> list[str]:
-    marker = COMMENT.match(cells[0]) if cells else None
-    return [cells[0][marker.end() :], *cells[1:]] if marker else cells
+def strip_comment_mark(cells: list[str]) -> list[str]:
+    """Return the cells without any #, % or // in front of the first."""
+    mark = COMMENT_MARK.match(cells[0]) if cells else None
+    if mark is None:
+        return cells
+    return [cells[0][mark.end() :], *cells[1:]]
 
 
 def filled_width(cells: Sequence[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
+    """Return the number of cells up to the last that is not blank."""
+    return max((column + 1 for column, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def padded(cells: Sequence[str], width: int) -> list[str]:
-    """Exactly `width` cells."""
-    return [*cells[:width], *[""] * (width - len(cells))]
+def trim_cells(cells: list[str]) -> list[str]:
+    """Return the cells without the blank ones at the end."""
+    return cells[: filled_width(cells)]
+
+
+def pad_cells(cells: Sequence[str], width: int) -> list[str]:
+    """Return exactly `width` cells, by adding blank ones or cutting some off."""
+    blanks = [""] * (width - len(cells))
+    return [*cells[:width], *blanks]
+
+
+def cell_or_blank(cells: Sequence[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""

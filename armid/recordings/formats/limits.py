@@ -1,4 +1,4 @@
-"""Limits far above real use, and the guard that turns a damaged file into a message."""
+"""Guards the readers against damaged files: limits far above real use, and a message in place of a parser's error."""
 
 import io
 import struct
@@ -9,14 +9,20 @@ from contextlib import contextmanager
 
 from armid.errors import ArmidError
 
+MAX_TRIALS = 20_000
+MAX_COLUMNS = 5000
+MIN_SAMPLING_INTERVAL = 1e-9  # s. A file that states a shorter one is taken to state none
+
+# For zip archives.
 MAX_MEMBERS = 500_000
 MAX_MEMBER_BYTES = 2**29
 MAX_UNPACKED_BYTES = 2**32
-MAX_TRIALS = 20_000
-MAX_COLUMNS = 5000
-_MAX_COMPRESSION = 200  # for a member above 32 MiB; measurements compress at most about tenfold
+_MAX_COMPRESSION_RATIO = 200  # measurements compress at most about tenfold
+_SMALL_MEMBER_BYTES = 2**25  # up to this size, a member may be compressed by any ratio
+_DIRECTORY_ENTRY_MAGIC = b"PK\x01\x02"
 
-_DAMAGE = (
+# What parsing can raise when the bytes are not what the format promises.
+_PARSING_ERRORS = (
     struct.error,
     zlib.error,
     zipfile.BadZipFile,
@@ -32,19 +38,21 @@ _DAMAGE = (
 
 
 def damaged(place: str, cause: str) -> ArmidError:
+    """Return the error for a damaged file."""
     return ArmidError(f"{place}: the file is damaged or cut short ({cause}). Copy or export it again.")
 
 
 @contextmanager
 def parsing(place: str, part: str) -> Iterator[None]:
-    """Report whatever goes wrong in decoding `part`. The error's own text is left out: it may quote a header."""
+    """Report whatever goes wrong in decoding `part` as damage. The error's text is left out: it may quote a header."""
     try:
         yield
-    except _DAMAGE:
+    except _PARSING_ERRORS:
         raise damaged(place, f"{part} cannot be decoded") from None
 
 
 def check_count(count: int, limit: int, things: str, place: str) -> None:
+    """Refuse more than `limit` of some `things`, such as "trials"."""
     if count > limit:
         raise ArmidError(
             f"{place}: {count:,} {things} is above the limit of {limit:,}. If the file is sound, split it."
@@ -52,24 +60,33 @@ def check_count(count: int, limit: int, things: str, place: str) -> None:
 
 
 class Archive:
-    """A zip file whose declared sizes are checked before anything is unpacked, and enforced while it is."""
+    """A zip file whose declared sizes are checked before anything is unpacked, and enforced while it is.
+
+    Attributes:
+        source: How messages name the file.
+        members: Its members by name, with forward slashes between folders.
+    """
 
     def __init__(self, content: bytes, source: str) -> None:
         self.source = source
         with parsing(source, "its zip directory"):
-            check_count(content.count(b"PK\x01\x02"), MAX_MEMBERS, "members", source)
+            check_count(content.count(_DIRECTORY_ENTRY_MAGIC), MAX_MEMBERS, "members", source)
             self._zip = zipfile.ZipFile(io.BytesIO(content))
         self.members = {member.filename.replace("\\", "/"): member for member in self._zip.infolist()}
-        sizes = [(member.file_size, member.compress_size) for member in self._zip.infolist()]
-        check_count(sum(size for size, _ in sizes), MAX_UNPACKED_BYTES, "unpacked bytes", source)
-        for size, packed in sizes:
-            limit = min(MAX_MEMBER_BYTES, max(2**25, _MAX_COMPRESSION * packed))
-            check_count(size, limit, "unpacked bytes in one member", source)
-        if any(
-            member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in self.members.values()
-        ):
-            raise damaged(source, "its compression is not plain deflate")
+        self._check_sizes()
+        for member in self.members.values():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise damaged(source, "its compression is not plain deflate")
+
+    def _check_sizes(self) -> None:
+        members = self._zip.infolist()
+        check_count(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, "unpacked bytes", self.source)
+        for member in members:
+            plausible_size = max(_SMALL_MEMBER_BYTES, _MAX_COMPRESSION_RATIO * member.compress_size)
+            limit = min(plausible_size, MAX_MEMBER_BYTES)
+            check_count(member.file_size, limit, "unpacked bytes in one member", self.source)
 
     def read(self, name: str) -> bytes:
-        with parsing(self.source, f"its member {name}"), self._zip.open(self.members[name]) as member:
-            return member.read(self.members[name].file_size + 1)
+        """Unpack one member."""
+        with parsing(self.source, f"its member {name}"), self._zip.open(self.members[name]) as stream:
+            return stream.read(self.members[name].file_size + 1)

@@ -1,4 +1,4 @@
-"""From a header and the lines under it to a `Sheet`, whose columns are parsed when they are first asked for."""
+"""Turns a header and the lines under it into a `Sheet`, whose columns are parsed when they are first asked for."""
 
 import csv
 import functools
@@ -14,68 +14,102 @@ from armid.recordings.cell_text import decimal_mark
 from armid.recordings.formats.grid import Grid
 from armid.recordings.formats.headers import Header, find_header
 from armid.recordings.formats.limits import MAX_COLUMNS
-from armid.recordings.formats.rows import even_rows
+from armid.recordings.formats.rows import clean_rows
 from armid.recordings.sheet import Sheet
 
-_LINES_AT_ONCE = 10_000
+_SAMPLE_ROWS = 200  # about so many are looked at, to find the decimal mark and whether there are blanks
+_LINES_AT_ONCE = 10_000  # are encoded together, so that a long file is not held once more as text
+_BLANK_CELLS = ["", "NaN"]  # the common ones, which pandas is told of. `parse_number` knows the others
 
 
-def plain_sheet(grid: Grid, expected: Collection[str]) -> Sheet:
-    """The table of no particular program, wherever its header is."""
-    header, first = find_header(grid, expected)
-    return table_sheet(grid.between(first), header, expected, above=set(grid.lines[:first]))
+def read_plain_table(grid: Grid, expected: Collection[str]) -> Sheet:
+    """Read a table of no particular program, wherever its header is."""
+    header, first_data_row = find_header(grid, expected)
+    header_lines = set(grid.lines[:first_data_row])
+    return build_sheet(grid.slice(first_data_row), header, expected, header_lines=header_lines)
 
 
-def table_sheet(
-    body: Grid, header: Header, expected: Collection[str], above: Collection[str] = (), ragged: bool = False
+def build_sheet(
+    body: Grid, header: Header, expected: Collection[str], header_lines: Collection[str] = (), ragged: bool = False
 ) -> Sheet:
-    source, separator, width = body.source, body.separator, len(header.names)
+    """Return the sheet of the lines under a header. The last three arguments are as for `clean_rows`."""
+    width = len(header.names)
     if width > MAX_COLUMNS:
-        raise ArmidError(f"{source}: {width} columns is above the limit of {MAX_COLUMNS}. A row must be one sample.")
-    if not width or not (body := even_rows(body, header.names, expected, above, ragged)).lines:
-        raise ArmidError(f"{source}: there are no rows of data under the header. Export the table again.")
-    stride = (len(body.lines) // 200) | 1  # odd, to meet both of two topics on alternate rows
-    sample = [cell for line in body.lines[::stride] for cell in line.split(separator)]
-    mark = decimal_mark(sample)
-    parse = functools.partial(_parse, _as_bytes(body.lines), separator, width, mark)
-    # Looking for blanks slows the parser, but a column with one is otherwise parsed cell by cell.
-    blanks = {"na_values": ["", "NaN"], "keep_default_na": False} if {"", "NaN"} & set(sample) else {"na_filter": False}
-    inferred = functools.cache(functools.partial(parse, **blanks))
-
-    def cells(column: int, as_text: bool) -> Array:
-        if not as_text and (values := inferred()[column]).dtype.kind in "fiu":
-            return values.to_numpy()
-        return parse(usecols=[column], dtype=object, na_filter=False)[column].to_numpy(dtype=object)
-
+        raise ArmidError(
+            f"{body.source}: {width} columns is above the limit of {MAX_COLUMNS}. A row must be one sample."
+        )
+    if width:
+        body = clean_rows(body, header.names, expected, header_lines, ragged)
+    if not width or not body.lines:
+        raise ArmidError(f"{body.source}: there are no rows of data under the header. Export the table again.")
+    parser = _ColumnParser(body, width)
     return Sheet(
-        source,
+        body.source,
         header.distinct_names,
-        cells,
+        parser.cells,
         units=header.units,
-        lines=body.numbers,
-        decimal=mark,
+        lines=body.line_numbers,
+        decimal=parser.decimal_mark,
         rate=header.rate,
         aliases=header.aliases,
     )
 
 
-def _as_bytes(lines: list[str]) -> bytes:
-    """A part at a time, so that a long file is not held once more as text."""
-    whole = io.BytesIO()
-    for first in range(0, len(lines), _LINES_AT_ONCE):
-        whole.write("\n".join([*lines[first : first + _LINES_AT_ONCE], ""]).encode())
-    return whole.getvalue()
+class _ColumnParser:
+    """Parses rows that all have `width` cells: every column of numbers in one pass, and a column of text on request."""
+
+    def __init__(self, body: Grid, width: int) -> None:
+        sample = _sample_cells(body)
+        self.decimal_mark = decimal_mark(sample)
+        self._has_blanks = not set(sample).isdisjoint(_BLANK_CELLS)
+        self._content = _encode_lines(body.lines)
+        self._separator = body.separator
+        self._width = width
+
+    def cells(self, column: int, as_text: bool) -> Array:
+        """Return a column as numbers if pandas can parse them all and text is not asked for, and otherwise as text."""
+        if not as_text:
+            values = self._all_columns[column]
+            if values.dtype.kind in "fiu":
+                return values.to_numpy()
+        texts = self._read_csv(usecols=[column], dtype=object, na_filter=False)
+        return texts[column].to_numpy(dtype=object)
+
+    @functools.cached_property
+    def _all_columns(self) -> pd.DataFrame:
+        # Looking for blanks slows pandas, but a column that has one would otherwise be parsed cell by cell.
+        if self._has_blanks:
+            return self._read_csv(na_values=_BLANK_CELLS, keep_default_na=False)
+        return self._read_csv(na_filter=False)
+
+    def _read_csv(self, **options: object) -> pd.DataFrame:
+        # pandas warns of a column that has text only late in the file. It comes as objects, like any other with text.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                io.BytesIO(self._content),
+                sep=self._separator,
+                names=range(self._width),
+                decimal=self.decimal_mark,
+                quoting=csv.QUOTE_NONE,
+                skip_blank_lines=False,
+                **options,
+            )
 
 
-def _parse(body: bytes, separator: str, width: int, mark: str, **options: object) -> pd.DataFrame:
-    """A column that has text only in a later part of the file comes as objects, like any other with text."""
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        return pd.read_csv(
-            io.BytesIO(body),
-            sep=separator,
-            names=range(width),
-            decimal=mark,
-            quoting=csv.QUOTE_NONE,
-            skip_blank_lines=False,
-            **options,
-        )
+def _sample_cells(body: Grid) -> list[str]:
+    """Return the cells of rows from all over the table."""
+    stride = len(body.lines) // _SAMPLE_ROWS
+    if stride % 2 == 0:  # an odd stride meets both of two streams that are logged on alternate rows
+        stride += 1
+    cells = []
+    for line in body.lines[::stride]:
+        cells += line.split(body.separator)
+    return cells
+
+
+def _encode_lines(lines: list[str]) -> bytes:
+    buffer = io.BytesIO()
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        text = "\n".join(lines[start : start + _LINES_AT_ONCE]) + "\n"
+        buffer.write(text.encode())
+    return buffer.getvalue()
