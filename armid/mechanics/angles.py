@@ -1,4 +1,8 @@
-"""Relative angles q, and absolute angles θ = A q with generalised torques A⁻ᵀ τ, where A = [[1, 0], [1, 1]]."""
+"""Convert between the two conventions for the arm's angles.
+
+Relative angles q are the shoulder's and the elbow's. Absolute angles θ are each link's angle from +x, so that θ = A q with
+A = [[1, 0], [1, 1]]. The generalised torques that go with θ are A⁻ᵀ τ = (τ1 − τ2, τ2).
+"""
 
 from typing import Literal, TypeAlias
 
@@ -11,15 +15,17 @@ from armid.errors import ArmidError
 Angles: TypeAlias = Literal["relative", "absolute"]
 
 
-def to_relative(angles: Angles) -> Array:
-    """T with q = T θ. Torques follow as τ_θ = Tᵀ τ, and joint-space matrices as Tᵀ M T."""
-    if angles not in ("relative", "absolute"):
-        raise ArmidError(f"angles is {angles!r}, but must be 'relative' or 'absolute'.")
-    return np.eye(2) if angles == "relative" else np.array([[1.0, 0.0], [-1.0, 1.0]])
+def conversion_matrix(angles: Angles) -> Array:
+    """Return T with q = T θ, for θ in the given convention. Torques follow as Tᵀ τ, and joint matrices as Tᵀ M T."""
+    if angles == "relative":
+        return np.eye(2)
+    if angles == "absolute":
+        return np.array([[1.0, 0.0], [-1.0, 1.0]])
+    raise ArmidError(f"angles is {angles!r}, but must be 'relative' or 'absolute'.")
 
 
-def pairs(values: ArrayLike, name: str) -> Array:
-    """`values` as floats of shape (..., 2)."""
+def as_pairs(values: ArrayLike, name: str) -> Array:
+    """Return `values` as floats of shape (..., 2), or raise an error that calls them `name`."""
     array = np.asarray(values, dtype=float)
     if array.shape[-1:] != (2,):
         raise ArmidError(f"{name} has shape {array.shape}, but its last axis must have length 2. Is it transposed?")
@@ -27,11 +33,13 @@ def pairs(values: ArrayLike, name: str) -> Array:
 
 
 def relative(values: ArrayLike, angles: Angles, name: str = "q") -> Array:
-    """Angles, velocities or accelerations (..., 2) in relative terms."""
-    array = pairs(values, name)
-    return array if angles == "relative" else array @ to_relative(angles).T
+    """Convert angles, velocities or accelerations (..., 2) from the given convention to relative ones."""
+    array = as_pairs(values, name)
+    if angles == "relative":
+        return array
+    return array @ conversion_matrix(angles).T
 
 
 def relative_torque(torque: Array, angles: Angles) -> Array:
-    """Joint torques (..., 2) from the generalised torques of `angles`: (τ1 − τ2, τ2) → (τ1, τ2)."""
-    return torque @ np.linalg.inv(to_relative(angles))
+    """Convert the generalised torques (..., 2) of the given convention to joint torques."""
+    return torque @ np.linalg.inv(conversion_matrix(angles))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -12,32 +12,54 @@ from armid.mechanics.arm import Arm, BodyMass, BodyTable
 from armid.mechanics.bodies import RigidBody, arm_parameters
 from armid.settings import Settings, Within
 
-# Upper arm, forearm and hand to the knuckle: (share of body mass, centre from the proximal end, radius of gyration about
-# the centre), the last two as shares of length. Winter's table is Dempster's. De Leva (1996): the transverse radii,
-# which are about the axis of flexion.
+
+class SegmentShares(NamedTuple):
+    """One row of an anthropometric table."""
+
+    mass: float  # as a share of the body's mass
+    centre: float  # of mass from the proximal end, as a share of the segment's length
+    gyration: float  # the radius of gyration about that centre, as a share of the segment's length
+
+
+# The upper arm, the forearm, and the hand to the knuckle. Winter's table is Dempster's. Of de Leva's (1996) radii these
+# are the transverse ones, which are about the axis of flexion.
 TABLES = {
-    "winter": ((0.028, 0.436, 0.322), (0.016, 0.430, 0.303), (0.006, 0.506, 0.297)),
-    "de-leva-male": ((0.0271, 0.5772, 0.269), (0.0162, 0.4574, 0.265), (0.0061, 0.7900, 0.513)),
-    "de-leva-female": ((0.0255, 0.5754, 0.260), (0.0138, 0.4559, 0.257), (0.0056, 0.7474, 0.454)),
+    "winter": (
+        SegmentShares(0.028, 0.436, 0.322),
+        SegmentShares(0.016, 0.430, 0.303),
+        SegmentShares(0.006, 0.506, 0.297),
+    ),
+    "de-leva-male": (
+        SegmentShares(0.0271, 0.5772, 0.269),
+        SegmentShares(0.0162, 0.4574, 0.265),
+        SegmentShares(0.0061, 0.7900, 0.513),
+    ),
+    "de-leva-female": (
+        SegmentShares(0.0255, 0.5754, 0.260),
+        SegmentShares(0.0138, 0.4559, 0.257),
+        SegmentShares(0.0056, 0.7474, 0.454),
+    ),
 }
 HAND_SHARE = 0.24  # of the length from elbow to handle: an assumption, for want of a measurement
-DENSITY = 1050.0  # kg/m³
+DENSITY = 1050.0  # kg/m³, of segments that are modelled from their girths
 
-_Segment = Annotated[float, Within(0.08, 0.7, "m")]
+_SegmentLength = Annotated[float, Within(0.08, 0.7, "m")]
 _Girth = Annotated[float, Within(0.05, 0.8, "m")]
-_Added = Annotated[float, Within(0, 30, "kg")]
+_AddedMass = Annotated[float, Within(0, 30, "kg")]
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Size(Settings):
-    upper_arm: _Segment
-    forearm: _Segment
+class _BodySize(Settings):
+    """The arguments of `body`, as settings so that they are checked."""
+
+    upper_arm: _SegmentLength
+    forearm: _SegmentLength
     mass: BodyMass | None = None
     hand: Annotated[float, Within(0.02, 0.25, "m")] | None = None
     table: BodyTable = "winter"
     girths: tuple[_Girth, _Girth, _Girth, _Girth] | None = None
-    splint: _Added = 0.0
-    load: _Added = 0.0  # type: ignore[assignment]
+    splint: _AddedMass = 0.0
+    load: _AddedMass = 0.0  # type: ignore[assignment]
 
     def _check(self) -> None:
         if (self.mass is None) == (self.girths is None):
@@ -49,7 +71,27 @@ class _Size(Settings):
 
 
 def _rod(mass: float, centre: float, gyration: float) -> RigidBody:
+    """Return a thin rod along x, from its mass in kg, and its centre and radius of gyration in m."""
     return RigidBody(mass, np.array([centre, 0, 0]), mass * gyration**2 * np.diag([0, 1, 1]))
+
+
+def _segments_from_table(lengths: Sequence[float], body_mass: float, table: str) -> list[RigidBody]:
+    """Return the upper arm, forearm and hand as rods, each with its proximal end at the origin."""
+    segments = []
+    for length, shares in zip(lengths, TABLES[table], strict=True):
+        segments.append(_rod(shares.mass * body_mass, shares.centre * length, shares.gyration * length))
+    return segments
+
+
+def _segments_from_girths(lengths: Sequence[float], girths: Sequence[float]) -> list[RigidBody]:
+    """Return the upper arm, forearm and hand as tapered cylinders, each with its proximal end at the origin."""
+    upper_length, fore_length, hand_length = lengths
+    armpit, elbow, wrist, fist = np.divide(girths, 2 * math.pi).tolist()  # the radii
+    return [
+        RigidBody.tapered_cylinder(upper_length, (armpit, elbow), DENSITY),
+        RigidBody.tapered_cylinder(fore_length, (elbow, wrist), DENSITY),
+        RigidBody.tapered_cylinder(hand_length, (fist, fist), DENSITY),
+    ]
 
 
 def body(
@@ -80,7 +122,7 @@ def body(
     Returns:
         A dictionary of a1+a4, a2 and a3 in kg m², and of g1 and g2 in kg m.
     """
-    size = _Size.from_dict(
+    size = _BodySize.from_dict(
         {
             "upper_arm": upper_arm,
             "forearm": forearm,
@@ -92,27 +134,27 @@ def body(
             "load": load,
         }
     )
-    wrist = forearm - (hand or HAND_SHARE * forearm)
-    lengths = (upper_arm, wrist, forearm - wrist)
+    elbow_to_wrist = forearm - (hand or HAND_SHARE * forearm)
+    lengths = (upper_arm, elbow_to_wrist, forearm - elbow_to_wrist)
     if size.girths:
-        armpit, elbow, narrowest, fist = (girth / (2 * math.pi) for girth in size.girths)
-        radii = ((armpit, elbow), (elbow, narrowest), (fist, fist))
-        upper, fore, palm = (RigidBody.tapered_cylinder(n, r, DENSITY) for n, r in zip(lengths, radii, strict=True))
+        upper_segment, fore_segment, hand_segment = _segments_from_girths(lengths, size.girths)
     else:
-        rows = zip(lengths, TABLES[size.table], strict=True)
-        upper, fore, palm = (
-            _rod(share * (mass or 0), centre * n, gyration * n) for n, (share, centre, gyration) in rows
-        )
-    fore += palm.moved(translation=(wrist, 0, 0))
-    span = forearm - wrist / 2
-    for added, centre, gyration in ((splint, forearm - span / 2, span / math.sqrt(12)), (load, forearm, 0.0)):
-        fore = fore + _rod(added, centre, gyration) if added else fore
-    found = arm_parameters(upper, fore, upper_arm)
-    return {name: found[name] for name in ("a1+a4", "a2", "a3", "g1", "g2")}
+        assert size.mass
+        upper_segment, fore_segment, hand_segment = _segments_from_table(lengths, size.mass, size.table)
+
+    below_elbow = fore_segment + hand_segment.moved(translation=(elbow_to_wrist, 0, 0))
+    if splint:
+        splint_length = forearm - elbow_to_wrist / 2
+        below_elbow += _rod(splint, forearm - splint_length / 2, splint_length / math.sqrt(12))  # a uniform rod
+    if load:
+        below_elbow += _rod(load, forearm, 0.0)
+
+    parameters = arm_parameters(upper_segment, below_elbow, upper_arm)
+    return {name: parameters[name] for name in ("a1+a4", "a2", "a3", "g1", "g2")}
 
 
 def predicted_parameters(arm: Arm) -> dict[str, float]:
-    """`body` for a setup's arm; empty unless it has a body mass and both lengths."""
+    """Return what `body` predicts for a setup's arm. It is empty unless the arm has a body mass and both lengths."""
     if not (arm.body_mass and arm.upper_arm and arm.forearm):
         return {}
     return body(mass=arm.body_mass, upper_arm=arm.upper_arm, forearm=arm.forearm, table=arm.body_table)

@@ -49,33 +49,33 @@ class Arm(Settings):
 
     @property
     def lengths(self) -> Pair:
-        """(upper arm, forearm) in m, or an error that asks for them."""
+        """The upper arm's and the forearm's length in m. If either is unset, this raises an error that asks for it."""
         if self.upper_arm is None or self.forearm is None:
-            raise _missing_geometry(self)
+            raise self._missing_geometry_error()
         return self.upper_arm, self.forearm
 
     @property
     def elbow_to_hand(self) -> Pair:
         """The line from the elbow to the hand: its length in m, and its angle in rad from the forearm's axis."""
-        along, across = self.lengths[1], self.hand_offset or 0.0
+        _, along = self.lengths
+        across = self.hand_offset or 0.0
         return math.hypot(along, across), math.atan2(across, along)
 
     @property
     def origin(self) -> Pair:
-        """The shoulder's position in m, or an error that asks for it."""
+        """The shoulder's position in m. If it is unset, this raises an error that asks for it."""
         if self.shoulder is None:
-            raise _missing_geometry(self)
+            raise self._missing_geometry_error()
         return self.shoulder
 
     def completed_by(self, other: "Arm") -> "Arm":
-        """This arm, with whatever it leaves unset taken from `other`."""
+        """Return this arm, with whatever it leaves unset taken from `other`."""
         return Arm(**(other.to_dict() | self.to_dict()))
 
-
-def _missing_geometry(arm: Arm) -> ArmidError:
-    missing = [key for key in ("upper_arm", "forearm", "shoulder") if getattr(arm, key) is None]
-    return ArmidError(
-        f"hand data need the arm's geometry, and [arm] lacks {', '.join(missing)}. Give it in m in a setup file "
-        "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder). "
-        'If it was never measured, [model] space = "hand" fits the hand\'s mass, damping and stiffness instead.'
-    )
+    def _missing_geometry_error(self) -> ArmidError:
+        missing = [key for key in ("upper_arm", "forearm", "shoulder") if getattr(self, key) is None]
+        return ArmidError(
+            f"hand data need the arm's geometry, and [arm] lacks {', '.join(missing)}. Give it in m in a setup file "
+            "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder). "
+            'If it was never measured, [model] space = "hand" fits the hand\'s mass, damping and stiffness instead.'
+        )

@@ -8,20 +8,35 @@ from numpy.typing import ArrayLike
 from armid.arrays import Array
 from armid.errors import ArmidError
 
+_ORTHOGONALITY_TOLERANCE = 1e-6  # on the entries of R Rᵀ, so that a rotation that was rounded still passes
+_QUADRATURE_NODES = 3  # Gauss–Legendre is then exact to fifth degree, and a cone's integrands are at most of fourth
+_DISC_INERTIA = np.diag([0.5, 0.25, 0.25])  # of a thin disc with unit mass and radius, whose axis is x
+
 
 def _cross_matrix(vector: ArrayLike) -> Array:
+    """Return the matrix M with M u = vector × u."""
     return np.cross(np.eye(3), np.asarray(vector, dtype=float))
 
 
 def _point_inertia(offset: Array) -> Array:
-    """|r|² 1 − r rᵀ: the inertia of a unit mass at each `offset` (..., 3)."""
-    return np.square(offset).sum(axis=-1)[..., None, None] * np.eye(3) - offset[..., :, None] * offset[..., None, :]
+    """Return |r|² 1 − r rᵀ, the inertia tensor (..., 3, 3) of a unit mass at each offset r (..., 3)."""
+    distance_squared = np.square(offset).sum(axis=-1)
+    outer_product = offset[..., :, None] * offset[..., None, :]
+    return distance_squared[..., None, None] * np.eye(3) - outer_product
 
 
 def _check_positive(**values: ArrayLike) -> None:
     for name, value in values.items():
         if not (np.isfinite(value) & (np.asarray(value) > 0)).all():
             raise ArmidError(f"{name} is {value!r}, but must be positive, in SI units.")
+
+
+def _as_array(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
+    """Return `values` as floats of this shape, or raise an error that calls them `name`."""
+    array = np.asarray(values, dtype=float)
+    if array.shape != shape:
+        raise ArmidError(f"{name} has shape {array.shape}, but must have {shape}.")
+    return array
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +55,13 @@ class RigidBody:
 
     def __post_init__(self) -> None:
         _check_positive(mass=self.mass)
-        for name, shape in (("centre", (3,)), ("inertia", (3, 3))):
-            object.__setattr__(self, name, values := np.asarray(getattr(self, name), dtype=float))
-            if values.shape != shape:
-                raise ArmidError(f"{name} has shape {values.shape}, but must have {shape}.")
+        # A frozen dataclass can convert its arguments only in this way.
+        object.__setattr__(self, "centre", _as_array(self.centre, "centre", (3,)))
+        object.__setattr__(self, "inertia", _as_array(self.inertia, "inertia", (3, 3)))
 
     @classmethod
     def particles(cls, masses: ArrayLike, positions: ArrayLike) -> "RigidBody":
-        """A body of point masses.
+        """Return a body of point masses.
 
         Args:
             masses: In kg: one for each particle, or one for all.
@@ -58,13 +72,15 @@ class RigidBody:
         """
         _check_positive(masses=masses)
         points = np.atleast_2d(np.asarray(positions, dtype=float))
-        weights = np.broadcast_to(np.asarray(masses, dtype=float), len(points))
-        centre = weights @ points / weights.sum()
-        return cls(float(weights.sum()), centre, np.tensordot(weights, _point_inertia(points - centre), 1))
+        point_masses = np.broadcast_to(np.asarray(masses, dtype=float), len(points))
+        total_mass = float(point_masses.sum())
+        centre = point_masses @ points / total_mass
+        inertia = np.tensordot(point_masses, _point_inertia(points - centre), 1)
+        return cls(total_mass, centre, inertia)
 
     @classmethod
     def cuboid(cls, size: ArrayLike, density: float) -> "RigidBody":
-        """A solid block, centred on the origin.
+        """Return a solid block, centred on the origin.
 
         Args:
             size: Its edges along x, y and z in m.
@@ -74,12 +90,14 @@ class RigidBody:
             The `RigidBody`.
         """
         _check_positive(size=size, density=density)
-        squares, mass = np.square(size), density * float(np.prod(np.asarray(size)))
-        return cls(mass, np.zeros(3), np.diag(mass / 12 * (squares.sum() - squares)))
+        mass = density * float(np.prod(np.asarray(size)))
+        edges_squared = np.square(size)
+        moments = mass / 12 * (edges_squared.sum() - edges_squared)  # about x it is m (y² + z²) / 12, and so on
+        return cls(mass, np.zeros(3), np.diag(moments))
 
     @classmethod
     def tapered_cylinder(cls, length: float, radii: tuple[float, float], density: float) -> "RigidBody":
-        """A solid cone with its tip cut off, which runs from the origin along +x, as a limb's segment does.
+        """Return a solid cone with its tip cut off, which runs from the origin along +x, as a limb's segment does.
 
         Args:
             length: In m.
@@ -90,15 +108,17 @@ class RigidBody:
             The `RigidBody`.
         """
         _check_positive(length=length, radii=radii, density=density)
-        nodes, weights = np.polynomial.legendre.leggauss(3)  # exact, since no integrand is above fourth degree
-        along = (nodes + 1) / 2
-        radius = radii[0] + (radii[1] - radii[0]) * along
-        discs = density * np.pi * radius**2 * length * weights / 2
-        axis = cls.particles(discs, np.outer(length * along, [1, 0, 0]))
-        return cls(axis.mass, axis.centre, axis.inertia + discs @ radius**2 * np.diag([0.5, 0.25, 0.25]))
+        # The integral along the axis becomes a sum over thin discs at the quadrature's nodes.
+        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
+        share_of_length = (nodes + 1) / 2
+        disc_radii = radii[0] + (radii[1] - radii[0]) * share_of_length
+        disc_masses = density * np.pi * disc_radii**2 * length * weights / 2
+        disc_centres = cls.particles(disc_masses, np.outer(length * share_of_length, [1, 0, 0]))
+        inertia = disc_centres.inertia + (disc_masses @ disc_radii**2) * _DISC_INERTIA
+        return cls(disc_centres.mass, disc_centres.centre, inertia)
 
     def inertia_about(self, point: ArrayLike) -> Array:
-        """The inertia tensor about another point, by the parallel-axis theorem.
+        """Return the inertia tensor about another point, by the parallel-axis theorem.
 
         Args:
             point: In m, shape (3,).
@@ -109,7 +129,7 @@ class RigidBody:
         return self.inertia + self.mass * _point_inertia(self.centre - np.asarray(point))
 
     def moved(self, rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0, 0.0)) -> "RigidBody":
-        """The body turned about the origin, and then shifted.
+        """Return the body turned about the origin, and then shifted.
 
         Args:
             rotation: An orthogonal matrix, shape (3, 3), or None for no turn.
@@ -118,10 +138,11 @@ class RigidBody:
         Returns:
             A new `RigidBody`.
         """
-        turn = np.eye(3) if rotation is None else np.asarray(rotation, dtype=float)
-        if turn.shape != (3, 3) or not np.allclose(turn @ turn.T, np.eye(3), atol=1e-6):
+        matrix = np.eye(3) if rotation is None else np.asarray(rotation, dtype=float)
+        if matrix.shape != (3, 3) or not np.allclose(matrix @ matrix.T, np.eye(3), atol=_ORTHOGONALITY_TOLERANCE):
             raise ArmidError("rotation must be an orthogonal 3×3 matrix.")
-        return RigidBody(self.mass, turn @ self.centre + np.asarray(translation), turn @ self.inertia @ turn.T)
+        centre = matrix @ self.centre + np.asarray(translation)
+        return RigidBody(self.mass, centre, matrix @ self.inertia @ matrix.T)
 
     def __add__(self, other: "RigidBody") -> "RigidBody":
         centres = RigidBody.particles([self.mass, other.mass], [self.centre, other.centre])
@@ -131,13 +152,13 @@ class RigidBody:
     def spatial_inertia(self) -> Array:
         """The matrix M, shape (6, 6), with momentum = M twist. Its blocks are in kg, kg m and kg m².
 
-        That of the moved body is Adᵀ M Ad, where Ad takes its twists back.
+        The moved body has the matrix Adᵀ M Ad, where Ad takes its twists back to this body's.
         """
-        lever = self.mass * _cross_matrix(self.centre)
-        return np.block([[self.mass * np.eye(3), -lever], [lever, self.inertia_about((0, 0, 0))]])
+        first_moment = self.mass * _cross_matrix(self.centre)
+        return np.block([[self.mass * np.eye(3), -first_moment], [first_moment, self.inertia_about((0, 0, 0))]])
 
     def momentum(self, twist: ArrayLike) -> Array:
-        """The body's momentum in a given motion.
+        """Return the body's momentum in a given motion.
 
         Args:
             twist: (v, ω) in m/s and rad/s, shape (..., 6), where v is the velocity of the body's point at the origin.
@@ -148,7 +169,7 @@ class RigidBody:
         return np.asarray(twist) @ self.spatial_inertia
 
     def kinetic_energy(self, twist: ArrayLike) -> Array:
-        """The body's kinetic energy in a given motion.
+        """Return the body's kinetic energy in a given motion.
 
         Args:
             twist: (v, ω) in m/s and rad/s, shape (..., 6), where v is the velocity of the body's point at the origin.
@@ -170,12 +191,15 @@ def wrench_in_frame(wrench: ArrayLike, rotation: ArrayLike, translation: ArrayLi
     Returns:
         The wrench in the other frame and about its origin, shape (..., 6).
     """
-    force, torque = (part @ np.asarray(rotation).T for part in np.split(np.asarray(wrench, dtype=float), 2, axis=-1))
-    return np.concatenate([force, torque + np.cross(np.asarray(translation, dtype=float), force)], axis=-1)
+    force, torque = np.split(np.asarray(wrench, dtype=float), 2, axis=-1)
+    turned_force = force @ np.asarray(rotation).T
+    turned_torque = torque @ np.asarray(rotation).T
+    moment_of_force = np.cross(np.asarray(translation, dtype=float), turned_force)
+    return np.concatenate([turned_force, turned_torque + moment_of_force], axis=-1)
 
 
 def power(wrenches: ArrayLike, twist: ArrayLike) -> float:
-    """The rate at which forces and torques do work on a moving body.
+    """Return the rate at which forces and torques do work on a moving body.
 
     Args:
         wrenches: One or more (f, τ) in N and N m about the origin, shape (..., 6).
@@ -188,7 +212,7 @@ def power(wrenches: ArrayLike, twist: ArrayLike) -> float:
 
 
 def arm_parameters(upper_arm: RigidBody, forearm: RigidBody, upper_arm_length: float) -> dict[str, float]:
-    """The two-link arm's parameters, from its segments. Each lies along +x from its own joint, and turns about z.
+    """Return the two-link arm's parameters, from its segments. Each lies along +x from its own joint, and turns about z.
 
     Args:
         upper_arm: A `RigidBody` with the shoulder at the origin.
@@ -199,17 +223,19 @@ def arm_parameters(upper_arm: RigidBody, forearm: RigidBody, upper_arm_length: f
         A dictionary of a1+a4, a2, a3, a1, a4 and a3_offaxis in kg m², and of g1 and g2 in kg m.
     """
     _check_positive(upper_arm_length=upper_arm_length)
-    a1, a2 = (float(segment.inertia_about((0, 0, 0))[2, 2]) for segment in (upper_arm, forearm))
-    along, across = (forearm.mass * forearm.centre[:2]).tolist()
+    a1 = float(upper_arm.inertia_about((0, 0, 0))[2, 2])
+    a2 = float(forearm.inertia_about((0, 0, 0))[2, 2])
     a4 = forearm.mass * upper_arm_length**2
-    g1 = upper_arm.mass * float(upper_arm.centre[0]) + forearm.mass * upper_arm_length
+    # The first moments of mass, along each segment's axis and across the forearm's.
+    upper_moment = upper_arm.mass * float(upper_arm.centre[0])
+    fore_moment_along, fore_moment_across = (forearm.mass * forearm.centre[:2]).tolist()
     return {
         "a1+a4": a1 + a4,
         "a2": a2,
-        "a3": upper_arm_length * along,
+        "a3": upper_arm_length * fore_moment_along,
         "a1": a1,
         "a4": a4,
-        "a3_offaxis": upper_arm_length * across,
-        "g1": g1,
-        "g2": along,
+        "a3_offaxis": upper_arm_length * fore_moment_across,
+        "g1": upper_moment + forearm.mass * upper_arm_length,
+        "g2": fore_moment_along,
     }

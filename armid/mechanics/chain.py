@@ -11,6 +11,8 @@ from armid.errors import ArmidError
 from armid.mechanics.equations import newton_euler
 from armid.settings import NonNegative, Settings, Within
 
+_SWING_TOLERANCE = 1e-11  # relative and absolute; tight, so that `swing` can serve as a reference for other integrators
+
 
 @dataclass(frozen=True, kw_only=True)
 class Chain(Settings):
@@ -35,26 +37,37 @@ class Chain(Settings):
     gravity: NonNegative = 0.0
 
     def _check(self) -> None:
-        counts = {
-            len(values)
-            for values in (self.lengths, self.masses, self.centres, self.inertias, self.viscosity or self.lengths)
-        }
-        if len(counts) > 1 or not self.lengths:
+        per_link = [self.masses, self.centres, self.inertias]
+        if self.viscosity:
+            per_link.append(self.viscosity)
+        if not self.lengths or any(len(values) != len(self.lengths) for values in per_link):
             raise ArmidError("lengths, masses, centres, inertias and any viscosity must each have one entry per link.")
 
-    def _state(self, values: ArrayLike) -> Array:
-        if (state := np.atleast_1d(np.asarray(values, dtype=float))).shape != (len(self.lengths),):
-            raise ArmidError(f"a state has shape {state.shape}, but the chain has {len(self.lengths)} links.")
-        return state
+    def _per_joint(self, values: ArrayLike) -> Array:
+        """Return `values` as floats of shape (links,), or raise an error."""
+        array = np.atleast_1d(np.asarray(values, dtype=float))
+        if array.shape != (len(self.lengths),):
+            raise ArmidError(f"a state has shape {array.shape}, but the chain has {len(self.lengths)} links.")
+        return array
+
+    def _directions(self, q: ArrayLike) -> Array:
+        """Return each link's unit vector as a complex number x + iy."""
+        return np.exp(1j * np.cumsum(self._per_joint(q)))
 
     def _levers(self, q: ArrayLike) -> Array:
-        """As complex numbers, [i, j] runs from joint j to link i's centre, or is 0 if j is beyond it: J_v = i × this."""
-        axes = np.exp(1j * np.cumsum(self._state(q)))
-        joints = np.cumsum(self.lengths * axes) - self.lengths * axes
-        return np.tril((joints + self.centres * axes)[:, None] - joints)
+        """Return the vector from each joint to each link's centre of mass in m, as complex numbers [link, joint].
+
+        It is 0 where the joint lies beyond the link. Times the imaginary unit, which turns it by 90°, a row is J_v: the
+        Jacobian of that link's centre.
+        """
+        directions = self._directions(q)
+        links = self.lengths * directions
+        joints = np.cumsum(links) - links
+        centres = joints + self.centres * directions
+        return np.tril(centres[:, None] - joints)
 
     def inertia_matrix(self, q: ArrayLike) -> Array:
-        """The inertia matrix D = Σ m J_vᵀ J_v + I J_ωᵀ J_ω, summed over the links.
+        """Return the inertia matrix D = Σ m J_vᵀ J_v + I J_ωᵀ J_ω, summed over the links.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -62,11 +75,14 @@ class Chain(Settings):
         Returns:
             D in kg m², shape (links, links).
         """
-        levers, turns = self._levers(q), np.tri(len(self.lengths))
-        return ((levers.conj().T * self.masses) @ levers).real + (turns.T * self.inertias) @ turns
+        levers = self._levers(q)
+        angular_jacobian = np.tri(len(self.lengths))  # J_ω: a link turns with its joint and all those before it
+        translation = ((levers.conj().T * self.masses) @ levers).real
+        rotation = (angular_jacobian.T * self.inertias) @ angular_jacobian
+        return translation + rotation
 
     def coriolis_matrix(self, q: ArrayLike, velocity: ArrayLike) -> Array:
-        """C, from the Christoffel symbols: C_kj = Σ_i ½ (∂D_kj/∂q_i + ∂D_ki/∂q_j − ∂D_ij/∂q_k) q̇_i.
+        """Return C, from the Christoffel symbols: C_kj = Σ_i ½ (∂D_kj/∂q_i + ∂D_ki/∂q_j − ∂D_ij/∂q_k) q̇_i.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -75,14 +91,19 @@ class Chain(Settings):
         Returns:
             C in kg m²/s, shape (links, links). C q̇ is the Coriolis and centripetal torque.
         """
-        levers, index = self._levers(q), np.arange(len(self.lengths))
-        turned = 1j * levers[:, np.maximum.outer(index, index)]  # ∂ levers[link, j] / ∂q_i
-        half = np.einsum("l,lk,lji->kji", self.masses, levers.conj(), turned).real
-        slopes = half + half.swapaxes(0, 1)
-        return (slopes + slopes.swapaxes(1, 2) - slopes.transpose(2, 1, 0)) / 2 @ self._state(velocity)
+        levers = self._levers(q)
+        joints = np.arange(len(self.lengths))
+        # Turning joint i turns the part of lever j that lies beyond both joints: this is ∂ levers[link, j] / ∂q_i.
+        lever_derivatives = 1j * levers[:, np.maximum.outer(joints, joints)]
+        one_sided = np.einsum("l,lk,lji->kji", self.masses, levers.conj(), lever_derivatives).real
+        inertia_derivatives = one_sided + one_sided.swapaxes(0, 1)  # [k, j, i] is ∂D_kj/∂q_i, by the product rule
+        christoffel = (
+            inertia_derivatives + inertia_derivatives.swapaxes(1, 2) - inertia_derivatives.swapaxes(0, 2)
+        ) / 2
+        return christoffel @ self._per_joint(velocity)
 
     def gravity_torque(self, q: ArrayLike) -> Array:
-        """g(q): the torque that holds the chain still against gravity.
+        """Return g(q), the torque that holds the chain still against gravity.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -92,11 +113,8 @@ class Chain(Settings):
         """
         return self.gravity * (self.masses @ self._levers(q).real)
 
-    def _drag(self, velocity: ArrayLike) -> Array:
-        return np.multiply(self.viscosity or 0.0, self._state(velocity))
-
     def inverse_dynamics(self, q: ArrayLike, velocity: ArrayLike, acceleration: ArrayLike) -> Array:
-        """The torque that gives the chain a motion, by recursive Newton–Euler.
+        """Return the torque that gives the chain a motion, by recursive Newton–Euler.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -106,20 +124,22 @@ class Chain(Settings):
         Returns:
             The torque at each joint in N m, shape (links,).
         """
-        masses, centres, torque = np.array(self.masses), np.array(self.centres), np.empty(len(self.lengths))
-        links = np.column_stack([self.lengths, masses, masses * centres, self.inertias + masses * centres**2])
-        newton_euler(
-            links,
-            np.exp(1j * np.cumsum(self._state(q))),
-            self._state(velocity),
-            self._state(acceleration),
-            self.gravity,
-            torque,
-        )
-        return torque + self._drag(velocity)
+        masses = np.array(self.masses)
+        centres = np.array(self.centres)
+        first_moments = masses * centres
+        inertias_about_joints = self.inertias + masses * centres**2
+        links = np.column_stack([self.lengths, masses, first_moments, inertias_about_joints])
+
+        directions = self._directions(q)
+        joint_velocity = self._per_joint(velocity)
+        torque = np.empty(len(self.lengths))
+        newton_euler(links, directions, joint_velocity, self._per_joint(acceleration), self.gravity, torque)
+        if self.viscosity:
+            torque += self.viscosity * joint_velocity
+        return torque
 
     def forward_dynamics(self, q: ArrayLike, velocity: ArrayLike, torque: ArrayLike) -> Array:
-        """The chain's acceleration under a torque.
+        """Return the chain's acceleration under a torque.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -129,11 +149,12 @@ class Chain(Settings):
         Returns:
             The joint accelerations in rad/s², shape (links,).
         """
-        bias = self.inverse_dynamics(q, velocity, np.zeros(len(self.lengths)))
-        return np.linalg.solve(self.inertia_matrix(q), self._state(torque) - bias)
+        needed_without_acceleration = self.inverse_dynamics(q, velocity, np.zeros(len(self.lengths)))
+        net_torque = self._per_joint(torque) - needed_without_acceleration
+        return np.linalg.solve(self.inertia_matrix(q), net_torque)
 
     def energy(self, q: ArrayLike, velocity: ArrayLike) -> float:
-        """Kinetic plus potential energy, with the potential zero at the first joint's height.
+        """Return the kinetic plus potential energy, with the potential zero at the first joint's height.
 
         Args:
             q: Joint angles in rad, shape (links,).
@@ -142,10 +163,11 @@ class Chain(Settings):
         Returns:
             The energy in J.
         """
-        speed = self._state(velocity)
-        return float(
-            speed @ self.inertia_matrix(q) @ speed / 2 + self.gravity * (self.masses @ self._levers(q)[:, 0].imag)
-        )
+        joint_velocity = self._per_joint(velocity)
+        kinetic = joint_velocity @ self.inertia_matrix(q) @ joint_velocity / 2
+        heights = self._levers(q)[:, 0].imag
+        potential = self.gravity * (self.masses @ heights)
+        return float(kinetic + potential)
 
     def swing(
         self, q: ArrayLike, velocity: ArrayLike, time: ArrayLike, torque: ArrayLike | None = None
@@ -163,12 +185,17 @@ class Chain(Settings):
         """
         from scipy.integrate import solve_ivp
 
-        instants, count = np.asarray(time, dtype=float), len(self.lengths)
-        applied = np.zeros(count) if torque is None else torque
+        times = np.asarray(time, dtype=float)
+        link_count = len(self.lengths)
+        applied = np.zeros(link_count) if torque is None else torque
 
-        def slope(_: float, state: Array) -> Array:
-            return np.append(state[count:], self.forward_dynamics(state[:count], state[count:], applied))
+        def slope(_time: float, state: Array) -> Array:
+            angles, velocities = state[:link_count], state[link_count:]
+            return np.append(velocities, self.forward_dynamics(angles, velocities, applied))
 
-        start = np.append(self._state(q), self._state(velocity))
-        states = solve_ivp(slope, instants[[0, -1]], start, "DOP853", instants, rtol=1e-11, atol=1e-11).y.T
-        return states[:, :count], states[:, count:]
+        start = np.append(self._per_joint(q), self._per_joint(velocity))
+        solution = solve_ivp(
+            slope, (times[0], times[-1]), start, "DOP853", t_eval=times, rtol=_SWING_TOLERANCE, atol=_SWING_TOLERANCE
+        )
+        states = solution.y.T
+        return states[:, :link_count], states[:, link_count:]

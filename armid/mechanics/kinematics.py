@@ -1,35 +1,38 @@
-"""Between joint angles and the hand."""
+"""The two-link arm's kinematics: from joint angles to the hand, and back."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.mechanics.angles import Angles, pairs, relative, to_relative
+from armid.mechanics.angles import Angles, as_pairs, conversion_matrix, relative
 from armid.mechanics.arm import Arm
 
-_ROUNDING = 1e-9  # m
+_REACH_ROUNDING = 1e-9  # m, so that a straight or fully folded arm is not out of reach by rounding
 
 
-def _paired(first: Array, second: Array) -> Array:
-    """(..., 2) with each component contiguous in memory, which later arithmetic on one of them is much faster for."""
+def _stack_pair(first: Array, second: Array) -> Array:
+    """Stack two arrays to shape (..., 2), with each contiguous in memory. Arithmetic on one of them is then much faster."""
     both = np.array([first, second])
     return both.transpose(*range(1, both.ndim), 0)
 
 
 def link_vectors(q: Array, arm: Arm) -> tuple[Array, Array]:
-    """Shoulder to elbow and elbow to hand, each (..., 2) in m in the recording's frame."""
+    """Return the vectors from shoulder to elbow and from elbow to hand, in m in the recording's frame.
+
+    Each has the shape (..., 2) of the relative angles `q`, which are in rad.
+    """
     upper_length = arm.lengths[0]
-    fore_length, skew = arm.elbow_to_hand
+    fore_length, offset_angle = arm.elbow_to_hand
     upper_angle = q[..., 0]
-    fore_angle = q[..., 0] + q[..., 1] + skew
-    upper = _paired(arm.mirror * upper_length * np.cos(upper_angle), upper_length * np.sin(upper_angle))
-    fore = _paired(arm.mirror * fore_length * np.cos(fore_angle), fore_length * np.sin(fore_angle))
+    fore_angle = q[..., 0] + q[..., 1] + offset_angle
+    upper = _stack_pair(arm.mirror * upper_length * np.cos(upper_angle), upper_length * np.sin(upper_angle))
+    fore = _stack_pair(arm.mirror * fore_length * np.cos(fore_angle), fore_length * np.sin(fore_angle))
     return upper, fore
 
 
 def forward_kinematics(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
-    """Where the hand is at given joint angles.
+    """Return where the hand is at given joint angles.
 
     It is at shoulder + l1 (±cos q1, sin q1) + l2 (±cos(q1+q2), sin(q1+q2)), with − for a left arm. An arm's
     `hand_offset` d adds d (∓sin(q1+q2), cos(q1+q2)).
@@ -47,7 +50,7 @@ def forward_kinematics(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -
 
 
 def jacobian(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
-    """J = ∂(hand position)/∂q. The hand's velocity is J q̇, and a force F on the hand gives the joint torque Jᵀ F.
+    """Return J = ∂(hand position)/∂q. The hand's velocity is J q̇, and a force F on it gives the joint torque Jᵀ F.
 
     Args:
         q: Joint angles in rad, shape (..., 2).
@@ -58,19 +61,41 @@ def jacobian(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
         J in m/rad, shape (..., 2, 2), with a row for x and for y and a column for each joint.
     """
     upper, fore = link_vectors(relative(q, angles), arm)
-    levers = np.stack([upper + fore, fore], axis=-1)
-    return arm.mirror * np.stack([-levers[..., 1, :], levers[..., 0, :]], axis=-2) @ to_relative(angles)
+    joint_to_hand = np.stack([upper + fore, fore], axis=-1)
+    # The hand moves at right angles to the line from the joint that turns, and a left arm's joints turn clockwise.
+    matrix = arm.mirror * np.stack([-joint_to_hand[..., 1, :], joint_to_hand[..., 0, :]], axis=-2)
+    return matrix @ conversion_matrix(angles)
 
 
 def out_of_reach(position: Array, arm: Arm) -> Array:
-    """Which hand positions (..., 2) no posture gives."""
-    l1, l2 = arm.lengths[0], arm.elbow_to_hand[0]
-    squared = (position[..., 0] - arm.origin[0]) ** 2 + (position[..., 1] - arm.origin[1]) ** 2
-    return (squared > (l1 + l2 + _ROUNDING) ** 2) | (squared < max(abs(l1 - l2) - _ROUNDING, _ROUNDING) ** 2)
+    """Return whether no posture gives each hand position (..., 2) in m. The shoulder itself counts as out of reach."""
+    l1, _ = arm.lengths
+    l2, _ = arm.elbow_to_hand
+    shoulder_x, shoulder_y = arm.origin
+    farthest = l1 + l2 + _REACH_ROUNDING
+    nearest = max(abs(l1 - l2) - _REACH_ROUNDING, _REACH_ROUNDING)
+    distance_squared = (position[..., 0] - shoulder_x) ** 2 + (position[..., 1] - shoulder_y) ** 2
+    return (distance_squared > farthest**2) | (distance_squared < nearest**2)
+
+
+def _check_in_reach(hand: Array, arm: Arm) -> None:
+    """Raise an error that names the first of the hand's positions (..., 2) that is out of reach, if any is."""
+    unreachable = hand[out_of_reach(hand, arm)]
+    if len(unreachable) == 0:
+        return
+    l1, _ = arm.lengths
+    l2, _ = arm.elbow_to_hand
+    x, y = unreachable[0]
+    distance = np.hypot(x - arm.origin[0], y - arm.origin[1])
+    raise ArmidError(
+        f"the hand at ({x:.4g}, {y:.4g}) m is {distance:.4g} m from the "
+        f"shoulder, out of the arm's reach of {abs(l1 - l2):.3g} to {l1 + l2:.3g} m. "
+        "Check [arm] shoulder, upper_arm and forearm, and [units] position."
+    )
 
 
 def inverse_kinematics(position: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
-    """The joint angles that put the hand at a position, with the elbow flexed: 0 ≤ q2 ≤ π.
+    """Return the joint angles that put the hand at a position, with the elbow flexed: 0 ≤ q2 ≤ π.
 
     With a `hand_offset`, those limits hold for the line from the elbow to the hand.
 
@@ -85,26 +110,35 @@ def inverse_kinematics(position: ArrayLike, arm: Arm, *, angles: Angles = "relat
     Raises:
         ArmidError: If a position is out of the arm's reach.
     """
-    hand = pairs(position, "position")
-    l1, (l2, skew) = arm.lengths[0], arm.elbow_to_hand
-    x, y = arm.mirror * (hand[..., 0] - arm.origin[0]), hand[..., 1] - arm.origin[1]
-    cos2 = (x * x + y * y - (l1 * l1 + l2 * l2)) / (2 * l1 * l2)
-    if not np.abs(cos2).max(initial=0) < 1 and (beyond := out_of_reach(hand, arm)).any():
-        x, y = hand[beyond][0]
-        raise ArmidError(
-            f"the hand at ({x:.4g}, {y:.4g}) m is {np.hypot(x - arm.origin[0], y - arm.origin[1]):.4g} m from the "
-            f"shoulder, out of the arm's reach of {abs(l1 - l2):.3g} to {l1 + l2:.3g} m. "
-            "Check [arm] shoulder, upper_arm and forearm, and [units] position."
-        )
-    cos2 = np.clip(cos2, -1, 1)
-    along, across = l1 + l2 * cos2, l2 * np.sqrt(1 - cos2 * cos2)
-    q1, q2 = np.arctan2(y * along - x * across, x * along + y * across), np.arccos(cos2) - skew
-    return _paired(q1, q2 if angles == "relative" else q1 + q2)
+    hand = as_pairs(position, "position")
+    l1, _ = arm.lengths
+    l2, offset_angle = arm.elbow_to_hand
+    x = arm.mirror * (hand[..., 0] - arm.origin[0])
+    y = hand[..., 1] - arm.origin[1]
+
+    cos_elbow = (x * x + y * y - (l1 * l1 + l2 * l2)) / (2 * l1 * l2)  # the law of cosines
+    if not np.abs(cos_elbow).max(initial=0) < 1:  # written so that a NaN does not hide a position out of reach
+        _check_in_reach(hand, arm)
+    cos_elbow = np.clip(cos_elbow, -1, 1)
+    elbow = np.arccos(cos_elbow) - offset_angle
+
+    # In the upper arm's frame the hand is at (along, across). The shoulder's angle turns that onto (x, y).
+    along = l1 + l2 * cos_elbow
+    across = l2 * np.sqrt(1 - cos_elbow * cos_elbow)
+    shoulder = np.arctan2(y * along - x * across, x * along + y * across)
+    if angles == "relative":
+        return _stack_pair(shoulder, elbow)
+    return _stack_pair(shoulder, shoulder + elbow)
 
 
 def joint_torque(q: Array, force: Array, arm: Arm) -> Array:
-    """Jᵀ(q) F in N m for forces (..., 2) in N on the hand: the force's moment about each joint."""
-    upper, fore = link_vectors(q, arm)
-    about_elbow = fore[..., 0] * force[..., 1] - fore[..., 1] * force[..., 0]
-    about_shoulder = about_elbow + upper[..., 0] * force[..., 1] - upper[..., 1] * force[..., 0]
-    return arm.mirror * _paired(about_shoulder, about_elbow)
+    """Return Jᵀ(q) F in N m: the moment about each joint of a force F in N on the hand. All have the shape (..., 2)."""
+    l1, _ = arm.lengths
+    l2, offset_angle = arm.elbow_to_hand
+    force_x = arm.mirror * force[..., 0]
+    force_y = force[..., 1]
+    upper_angle = q[..., 0]
+    fore_angle = q[..., 0] + q[..., 1] + offset_angle
+    about_elbow = l2 * (np.cos(fore_angle) * force_y - np.sin(fore_angle) * force_x)
+    about_shoulder = about_elbow + l1 * (np.cos(upper_angle) * force_y - np.sin(upper_angle) * force_x)
+    return _stack_pair(about_shoulder, about_elbow)
