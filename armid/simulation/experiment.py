@@ -1,6 +1,5 @@
-"""`armid.simulate`: a design in, the Recording that its sensors would give out."""
+"""`armid.simulate`: pass a design's true motion through its sensors, and give the recording."""
 
-import contextlib
 import numbers
 import os
 from dataclasses import dataclass, replace
@@ -20,6 +19,18 @@ from armid.simulation.motion import TrueMotion, true_motion
 from armid.simulation.noise import add_white_noise
 
 
+@dataclass
+class _RigFlaws:
+    """How the force sensor and the stated geometry are off in one recording."""
+
+    delay: float  # s by which the load is read late
+    force_gain: float  # the share by which the load is read too large
+    rotation_deg: float  # of the sensor's axes, counter-clockwise
+    handle_mass: float  # kg between the sensor and the hand
+    shoulder_error: Array  # m, stated minus true x and y
+    length_error: Array  # m, stated minus true upper arm and forearm
+
+
 @system_faults()
 def simulate(design: DesignLike, seed: int = 0) -> Recording:
     """Simulate an experiment, and give what its sensors would have recorded.
@@ -37,10 +48,17 @@ def simulate(design: DesignLike, seed: int = 0) -> Recording:
         ArmidError: If the design is not valid, or takes the elbow past 0° or 180°.
     """
     check_seed(seed)
-    path = str(design) if isinstance(design, str | os.PathLike) else None
-    settings, random = as_design(design), np.random.default_rng(seed)
-    with located(path) if path else contextlib.nullcontext():
-        trials = measure(true_motion(settings, random), settings, random)
+    settings = as_design(design)
+    random = np.random.default_rng(seed)
+    if isinstance(design, str | os.PathLike):
+        path = str(design)
+        with located(path):
+            trials = _record_trials(settings, random)
+        inputs = {path: digest(read_bytes(path))}
+    else:
+        trials = _record_trials(settings, random)
+        inputs = {}
+
     setup = Setup(
         arm=trials[0].arm,
         robot=Motors(base=settings.robot.base, lengths=settings.robot.lengths),
@@ -48,50 +66,53 @@ def simulate(design: DesignLike, seed: int = 0) -> Recording:
         fit=settings.fit,
         uncertainty=settings.uncertainty,
     )
-    return Recording(trials, setup, inputs={path: digest(read_bytes(path))} if path else {})
+    return Recording(trials, setup, inputs=inputs)
 
 
 def check_seed(seed: int) -> None:
+    """Raise an ArmidError unless the seed is a whole number from 0."""
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise ArmidError(f"the seed is {seed!r}, but must be a whole number from 0.")
 
 
-def measure(motion: TrueMotion, design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
-    """Sample the motion, and add each sensor's noise and quantisation."""
-    sensors, every = design.measurement, slice(None, None, motion.stride)
-    on_joints, flaws = design.on_joints, _rig_flaws(design, random)
-    pose = (motion.angle if on_joints else motion.position)[:, every]
+def _record_trials(design: Design, random: np.random.Generator) -> tuple[Trial, ...]:
+    """Run the experiment and measure it. The order of the random draws decides which recording a seed gives."""
+    motion = true_motion(design, random)
+    flaws = _rig_flaws(design, random)
+    signals = _measure(motion, design, flaws, random)
+
+    time = np.arange(design.samples) / design.measurement.rate
+    template = Trial("", time, {}, _stated_arm(design.arm, flaws))
+    trials = []
+    for index, scheduled_labels in enumerate(motion.schedule.labels):
+        labels = dict(scheduled_labels)  # a copy, since the schedule is shared with the next simulation
+        if not design.measurement.labels:
+            del labels["perturbation"]
+        trial_signals = {name: values[index] for name, values in signals.items()}
+        trials.append(template.on_the_same_clock(str(index + 1), trial_signals, labels))
+    return tuple(trials)
+
+
+def _measure(motion: TrueMotion, design: Design, flaws: _RigFlaws, random: np.random.Generator) -> dict[str, Array]:
+    """Return each recorded signal by name, with the shape (trials, samples, channels)."""
+    measurement = design.measurement
+    if design.on_joints:
+        pose_name, load_name = "angle", "torque"
+        pose = motion.angle[:, :: motion.stride]
+    else:
+        pose_name, load_name = "position", "force"
+        pose = motion.position[:, :: motion.stride]
+    load = _load_at_sensor(motion, flaws)[:, :: motion.stride]
+
     signals = {
-        "angle" if on_joints else "position": _sensed(
-            pose, sensors.position_noise, sensors.position_resolution, random
-        ),
-        "torque" if on_joints else "force": _sensed(
-            _at_sensor(motion, flaws)[:, every], sensors.force_noise, sensors.force_resolution, random
-        ),
+        pose_name: _digitise(pose, measurement.position_noise, measurement.position_resolution, random),
+        load_name: _digitise(load, measurement.force_noise, measurement.force_resolution, random),
     }
-    if sensors.command:
-        signals["command"] = motion.command[:, every].swapaxes(1, 2)[motion.schedule.waveform].swapaxes(1, 2)
-    clock = Trial("", np.arange(design.samples) / sensors.rate, {}, _stated_arm(design.arm, flaws))
-    return tuple(
-        clock.on_the_same_clock(
-            str(index + 1),
-            {signal: values[index] for signal, values in signals.items()},
-            {key: text for key, text in labels.items() if sensors.labels or key != "perturbation"},
-        )
-        for index, labels in enumerate(motion.schedule.labels)
-    )
-
-
-@dataclass
-class _RigFlaws:
-    """How the force sensor and the stated geometry are off in one recording."""
-
-    delay: float  # s by which the load is read late
-    force_gain: float  # the share by which the load is read too large
-    rotation_deg: float  # of the sensor's axes, counter-clockwise
-    handle_mass: float  # kg between the sensor and the hand
-    shoulder_error: Array  # m, stated minus true x and y
-    length_error: Array  # m, stated minus true upper arm and forearm
+    if measurement.command:
+        # With the samples as the last axis, the copy has each channel contiguous, as the other signals do.
+        by_channel = motion.command[:, :: motion.stride].swapaxes(1, 2)
+        signals["command"] = by_channel[motion.schedule.waveform].swapaxes(1, 2)
+    return signals
 
 
 def _rig_flaws(design: Design, random: np.random.Generator) -> _RigFlaws:
@@ -130,23 +151,38 @@ def _stated_arm(true_arm: Arm, flaws: _RigFlaws) -> Arm:
         return replace(true_arm, upper_arm=upper_arm, forearm=forearm, shoulder=(shoulder_x, shoulder_y))
 
 
-def _at_sensor(motion: TrueMotion, sensors: _RigFlaws) -> Array:
-    """The load as a sensor reads it that also pushes the handle, is turned, is late, and has the wrong gain."""
+def _load_at_sensor(motion: TrueMotion, flaws: _RigFlaws) -> Array:
+    """Return the load (trials, steps, channels) as a flawed sensor reads it: (1 + gain) Rᵀ (F + m ẍ)(t − delay).
+
+    The sensor also pushes the handle's mass m, and R is the rotation of its axes. This shares no code with the fit's
+    corrections for the same flaws, so that a simulated flaw is an independent check of them.
+    """
     load = motion.load
-    if sensors.handle_mass:
+    if flaws.handle_mass:
         acceleration = np.diff(motion.position, 2, axis=1) / motion.step**2
-        load = load + sensors.handle_mass * np.pad(acceleration, ((0, 0), (1, 1), (0, 0)), "edge")
-    if sensors.rotation_deg:
-        cos, sin = np.cos(np.radians(sensors.rotation_deg)), np.sin(np.radians(sensors.rotation_deg))
-        load = load @ [[cos, -sin], [sin, cos]]
-    if sensors.delay:
+        acceleration = np.pad(acceleration, ((0, 0), (1, 1), (0, 0)), "edge")
+        load = load + flaws.handle_mass * acceleration
+    if flaws.rotation_deg:
+        angle = np.radians(flaws.rotation_deg)
+        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        load = load @ rotation
+    if flaws.delay:
         time = motion.step * np.arange(load.shape[1])
-        load = interpolate(time, load.swapaxes(0, 1), np.clip(time - sensors.delay, 0, time[-1])).swapaxes(0, 1)
-    return load * (1 + sensors.force_gain) if sensors.force_gain else load
+        delayed_time = np.clip(time - flaws.delay, 0, time[-1])
+        load = interpolate(time, load.swapaxes(0, 1), delayed_time).swapaxes(0, 1)
+    if flaws.force_gain:
+        load = load * (1 + flaws.force_gain)
+    return load
 
 
-def _sensed(values: Array, noise: float, resolution: float, random: np.random.Generator) -> Array:
+def _digitise(values: Array, noise: float, resolution: float, random: np.random.Generator) -> Array:
+    """Return `values` (trials, samples, channels) with white noise added, and then rounded to any resolution.
+
+    `noise` is a standard deviation. It and `resolution` are in the unit of the values.
+    """
     by_channel = values.transpose(2, 0, 1).copy()
     add_white_noise(random, float(noise), by_channel.reshape(-1))
-    read = by_channel.transpose(1, 2, 0)
-    return resolution * np.round(read / resolution) if resolution else read
+    noisy = by_channel.transpose(1, 2, 0)
+    if resolution:
+        return resolution * np.round(noisy / resolution)
+    return noisy

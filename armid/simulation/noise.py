@@ -1,25 +1,38 @@
-"""Motor and sensor noise. Compiled, a NumPy generator gives the same numbers three times as fast."""
+"""Motor noise and sensor noise.
+
+Both are compiled, because a NumPy generator then gives the same numbers three times as fast.
+"""
 
 import numpy as np
 
 from armid.arrays import Array
-from armid.simulation.compiling import cached
+from armid.simulation.compiling import compile_cached
 
 
-@cached
-def first_order_noise(random: np.random.Generator, memory: float, out: Array) -> None:
-    """Fill `out` (trials, steps, channels) with a stationary AR(1) process of unit variance."""
-    fresh = np.sqrt(1 - memory * memory)
-    for trial in range(out.shape[0]):
-        for channel in range(out.shape[2]):
+@compile_cached
+def first_order_noise(random: np.random.Generator, correlation: float, out: Array) -> None:
+    """Fill `out` with a first-order autoregressive process of unit variance, stationary from its first step.
+
+        x[0] = e[0],   x[n] = ρ x[n − 1] + √(1 − ρ²) e[n],   with each e a standard normal draw
+
+    Args:
+        random: The generator to draw from.
+        correlation: ρ, between one step and the next.
+        out: Shape (trials, steps, channels). Trials and channels are independent.
+    """
+    trial_count, step_count, channel_count = out.shape
+    innovation_size = np.sqrt(1 - correlation * correlation)
+    for trial in range(trial_count):
+        for channel in range(channel_count):
             out[trial, 0, channel] = random.standard_normal()
-        for index in range(1, out.shape[1]):
-            for channel in range(out.shape[2]):
-                out[trial, index, channel] = memory * out[trial, index - 1, channel] + fresh * random.standard_normal()
+        for index in range(1, step_count):
+            for channel in range(channel_count):
+                innovation = innovation_size * random.standard_normal()
+                out[trial, index, channel] = correlation * out[trial, index - 1, channel] + innovation
 
 
-@cached
+@compile_cached
 def add_white_noise(random: np.random.Generator, deviation: float, values: Array) -> None:
-    """To `values` (samples,), in place."""
+    """Add independent normal noise with this standard deviation to `values` (samples,), in place."""
     for index in range(len(values)):
         values[index] += deviation * random.standard_normal()

@@ -1,6 +1,12 @@
-"""One joint on a rotary actuator: (I + I_r) q̈ = τ_r − K Δq − B q̇ + e.
+"""One joint on a rotary actuator.
 
-The state is Δq and q̇, and then the actuator's own, which differ if a grip joins the two.
+With Δq the joint's angle from rest and θ the actuator's, both in rad:
+
+    I q̈ = τ_subject + τ,     τ_subject = noise − K Δq − B q̇ − reflex
+    I_rotor θ̈ = τ_motor − τ,   τ_motor = gain × command − k_servo θ − b θ̇
+
+τ is the torque on the limb. Through a grip it is k_grip (θ − Δq) + b_grip (θ̇ − q̇). Without one, limb and actuator move as
+one body of inertia I + I_rotor. A torque drive is ideal: it has no rotor and no servo, so that τ is the command.
 """
 
 import math
@@ -9,59 +15,144 @@ from typing import Any
 import numpy as np
 
 from armid.arrays import Array
-from armid.simulation.compiling import cached, helper
+from armid.simulation.compiling import compile_cached, compile_inline
 from armid.simulation.design import Design
-from armid.simulation.integrator import earlier, runge_kutta
-from armid.simulation.two_link import softened
+from armid.simulation.integrator import OdeProblem, delayed_state, runge_kutta
+from armid.simulation.two_link import soften
 
-ROTOR = 0.1  # kg m², the actuator's inertia unless [robot] mass gives it
-STATES, OBSERVED = 4, 2  # what is observed is the actuator's angle, and the torque on the limb
-_FIELDS = "inertia k b noise reflex_k reflex_b reflex_steps rotor servo viscosity gain softening knee grip_k grip_b"
-_CONSTANTS = np.dtype([(name, float) for name in _FIELDS.split()])
+DEFAULT_ROTOR_INERTIA = 0.1  # kg m², the actuator's inertia unless [robot] mass gives it
+
+# The entries of the state.
+_ANGLE, _VELOCITY, _ROTOR_ANGLE, _ROTOR_VELOCITY = range(4)
+_STATES = 4
+
+# What is observed: the actuator's angle from its start in rad, and the torque on the limb in N m.
+OBSERVED_ANGLE, OBSERVED_TORQUE = range(2)
+OBSERVED_CHANNELS = 2
+
+_CONSTANTS = np.dtype(
+    [
+        # The subject.
+        ("inertia", float),  # kg m²
+        ("stiffness", float),  # N m/rad in this trial
+        ("damping", float),  # N m s/rad
+        ("softening_share", float),  # see `two_link.soften`
+        ("softening_knee", float),  # rad
+        ("reflex_stiffness", float),  # N m/rad
+        ("reflex_damping", float),  # N m s/rad
+        ("reflex_delay_steps", float),  # 0 for no reflex
+        ("motor_noise", float),  # N m, standard deviation
+        ("grip_stiffness", float),  # N m/rad; 0 for no grip, which is a rigid one
+        ("grip_damping", float),  # N m s/rad
+        # The actuator.
+        ("rotor_inertia", float),  # kg m²
+        ("servo_stiffness", float),  # N m/rad
+        ("viscosity", float),  # N m s/rad, the servo's damping included
+        ("command_gain", float),  # N m for a unit of command
+    ]
+)
 
 
-def trial_constants(design: Design, stiffness_factors: Array, step: float) -> Array:
-    """A record for each trial. A torque drive is ideal, and has no actuator of its own."""
-    constants, subject, robot = np.zeros(len(stiffness_factors), _CONSTANTS), design.subject, design.robot
-    constants["inertia"], constants["b"], constants["noise"] = subject.inertia, subject.damping, subject.motor_noise
-    constants["k"], constants["gain"] = np.multiply(subject.stiffness, stiffness_factors), 1.0
-    constants["reflex_k"], constants["reflex_b"], _ = subject.reflex_parameters.values()
-    constants["softening"], constants["knee"] = subject.spring
-    constants["grip_k"], constants["grip_b"] = subject.grip or (0, 0)
-    constants["reflex_steps"] = subject.has_reflex * subject.reflex_delay / step
+def initial_state(design: Design, postures: Array) -> Array:
+    """Return the state at rest in each posture (trials, 1). It is zero, since angles count from the posture."""
+    return np.zeros((len(postures), _STATES))
+
+
+def _shared_constants(design: Design) -> Array:
+    """Return one record with all that depends neither on the trial nor on the step."""
+    subject, robot = design.subject, design.robot
+    constants = np.zeros((), _CONSTANTS)
+    constants["inertia"] = subject.inertia
+    constants["stiffness"] = subject.stiffness
+    constants["damping"] = subject.damping
+    constants["softening_share"], constants["softening_knee"] = subject.softening_in_radians
+    constants["reflex_stiffness"], constants["reflex_damping"], _ = subject.reflex_parameters.values()
+    constants["motor_noise"] = subject.motor_noise
+    if subject.grip:
+        constants["grip_stiffness"], constants["grip_damping"] = subject.grip
+
     if design.protocol.drive == "position":
-        constants["rotor"] = ROTOR if robot.mass is None else robot.mass
-        constants["servo"] = constants["gain"] = robot.servo[0]
-        constants["viscosity"] = robot.servo[1] + robot.damping
+        servo_stiffness, servo_damping = robot.servo
+        constants["rotor_inertia"] = DEFAULT_ROTOR_INERTIA if robot.mass is None else robot.mass
+        constants["servo_stiffness"] = servo_stiffness
+        constants["viscosity"] = servo_damping + robot.damping
+        constants["command_gain"] = servo_stiffness
+    else:
+        constants["command_gain"] = 1
     return constants
 
 
-def quickest_mode(design: Design) -> float:
-    """In 1/s."""
-    (c,) = trial_constants(design, np.ones(1), 1.0)
-    masses = (c["inertia"], c["rotor"]) if c["grip_k"] else (c["inertia"] + c["rotor"],) * 2
-    springs = (abs(c["k"]) + c["grip_k"]) / masses[0] + (c["servo"] + c["grip_k"]) / masses[1]
-    return max(math.sqrt(springs), (abs(c["b"]) + c["grip_b"]) / masses[0] + (c["viscosity"] + c["grip_b"]) / masses[1])
+def trial_constants(design: Design, start: Array, step: float, random: np.random.Generator) -> Array:
+    """Return a record for each initial state in `start`, for integration steps of `step` s."""
+    subject = design.subject
+    constants = np.full(len(start), _shared_constants(design))
+    constants["stiffness"] *= subject.draw_stiffness_factors(len(start), random)
+    if subject.has_reflex:
+        constants["reflex_delay_steps"] = subject.reflex_delay / step
+    return constants
 
 
-@helper
-def _derivative(state: Array, c: Any, given: Array, history: Array, now: float, slope: Array, observed: Array) -> None:
-    own = c.noise * given[1] - c.k * softened(state[0], c.softening, c.knee) - c.b * state[1]
-    if c.reflex_steps:
-        then = now - c.reflex_steps
-        own -= c.reflex_k * earlier(history, then, 0) + c.reflex_b * earlier(history, then, 1)
-    motor = c.gain * given[0] - c.servo * state[2] - c.viscosity * state[3]
-    if c.grip_k:
-        torque = c.grip_k * (state[2] - state[0]) + c.grip_b * (state[3] - state[1])
-        slope[1], slope[3] = (own + torque) / c.inertia, (motor - torque) / c.rotor
+def fastest_rate(design: Design) -> float:
+    """Return a bound in 1/s on the fastest mode: the larger of √(Σ k / I) and Σ b / I, summed over limb and rotor."""
+    constants = _shared_constants(design)
+    if design.subject.grip:
+        limb_inertia = constants["inertia"]
+        rotor_inertia = constants["rotor_inertia"]
     else:
-        slope[1] = slope[3] = (own + motor) / (c.inertia + c.rotor)
-    slope[0], slope[2], observed[0], observed[1] = state[1], state[3], state[2], motor - c.rotor * slope[3]
+        limb_inertia = rotor_inertia = constants["inertia"] + constants["rotor_inertia"]
+
+    limb_stiffness = abs(constants["stiffness"]) + constants["grip_stiffness"]
+    rotor_stiffness = constants["servo_stiffness"] + constants["grip_stiffness"]
+    oscillation_rate = math.sqrt(limb_stiffness / limb_inertia + rotor_stiffness / rotor_inertia)
+
+    limb_damping = abs(constants["damping"]) + constants["grip_damping"]
+    rotor_damping = constants["viscosity"] + constants["grip_damping"]
+    decay_rate = limb_damping / limb_inertia + rotor_damping / rotor_inertia
+    return max(oscillation_rate, float(decay_rate))
 
 
-@cached
-def integrate(
-    start: Array, constants: Array, inputs: Array, which: Array, noise: Array, step: float, out: Array
+@compile_inline
+def _subject_torque(state: Array, constants: Any, noise: Array, history: Array, now: float) -> float:
+    """Return τ_subject in N m."""
+    displacement = soften(state[_ANGLE], constants.softening_share, constants.softening_knee)
+    torque = (
+        constants.motor_noise * noise[0] - constants.stiffness * displacement - constants.damping * state[_VELOCITY]
+    )
+    if constants.reflex_delay_steps:
+        instant = now - constants.reflex_delay_steps
+        torque -= constants.reflex_stiffness * delayed_state(history, instant, _ANGLE)
+        torque -= constants.reflex_damping * delayed_state(history, instant, _VELOCITY)
+    return torque
+
+
+@compile_inline
+def _derivative(
+    state: Array, constants: Any, inputs: Array, noise: Array, history: Array, now: float, slope: Array, observed: Array
 ) -> None:
-    """See `runge_kutta`. The input is the command, and the noise has unit variance."""
-    runge_kutta(_derivative, start, constants, inputs, which, noise, step, out)
+    subject_torque = _subject_torque(state, constants, noise, history, now)
+    motor_torque = (
+        constants.command_gain * inputs[0]
+        - constants.servo_stiffness * state[_ROTOR_ANGLE]
+        - constants.viscosity * state[_ROTOR_VELOCITY]
+    )
+    if constants.grip_stiffness:
+        grip_torque = constants.grip_stiffness * (state[_ROTOR_ANGLE] - state[_ANGLE])
+        grip_torque += constants.grip_damping * (state[_ROTOR_VELOCITY] - state[_VELOCITY])
+        acceleration = (subject_torque + grip_torque) / constants.inertia
+        rotor_acceleration = (motor_torque - grip_torque) / constants.rotor_inertia
+    else:
+        acceleration = (subject_torque + motor_torque) / (constants.inertia + constants.rotor_inertia)
+        rotor_acceleration = acceleration
+
+    slope[_ANGLE] = state[_VELOCITY]
+    slope[_VELOCITY] = acceleration
+    slope[_ROTOR_ANGLE] = state[_ROTOR_VELOCITY]
+    slope[_ROTOR_VELOCITY] = rotor_acceleration
+    observed[OBSERVED_ANGLE] = state[_ROTOR_ANGLE]
+    observed[OBSERVED_TORQUE] = motor_torque - constants.rotor_inertia * rotor_acceleration
+
+
+@compile_cached
+def integrate(problem: OdeProblem, out: Array) -> None:
+    """Fill `out` (trials, steps, OBSERVED_CHANNELS) with each trial's motion. The one input is the command."""
+    runge_kutta(_derivative, problem, out)

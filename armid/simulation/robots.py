@@ -1,83 +1,155 @@
-"""The robot as the hand feels it: F = F₀ − Λ ẍ, where Λ is its apparent mass.
+"""The robot as the hand feels it.
 
-Everything here is in the frame of a right arm with its shoulder at the origin; a left arm's rig is mirrored into it.
+The force on the hand is F = F₀ − Λ ẍ, where ẍ is the hand's acceleration and Λ the robot's apparent mass. F₀ is all
+that does not depend on ẍ: the command, the servo, viscosity, friction, a force field and a steady load.
+
+Everything here is in the frame of a right arm with its shoulder at the origin. A left arm's rig is mirrored into it.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from armid.simulation.compiling import helper, inertia_entries, velocity_torque
+from armid.arrays import Array, Pair
+from armid.mechanics.equations import inertia_entries, velocity_torque
+from armid.simulation.compiling import compile_inline
 from armid.simulation.design import Design
-
-SLIP_SPEED = 0.005  # m/s over which Coulomb friction builds up
-_FIELDS = (
-    "mass viscosity friction servo gain load_x load_y field_xx field_xy field_yx field_yy a14 a2 a3 l1 l2 x y elbow"
+from armid.simulation.planar import (
+    Symmetric,
+    Vector,
+    add,
+    combine,
+    dot,
+    multiply,
+    multiply_symmetric,
+    quarter_turn,
+    scale,
+    subtract,
 )
-ROBOT = np.dtype([(name, float) for name in _FIELDS.split()])
+
+SLIP_SPEED = 0.005  # m/s over which Coulomb friction builds up; a jump at zero speed could not be integrated
+
+ROBOT = np.dtype(
+    [
+        ("mass", float),  # kg at the handle
+        ("viscosity", float),  # N s/m, the servo's damping included
+        ("friction", float),  # N, of Coulomb friction
+        ("servo_stiffness", float),  # N/m; 0 under a force drive
+        ("command_gain", float),  # N for a unit of command: 1 under a force drive, else the servo's stiffness
+        ("steady_force", float, 2),  # N
+        ("field", float, (2, 2)),  # N s/m: the force field is this times the hand's velocity
+        # The rest describe a two-link robot, and are 0 for one without links.
+        ("a14", float),  # kg m², as for an arm
+        ("a2", float),
+        ("a3", float),
+        ("upper_length", float),  # m
+        ("fore_length", float),
+        ("base", float, 2),  # m
+        ("elbow_sign", float),  # of the sine of the robot's elbow angle
+    ]
+)
 
 
-def robot_constants(design: Design) -> tuple[float, ...]:
-    """A ROBOT record. `gain` turns the command into a force; a torque drive has no handle, so all is zero."""
-    robot, arm, drive = design.robot, design.arm, design.protocol.drive
-    if drive == "torque":
-        return (0.0,) * len(ROBOT.descr)
-    stiffness, damping = robot.servo if drive == "position" else (0.0, 0.0)
-    links = (0.0,) * 8
+class HandleLaw(NamedTuple):
+    """The force on the hand at one instant, as F = force − mass ẍ."""
+
+    mass: Symmetric  # Λ in kg
+    force: Pair  # F₀ in N
+
+
+def robot_constants(design: Design) -> Array:
+    """Return the design's robot as one ROBOT record. A torque drive has no handle, so all of its record is zero."""
+    constants = np.zeros((), ROBOT)
+    if design.protocol.drive == "torque":
+        return constants
+
+    robot = design.robot
+    mirror = design.arm.mirror
+    servo_stiffness, servo_damping = design.active_servo
+    constants["mass"] = robot.point_mass
+    constants["viscosity"] = robot.damping + servo_damping
+    constants["friction"] = robot.friction
+    constants["servo_stiffness"] = servo_stiffness
+    constants["command_gain"] = servo_stiffness if design.protocol.drive == "position" else 1.0
+    constants["steady_force"] = np.multiply(design.protocol.steady_load, [mirror, 1])
+    constants["field"] = np.multiply(robot.field, [[1, mirror], [mirror, 1]])
     if robot.inertia and robot.lengths and robot.base:
-        base = arm.mirror * (robot.base[0] - arm.origin[0]), robot.base[1] - arm.origin[1]
-        links = (*robot.inertia, *robot.lengths, *base, arm.mirror)
-    field = np.array(robot.field) * [[1, arm.mirror], [arm.mirror, 1]]
-    load = arm.mirror * design.protocol.steady_load[0], design.protocol.steady_load[1]
-    return (
-        robot.point_mass,
-        robot.damping + damping,
-        robot.friction,
-        stiffness,
-        stiffness or 1.0,
-        *load,
-        *field.ravel(),
-        *links,
-    )
+        constants["a14"], constants["a2"], constants["a3"] = robot.inertia
+        constants["upper_length"], constants["fore_length"] = robot.lengths
+        constants["base"] = np.subtract(robot.base, design.arm.origin) * [mirror, 1]
+        constants["elbow_sign"] = mirror
+    return constants
 
 
-@helper
-def handle_law(robot: Any, home: Any, hand: Any, velocity: Any, command: Any, is_linear: bool) -> tuple[float, ...]:
-    """(Λxx, Λxy, Λyy, F₀x, F₀y) in kg and N, for the hand's position and velocity. The servo pulls to `home`.
+@compile_inline
+def is_linear(robot: Any) -> bool:
+    """Return whether a ROBOT record has neither friction nor links."""
+    return robot.friction == 0 and robot.upper_length == 0
 
-    Vector code takes both sides of a branch, so it says where the robot `is_linear`: has no friction and no links.
+
+@compile_inline
+def handle_law(
+    robot: Any, home: Vector, position: Pair, velocity: Pair, command: Pair, known_linear: bool
+) -> HandleLaw:
+    """Return Λ and F₀ for the handle's position x in m and velocity ẋ in m/s.
+
+        F₀ = steady force + gain × command − k_servo (x − home) − b ẋ − friction ẋ / √(|ẋ|² + SLIP_SPEED²) + field ẋ
+
+    Args:
+        robot: A ROBOT record.
+        home: Where the servo pulls to when the command is zero, in m.
+        position: x.
+        velocity: ẋ.
+        command: In N under a force drive, and in m under a position drive.
+        known_linear: True leaves friction and links out of the compiled code, and is for a robot that `is_linear`.
+            Vectorised code computes both sides of every branch, and would else pay for them though they are absent.
     """
     drag = robot.viscosity
-    if not is_linear and robot.friction:
-        drag += robot.friction / math.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + SLIP_SPEED**2)
-    fx = robot.load_x + robot.gain * command[0] - robot.servo * (hand[0] - home[0]) - drag * velocity[0]
-    fy = robot.load_y + robot.gain * command[1] - robot.servo * (hand[1] - home[1]) - drag * velocity[1]
-    fx += robot.field_xx * velocity[0] + robot.field_xy * velocity[1]
-    fy += robot.field_yx * velocity[0] + robot.field_yy * velocity[1]
-    if is_linear or robot.l1 == 0:
-        return robot.mass, 0.0, robot.mass, fx, fy
-    xx, xy, yy, bias_x, bias_y = _links_at_handle(robot, hand, velocity)
-    return robot.mass + xx, xy, robot.mass + yy, fx - bias_x, fy - bias_y
+    if not known_linear and robot.friction:
+        drag += robot.friction / math.sqrt(dot(velocity, velocity) + SLIP_SPEED**2)
+    drive = add(robot.steady_force, scale(robot.command_gain, command))
+    resistance = combine(robot.servo_stiffness, subtract(position, home), drag, velocity)
+    force = add(subtract(drive, resistance), multiply(robot.field, velocity))
+    if known_linear or robot.upper_length == 0:
+        return HandleLaw((robot.mass, 0.0, robot.mass), force)
+
+    links = _links_at_handle(robot, position, velocity)
+    mass_xx, mass_xy, mass_yy = links.mass
+    return HandleLaw((robot.mass + mass_xx, mass_xy, robot.mass + mass_yy), add(force, links.force))
 
 
-@helper
-def _links_at_handle(robot: Any, hand: Any, velocity: Any) -> tuple[float, ...]:
-    """Λ = J⁻ᵀ I J⁻¹ and the force J⁻ᵀ C ṗ − Λ J̇ ṗ of a two-link robot whose tip is at the hand."""
-    x, y, l1, l2 = hand[0] - robot.x, hand[1] - robot.y, robot.l1, robot.l2
-    squared = x * x + y * y
-    cos2 = (squared - l1 * l1 - l2 * l2) / (2 * l1 * l2)
-    sin2 = robot.elbow * math.sqrt(1 - cos2 * cos2)
-    along, across = l1 * (l1 + l2 * cos2) / squared, l1 * l2 * sin2 / squared
-    ux, uy = along * x + across * y, along * y - across * x
-    wx, wy = x - ux, y - uy
-    area = l1 * l2 * sin2
-    g1x, g1y, g2x, g2y = wx / area, wy / area, -x / area, -y / area  # the rows of J⁻¹
-    v1, v2 = g1x * velocity[0] + g1y * velocity[1], g2x * velocity[0] + g2y * velocity[1]
-    i11, i12, i22 = inertia_entries(robot.a14, robot.a2, robot.a3 * cos2)
-    c1, c2 = velocity_torque(robot.a3 * sin2, v1, v2)
-    xx = i11 * g1x * g1x + 2 * i12 * g1x * g2x + i22 * g2x * g2x
-    xy = i11 * g1x * g1y + i12 * (g1x * g2y + g2x * g1y) + i22 * g2x * g2y
-    yy = i11 * g1y * g1y + 2 * i12 * g1y * g2y + i22 * g2y * g2y
-    ax, ay = -ux * v1 * v1 - wx * (v1 + v2) ** 2, -uy * v1 * v1 - wy * (v1 + v2) ** 2
-    return xx, xy, yy, g1x * c1 + g2x * c2 - xx * ax - xy * ay, g1y * c1 + g2y * c2 - xy * ax - yy * ay
+@compile_inline
+def _links_at_handle(robot: Any, position: Pair, velocity: Pair) -> HandleLaw:
+    """Return what a two-link robot's links add at the handle: Λ = J⁻ᵀ I J⁻¹ and F₀ = Λ J̇ ṗ − J⁻ᵀ C ṗ.
+
+    Here p are the robot's joint angles, and J, I and C its Jacobian, inertia and Coriolis matrix. The result is NaN
+    where the handle is out of the robot's reach.
+    """
+    l1, l2 = robot.upper_length, robot.fore_length
+    tip = subtract(position, robot.base)
+    distance_squared = dot(tip, tip)
+    cos_elbow = (distance_squared - l1 * l1 - l2 * l2) / (2 * l1 * l2)
+    sin_elbow = robot.elbow_sign * math.sqrt(1 - cos_elbow * cos_elbow)
+    determinant = l1 * l2 * sin_elbow  # of J
+
+    # The first link's parts along the line from base to tip and across it, as shares of that line.
+    along = l1 * (l1 + l2 * cos_elbow) / distance_squared
+    across = -determinant / distance_squared
+    upper = combine(along, tip, across, quarter_turn(tip))
+    fore = subtract(tip, upper)
+
+    # The columns of J⁻¹: how far the joints turn for a metre along x, and for a metre along y.
+    turn_per_x = (fore[0] / determinant, -tip[0] / determinant)
+    turn_per_y = (fore[1] / determinant, -tip[1] / determinant)
+
+    inertia = inertia_entries(robot.a14, robot.a2, robot.a3 * cos_elbow)
+    torque_per_x = multiply_symmetric(inertia, turn_per_x)
+    torque_per_y = multiply_symmetric(inertia, turn_per_y)
+    mass = (dot(turn_per_x, torque_per_x), dot(turn_per_x, torque_per_y), dot(turn_per_y, torque_per_y))
+
+    v1, v2 = combine(velocity[0], turn_per_x, velocity[1], turn_per_y)
+    centripetal = combine(-(v1**2), upper, -((v1 + v2) ** 2), fore)  # J̇ ṗ
+    coriolis_torque = velocity_torque(robot.a3 * sin_elbow, v1, v2)
+    coriolis_force = (dot(turn_per_x, coriolis_torque), dot(turn_per_y, coriolis_torque))
+    return HandleLaw(mass, subtract(multiply_symmetric(mass, centripetal), coriolis_force))

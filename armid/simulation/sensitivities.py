@@ -1,112 +1,226 @@
-"""The arm under a given torque, with the derivatives of its motion by its parameters.
+"""The two-link arm under a given torque, with the derivatives of its motion by its parameters, for output error.
 
-A change δθ obeys I δq̈ + (∂τ/∂q̇) δq̇ + (∂τ/∂q) δq = −W δθ. There is a column (δq, δq̇) for each of: the four initial
-values, the two torque offsets, the eleven parameters, and any further torque columns of the inputs. Each Runge–Kutta step
-moves the arm first, and then all columns side by side, by the processor's vector instructions.
+The arm obeys τ(q, q̇, q̈; θ) = W θ = u + offset, where W is the regressor and u the given torque. Differentiating that by
+one unknown gives the equation of that unknown's sensitivity δq:
+
+    I δq̈ + (∂τ/∂q̇) δq̇ + (∂τ/∂q) δq = −w
+
+For a parameter, w is its column of W. For a torque offset, it is −1 at that joint. For an initial value it is 0, and δq or
+δq̇ starts at 1. The unknowns, or "columns", are in this order:
+
+    4   the initial q1, q2, q̇1 and q̇2
+    2   the torque offsets
+    11  a1+a4, a2, a3, k11, k12, k21, k22, b11, b12, b21, b22
+    any further ones, whose w the caller gives
+
+Each Runge–Kutta step moves the arm first, and then all the columns at once, one to each SIMD lane. batched.py explains
+lanes, and why the code for them works on tuples and on one record on the stack.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from armid.arrays import Array
-from armid.simulation.compiling import cached, four_rows, helper, inertia_entries, stack_room, velocity_torque
+from armid.arrays import Array, Pair
+from armid.mechanics.equations import inertia_entries, velocity_torque
+from armid.simulation.compiling import compile_cached, compile_inline, make_stack_allocator
+from armid.simulation.integrator import Four, advance, finish_step, read_lane
+from armid.simulation.planar import Symmetric, multiply_symmetric
 
-PARAMETERS, NUISANCES = 11, 6
-_MOST_COLUMNS = 32
-_STATE, _TORQUES, _ROWS = 0, 4, 12  # first rows in the work array: (δq, δq̇); then W's two rows at each of four stages
-_on_the_stack = stack_room(_ROWS * _MOST_COLUMNS)
+PARAMETERS = 11
+_INITIAL_VALUES = 4
+NUISANCES = _INITIAL_VALUES + 2  # with the torque offsets
+
+_MOST_COLUMNS = 32  # fixed, because the loop over columns is vectorised; it leaves room for a reflex's nine
+_STAGES = 4
+
+_COLUMNS = np.dtype(
+    [
+        ("state", float, (4, _MOST_COLUMNS)),  # δq1, δq2, δq̇1 and δq̇2
+        ("forcing", float, (_STAGES, 2, _MOST_COLUMNS)),  # w at each stage of the present step, and each joint
+    ]
+)
+_allocate_columns = make_stack_allocator(_COLUMNS)
+
+
+class _ArmConstants(NamedTuple):
+    """The arm's parameters in SI, and the angles in rad at which its springs are at rest."""
+
+    a14: float
+    a2: float
+    a3: float
+    k11: float
+    k12: float
+    k21: float
+    k22: float
+    b11: float
+    b12: float
+    b21: float
+    b22: float
+    rest1: float
+    rest2: float
+
+
+class _Linearisation(NamedTuple):
+    """The coefficients of the sensitivities' equation at one stage. A `Four` is a matrix's entries 11, 12, 21 and 22."""
+
+    inverse_inertia: Symmetric  # I⁻¹
+    stiffness: Four  # ∂τ/∂q
+    damping: Four  # ∂τ/∂q̇
 
 
 def motion_and_derivatives(
     values: Array, nuisances: Array, rest: Array, inputs: Array, step: float, only_nuisances: bool = False
 ) -> Array:
-    """(1 + columns, 2, runs, steps): the angles in rad, and then their derivative by each column, or by the first six.
+    """Simulate the arm over several segments of data, with the derivatives of its angles by each unknown.
 
-    `nuisances` (runs, 6) are q, q̇ at the start and a torque offset. `inputs` (runs, 2 steps + 1, 2 + 2 extra), at
-    every half step, are the torque and then further columns of the regressor.
+    Args:
+        values: The PARAMETERS in SI, in the module's order.
+        nuisances: Shape (segments, 6): each segment's initial q in rad, initial q̇ in rad/s and torque offset in N m.
+        rest: The angles in rad at which the springs pull with no torque, shape (2,).
+        inputs: Shape (segments, 2 steps + 1, 2 + 2 further columns), at every half step: the torque at each joint in
+            N m, and then each further column's w at each joint.
+        step: In s.
+        only_nuisances: Whether to return the derivatives by the nuisances alone.
+
+    Returns:
+        Shape (1 + columns, 2, segments, steps): the angles in rad, and then their derivative by each column.
     """
-    runs, steps, extra = len(inputs), inputs.shape[1] // 2, inputs.shape[2] // 2 - 1
-    if NUISANCES + PARAMETERS + extra > _MOST_COLUMNS:
+    segment_count, half_step_count, channel_count = inputs.shape
+    further_columns = channel_count // 2 - 1
+    column_count = NUISANCES + PARAMETERS + further_columns
+    if column_count > _MOST_COLUMNS:
         raise ValueError(f"there is room for {_MOST_COLUMNS} columns")
-    out = np.empty((runs, steps, 2, 1 + NUISANCES + (0 if only_nuisances else PARAMETERS + extra)))
-    constants = tuple(np.append(values, rest).tolist())
-    _integrate(constants, np.ascontiguousarray(nuisances), np.ascontiguousarray(inputs), step, out)
+    if only_nuisances:
+        column_count = NUISANCES
+
+    arm = _ArmConstants(*np.append(values, rest).tolist())
+    out = np.empty((segment_count, half_step_count // 2, 2, 1 + column_count))
+    _integrate(arm, np.ascontiguousarray(nuisances), np.ascontiguousarray(inputs), step, out)
     return out.transpose(3, 2, 0, 1)
 
 
-@helper
-def _ahead(x: Any, by: float, slope: Any) -> tuple[float, float, float, float]:
-    return x[0] + by * slope[0], x[1] + by * slope[1], x[2] + by * slope[2], x[3] + by * slope[3]
+@compile_cached
+def _integrate(arm: _ArmConstants, nuisances: Array, all_inputs: Array, step: float, out: Array) -> None:
+    """Fill `out` (segments, steps, 2, 1 + columns)."""
+    segment_count, step_count, _, _ = out.shape
+    column_count = out.shape[3] - 1
+    columns = _allocate_columns()
 
+    for segment in range(segment_count):
+        q1, q2, v1, v2, offset1, offset2 = nuisances[segment]
+        state = (q1, q2, v1, v2)
+        offset = (offset1, offset2)
+        inputs = all_inputs[segment]
+        _reset_columns(columns)
 
-@helper
-def _after(x: Any, step: float, first: Any, second: Any, third: Any, fourth: Any) -> tuple[float, float, float, float]:
-    return _ahead(_ahead(_ahead(_ahead(x, step / 6, first), step / 3, second), step / 3, third), step / 6, fourth)
-
-
-@helper
-def _arm(state: Any, constants: Any, offset: Any, inputs: Array, instant: int, work: Array, stage: int) -> Any:
-    """The state's slope, and the arm's I⁻¹, ∂τ/∂q and ∂τ/∂q̇ there. Writes W for this `stage`, where it varies."""
-    a14, a2, a3, k11, k12, k21, k22, b11, b12, b21, b22, rest1, rest2 = constants
-    d1, d2, v1, v2 = state[0] - rest1, state[1] - rest2, state[2], state[3]
-    cos2, sin2 = math.cos(state[1]), math.sin(state[1])
-    i11, i12, i22 = inertia_entries(a14, a2, a3 * cos2)
-    scale = 1 / (i11 * i22 - i12 * i12)
-    w1, w2 = velocity_torque(1.0, v1, v2)
-    t1 = inputs[instant, 0] + offset[0] - a3 * sin2 * w1 - k11 * d1 - k12 * d2 - b11 * v1 - b12 * v2
-    t2 = inputs[instant, 1] + offset[1] - a3 * sin2 * w2 - k21 * d1 - k22 * d2 - b21 * v1 - b22 * v2
-    first, second = scale * (i22 * t1 - i12 * t2), scale * (i11 * t2 - i12 * t1)
-    both, shoulder = first + second, 2 * first + second
-    by_shoulder = (first, both, cos2 * shoulder + sin2 * w1, d1, d2, 0.0, 0.0, v1, v2, 0.0, 0.0)
-    by_elbow = (0.0, both, cos2 * first + sin2 * w2, 0.0, 0.0, d1, d2, 0.0, 0.0, v1, v2)
-    row = _TORQUES + 2 * stage
-    for at in range(PARAMETERS):
-        work[row, NUISANCES + at], work[row + 1, NUISANCES + at] = by_shoulder[at], by_elbow[at]
-    for at in range(1, inputs.shape[1] // 2):
-        column = NUISANCES + PARAMETERS + at - 1
-        work[row, column], work[row + 1, column] = inputs[instant, 2 * at], inputs[instant, 2 * at + 1]
-    stiffness = k11, k12 + a3 * (cos2 * w1 - sin2 * shoulder), k21, k22 + a3 * (cos2 * w2 - sin2 * first)
-    damping = b11 - 2 * a3 * sin2 * v2, b12 - 2 * a3 * sin2 * (v1 + v2), b21 + 2 * a3 * sin2 * v1, b22
-    return (v1, v2, first, second), ((scale * i22, -scale * i12, scale * i11), stiffness, damping)
-
-
-@helper
-def _column(x: Any, arm: Any, work: Array, stage: int, column: int) -> tuple[float, float, float, float]:
-    """The slope of one column's (δq, δq̇)."""
-    inverse, k, b = arm
-    t1 = work[_TORQUES + 2 * stage, column] + k[0] * x[0] + k[1] * x[1] + b[0] * x[2] + b[1] * x[3]
-    t2 = work[_TORQUES + 2 * stage + 1, column] + k[2] * x[0] + k[3] * x[1] + b[2] * x[2] + b[3] * x[3]
-    return x[2], x[3], -(inverse[0] * t1 + inverse[1] * t2), -(inverse[1] * t1 + inverse[2] * t2)
-
-
-@cached
-def _integrate(constants: Any, nuisances: Array, inputs: Array, step: float, out: Array) -> None:
-    work, columns = numba.carray(_on_the_stack(), (_ROWS, _MOST_COLUMNS)), out.shape[3] - 1
-    for run in range(len(out)):
-        own, given = nuisances[run], inputs[run]
-        state, offset = (own[0], own[1], own[2], own[3]), (own[4], own[5])
-        work[:] = 0
-        for at in range(4):
-            work[_STATE + at, at], work[_TORQUES + 2 * at, 4], work[_TORQUES + 2 * at + 1, 5] = 1, -1, -1
-        for index in range(out.shape[1]):
+        for index in range(step_count):
             for joint in range(2):
-                out[run, index, joint, 0] = state[joint]
-                for column in range(columns):
-                    out[run, index, joint, 1 + column] = work[_STATE + joint, column]
-            s1, arm1 = _arm(state, constants, offset, given, 2 * index, work, 0)
-            s2, arm2 = _arm(_ahead(state, step / 2, s1), constants, offset, given, 2 * index + 1, work, 1)
-            s3, arm3 = _arm(_ahead(state, step / 2, s2), constants, offset, given, 2 * index + 1, work, 2)
-            s4, arm4 = _arm(_ahead(state, step, s3), constants, offset, given, 2 * index + 2, work, 3)
-            state = _after(state, step, s1, s2, s3, s4)
-            for column in range(_MOST_COLUMNS):
-                x = four_rows(work, _STATE, column)
-                c1 = _column(x, arm1, work, 0, column)
-                c2 = _column(_ahead(x, step / 2, c1), arm2, work, 1, column)
-                c3 = _column(_ahead(x, step / 2, c2), arm3, work, 2, column)
-                c4 = _column(_ahead(x, step, c3), arm4, work, 3, column)
-                x = _after(x, step, c1, c2, c3, c4)
-                for row in range(4):
-                    work[_STATE + row, column] = x[row]
+                out[segment, index, joint, 0] = state[joint]
+                for column in range(column_count):
+                    out[segment, index, joint, 1 + column] = columns.state[joint, column]
+
+            start, middle, end = 2 * index, 2 * index + 1, 2 * index + 2
+            k1, linear1 = _arm_stage(state, arm, offset, inputs, start, columns, 0)
+            k2, linear2 = _arm_stage(advance(state, step / 2, k1), arm, offset, inputs, middle, columns, 1)
+            k3, linear3 = _arm_stage(advance(state, step / 2, k2), arm, offset, inputs, middle, columns, 2)
+            k4, linear4 = _arm_stage(advance(state, step, k3), arm, offset, inputs, end, columns, 3)
+            state = finish_step(state, step, k1, k2, k3, k4)
+            _step_columns(columns, (linear1, linear2, linear3, linear4), step)
+
+
+@compile_inline
+def _reset_columns(columns: Any) -> None:
+    """Set every sensitivity to its initial value, and set the w that never change."""
+    columns.state[:] = 0
+    columns.forcing[:] = 0
+    for entry in range(_INITIAL_VALUES):
+        columns.state[entry, entry] = 1
+    for stage in range(_STAGES):
+        for joint in range(2):
+            columns.forcing[stage, joint, _INITIAL_VALUES + joint] = -1
+
+
+@compile_inline
+def _arm_stage(
+    state: Four, arm: _ArmConstants, offset: Pair, inputs: Array, instant: int, columns: Any, stage: int
+) -> tuple[Four, _Linearisation]:
+    """Return the slope of the arm's state (q1, q2, q̇1, q̇2) and the linearisation there, and write this stage's w.
+
+    `instant` counts half steps, and is the row of `inputs` to read.
+    """
+    q1, q2, v1, v2 = state
+    d1, d2 = q1 - arm.rest1, q2 - arm.rest2
+    cos_elbow, sin_elbow = math.cos(q2), math.sin(q2)
+
+    i11, i12, i22 = inertia_entries(arm.a14, arm.a2, arm.a3 * cos_elbow)
+    reciprocal = 1 / (i11 * i22 - i12 * i12)
+    inverse_inertia = (reciprocal * i22, -reciprocal * i12, reciprocal * i11)
+
+    # C q̇ is the Coriolis factor times these products of velocities.
+    coriolis_factor = arm.a3 * sin_elbow
+    products1, products2 = velocity_torque(1.0, v1, v2)
+    impedance1 = arm.k11 * d1 + arm.k12 * d2 + arm.b11 * v1 + arm.b12 * v2
+    impedance2 = arm.k21 * d1 + arm.k22 * d2 + arm.b21 * v1 + arm.b22 * v2
+    net_torque1 = inputs[instant, 0] + offset[0] - impedance1 - coriolis_factor * products1
+    net_torque2 = inputs[instant, 1] + offset[1] - impedance2 - coriolis_factor * products2
+    acceleration1, acceleration2 = multiply_symmetric(inverse_inertia, (net_torque1, net_torque2))
+
+    # a3 multiplies cos q2 × (these accelerations) + sin q2 × (the products of velocities).
+    coupled1 = 2 * acceleration1 + acceleration2
+    coupled2 = acceleration1
+    a3_column1 = cos_elbow * coupled1 + sin_elbow * products1
+    a3_column2 = cos_elbow * coupled2 + sin_elbow * products2
+
+    # The two rows of W, restated from mechanics/regressor.py for speed.
+    fore_acceleration = acceleration1 + acceleration2
+    shoulder_row = (acceleration1, fore_acceleration, a3_column1, d1, d2, 0.0, 0.0, v1, v2, 0.0, 0.0)
+    elbow_row = (0.0, fore_acceleration, a3_column2, 0.0, 0.0, d1, d2, 0.0, 0.0, v1, v2)
+    for parameter in range(PARAMETERS):
+        columns.forcing[stage, 0, NUISANCES + parameter] = shoulder_row[parameter]
+        columns.forcing[stage, 1, NUISANCES + parameter] = elbow_row[parameter]
+    for further in range(inputs.shape[1] // 2 - 1):
+        columns.forcing[stage, 0, NUISANCES + PARAMETERS + further] = inputs[instant, 2 + 2 * further]
+        columns.forcing[stage, 1, NUISANCES + PARAMETERS + further] = inputs[instant, 3 + 2 * further]
+
+    # Beyond K and B, only a3's column depends on q2 and on q̇.
+    stiffness = (
+        arm.k11,
+        arm.k12 + arm.a3 * (cos_elbow * products1 - sin_elbow * coupled1),
+        arm.k21,
+        arm.k22 + arm.a3 * (cos_elbow * products2 - sin_elbow * coupled2),
+    )
+    damping = (
+        arm.b11 - 2 * coriolis_factor * v2,
+        arm.b12 - 2 * coriolis_factor * (v1 + v2),
+        arm.b21 + 2 * coriolis_factor * v1,
+        arm.b22,
+    )
+    return (v1, v2, acceleration1, acceleration2), _Linearisation(inverse_inertia, stiffness, damping)
+
+
+@compile_inline
+def _step_columns(columns: Any, linearisations: Any, step: float) -> None:
+    """Take one Runge–Kutta step of every sensitivity. This is the loop that the compiler vectorises."""
+    for column in range(_MOST_COLUMNS):
+        state = read_lane(columns.state, 0, column)
+        k1 = _column_slope(state, linearisations[0], columns, 0, column)
+        k2 = _column_slope(advance(state, step / 2, k1), linearisations[1], columns, 1, column)
+        k3 = _column_slope(advance(state, step / 2, k2), linearisations[2], columns, 2, column)
+        k4 = _column_slope(advance(state, step, k3), linearisations[3], columns, 3, column)
+        next_state = finish_step(state, step, k1, k2, k3, k4)
+        for entry in range(4):
+            columns.state[entry, column] = next_state[entry]
+
+
+@compile_inline
+def _column_slope(state: Four, linearisation: _Linearisation, columns: Any, stage: int, column: int) -> Four:
+    """Return the slope of one sensitivity (δq1, δq2, δq̇1, δq̇2), by the module's equation."""
+    dq1, dq2, dv1, dv2 = state
+    k11, k12, k21, k22 = linearisation.stiffness
+    b11, b12, b21, b22 = linearisation.damping
+    torque1 = columns.forcing[stage, 0, column] + k11 * dq1 + k12 * dq2 + b11 * dv1 + b12 * dv2
+    torque2 = columns.forcing[stage, 1, column] + k21 * dq1 + k22 * dq2 + b21 * dv1 + b22 * dv2
+    deceleration1, deceleration2 = multiply_symmetric(linearisation.inverse_inertia, (torque1, torque2))
+    return dv1, dv2, -deceleration1, -deceleration2

@@ -1,7 +1,13 @@
-"""The two-link subject coupled to the robot: (I + Jᵀ Λ J) q̈ = τ − C q̇ + Jᵀ (F₀ − Λ J̇ q̇).
+"""The two-link subject, whose hand moves with the robot's handle.
 
-The state is q1, q2, q̇1, q̇2 and the cosine and sine of each link's own angle. Carrying those four spares every
-trigonometric call, which would otherwise be most of the time.
+    (I + Jᵀ Λ J) q̈ = τ_subject + τ_applied − C q̇ + Jᵀ (F₀ − Λ J̇ q̇)
+
+I, C and J are the arm's inertia, Coriolis matrix and Jacobian, and Λ and F₀ are the robot's (robots.py). τ_applied is
+the torque of a torque drive. `subject_torque` gives τ_subject, and `link_slopes` solves the equation. The other subjects
+with a hand build on those two.
+
+Beside q and q̇, the state carries the cosine and sine of each link's angle from +x. Integrating those four spares every
+trigonometric call, which would otherwise take most of the time.
 """
 
 import math
@@ -9,139 +15,326 @@ from typing import Any
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, Pair
+from armid.mechanics.equations import inertia_entries, velocity_torque
 from armid.mechanics.kinematics import joint_torque
-from armid.simulation.compiling import cached, helper, inertia_entries, velocity_torque
+from armid.simulation.compiling import compile_cached, compile_inline
 from armid.simulation.design import Design
-from armid.simulation.integrator import earlier, runge_kutta
+from armid.simulation.feedforward import FEEDFORWARD_TORQUE, PLANNED_DISPLACEMENT, PLANNED_VELOCITY, STIFFNESS_GAIN
+from armid.simulation.integrator import OdeProblem, delayed_state, runge_kutta
+from armid.simulation.planar import (
+    Vector,
+    add,
+    combine,
+    dot,
+    multiply,
+    multiply_symmetric,
+    quarter_turn,
+    scale,
+    solve_symmetric,
+    subtract,
+)
 from armid.simulation.robots import ROBOT, handle_law, robot_constants
-
-Q1, Q2, X, Y, FX, FY = range(6)  # what is observed; under a torque drive FX and FY are the joint torques
-OBSERVED = 6
 
 CORRECTION_LAG = 0.1  # s, the time constant with which a voluntary correction builds up
 
-_LINKS = "a14 a2 a3 l1 l2 on_joints load1 load2 home_x home_y"
-_CONTROL = "k11 k12 k21 k22 b11 b12 b21 b22 rest1 rest2 hold1 hold2 noise noise_per_torque softening knee"
-_FEEDBACK = "p11 p12 p21 p22 d11 d12 d21 d22 reflex_steps correction correction_steps"
-CONSTANTS = np.dtype([*((name, float) for name in f"{_LINKS} {_CONTROL} {_FEEDBACK}".split()), ("robot", ROBOT)])
+# Where each pair of numbers starts in the state.
+ANGLE = 0  # shoulder and elbow, rad
+VELOCITY = 2  # rad/s
+UPPER_DIRECTION = 4  # the cosine and sine of q1
+FORE_DIRECTION = 6  # the cosine and sine of q1 + q2
+LINK_STATES = 8
+_CORRECTION = LINK_STATES  # N m; only a subject with a voluntary correction has this pair
+
+# Where each pair starts in what is observed.
+OBSERVED_ANGLE = 0  # rad
+OBSERVED_POSITION = 2  # of the hand, m
+OBSERVED_LOAD = 4  # the force on the hand in N, or under a torque drive the joint torques in N m
+OBSERVED_CHANNELS = 6
+
+# The inputs start with the command. Any further channels are those of feedforward.py.
+COMMAND = 0
+COMMAND_CHANNELS = 2
+
+CONSTANTS = np.dtype(
+    [
+        # The links.
+        ("a14", float),  # kg m²
+        ("a2", float),
+        ("a3", float),
+        ("upper_length", float),  # m
+        ("fore_length", float),
+        # What drives them.
+        ("robot", ROBOT),
+        ("home", float, 2),  # m, where the hand starts
+        ("torque_gain", float),  # N m at the joints for a unit of command: 1 under a torque drive, else 0
+        ("steady_torque", float, 2),  # N m, the steady load of a torque drive
+        # The subject's springs and dampers.
+        ("rest", float, 2),  # rad, the posture at the start
+        ("holding_torque", float, 2),  # N m, which balances the steady load in that posture
+        ("stiffness", float, (2, 2)),  # N m/rad
+        ("stiffness_factor", float),  # on the stiffness in this trial
+        ("damping", float, (2, 2)),  # N m s/rad
+        ("softening_share", float),  # see `soften`
+        ("softening_knee", float),  # rad
+        # Feedback.
+        ("reflex_stiffness", float, (2, 2)),  # N m/rad
+        ("reflex_damping", float, (2, 2)),  # N m s/rad
+        ("reflex_delay_steps", float),  # 0 for no reflex
+        ("correction_gain", float),  # a multiple of the stiffness
+        ("correction_delay_steps", float),
+        # Motor noise.
+        ("motor_noise", float),  # N m, standard deviation
+        ("noise_per_torque", float),  # further standard deviation, as a share of the subject's torque
+    ]
+)
 
 
-def initial_state(design: Design, posture: Array) -> Array:
-    """At rest in each posture (trials, 2). A voluntary correction adds its two torques to the state."""
-    upper, fore = posture[:, 0], posture.sum(axis=1)
-    links = [posture, np.zeros_like(posture), np.cos(upper), np.sin(upper), np.cos(fore), np.sin(fore)]
-    return np.column_stack(links + [np.zeros_like(posture)] * bool(design.subject.correction_gain))
+def initial_state(design: Design, postures: Array) -> Array:
+    """Return the state (trials, states) at rest in each trial's posture (trials, 2), in rad."""
+    upper_angle = postures[:, 0]
+    fore_angle = postures.sum(axis=1)
+    zero_pair = np.zeros_like(postures)
+    columns = [postures, zero_pair, np.cos(upper_angle), np.sin(upper_angle), np.cos(fore_angle), np.sin(fore_angle)]
+    if design.subject.correction_gain:
+        columns.append(zero_pair)
+    return np.column_stack(columns)
 
 
 def trial_constants(design: Design, start: Array, step: float, random: np.random.Generator) -> Array:
-    """A CONSTANTS record for each initial state."""
-    constants, subject, load = np.zeros(len(start), CONSTANTS), design.subject, np.array(design.protocol.steady_load)
-    factor = subject.stiffness_factors(len(start), random)
+    """Return a CONSTANTS record for each initial state in `start`, for integration steps of `step` s."""
+    subject = design.subject
+    upper_length, fore_length = design.arm.lengths
+    postures = start[:, ANGLE : ANGLE + 2]
+    upper = upper_length * start[:, UPPER_DIRECTION : UPPER_DIRECTION + 2]
+    fore = fore_length * start[:, FORE_DIRECTION : FORE_DIRECTION + 2]
+    steady_load = np.array(design.protocol.steady_load)
+
+    constants = np.zeros(len(start), CONSTANTS)
     constants["a14"], constants["a2"], constants["a3"] = np.ravel(subject.inertia)
-    for letter, matrix in zip(
-        "kbpd", (subject.stiffness, subject.damping, subject.reflex_stiffness, subject.reflex_damping), strict=True
-    ):
-        for (row, column), gain in np.ndenumerate(matrix):
-            constants[f"{letter}{row + 1}{column + 1}"] = gain * (factor if letter == "k" else 1)
-    l1, l2 = constants["l1"], constants["l2"] = design.arm.lengths
-    constants["noise"], constants["noise_per_torque"] = subject.motor_noise, subject.noise_per_torque
-    constants["softening"], constants["knee"] = subject.spring
-    constants["reflex_steps"] = subject.has_reflex * subject.reflex_delay / step
-    constants["correction"], constants["correction_steps"] = subject.correction_gain, subject.correction_delay / step
-    constants["rest1"], constants["rest2"] = start[:, :2].T
-    constants["home_x"], constants["home_y"] = (l1 * start[:, 4:6] + l2 * start[:, 6:8]).T
+    constants["upper_length"] = upper_length
+    constants["fore_length"] = fore_length
+
     constants["robot"] = robot_constants(design)
+    constants["home"] = upper + fore
     if design.protocol.drive == "torque":
-        constants["on_joints"], constants["load1"], constants["load2"] = 1, *load
-        constants["hold1"], constants["hold2"] = -load
+        constants["torque_gain"] = 1
+        constants["steady_torque"] = steady_load
+        constants["holding_torque"] = -steady_load
     else:
-        constants["hold1"], constants["hold2"] = -joint_torque(start[:, :2], load, design.arm).T
+        constants["holding_torque"] = -joint_torque(postures, steady_load, design.arm)
+
+    constants["rest"] = postures
+    constants["stiffness"] = subject.stiffness
+    constants["stiffness_factor"] = subject.draw_stiffness_factors(len(start), random)
+    constants["damping"] = subject.damping
+    constants["softening_share"], constants["softening_knee"] = subject.softening_in_radians
+
+    if subject.has_reflex:
+        constants["reflex_stiffness"] = subject.reflex_stiffness
+        constants["reflex_damping"] = subject.reflex_damping
+        constants["reflex_delay_steps"] = subject.reflex_delay / step
+    constants["correction_gain"] = subject.correction_gain
+    constants["correction_delay_steps"] = subject.correction_delay / step
+
+    constants["motor_noise"] = subject.motor_noise
+    constants["noise_per_torque"] = subject.noise_per_torque
     return constants
 
 
-@helper
-def link_slopes(state: Any, c: Any, home: Any, command: Any, own: Any, linear_robot: bool) -> tuple[Any, Any]:
-    """The slopes of the eight states when the subject exerts the joint torques `own`, and what is observed."""
-    v1, v2, cos1, sin1, cos12, sin12 = state[2], state[3], state[4], state[5], state[6], state[7]
-    turn = v1 + v2
-    ux, uy, wx, wy = c.l1 * cos1, c.l1 * sin1, c.l2 * cos12, c.l2 * sin12
-    x, y = ux + wx, uy + wy  # J = [[−y, −wy], [x, wx]]
-    xx, xy, yy, fx, fy = handle_law(c.robot, home, (x, y), (-y * v1 - wy * v2, x * v1 + wx * v2), command, linear_robot)
-    ax, ay = -ux * v1 * v1 - wx * turn * turn, -uy * v1 * v1 - wy * turn * turn
-    fx, fy = fx - xx * ax - xy * ay, fy - xy * ax - yy * ay
-    m1x, m1y, m2x, m2y = xy * x - xx * y, yy * x - xy * y, xy * wx - xx * wy, yy * wx - xy * wy  # Λ J
-    i11, i12, i22 = inertia_entries(c.a14, c.a2, c.a3 * (cos12 * cos1 + sin12 * sin1))
-    c1, c2 = velocity_torque(c.a3 * (sin12 * cos1 - cos12 * sin1), v1, v2)
-    i11, i12, i22 = i11 + x * m1y - y * m1x, i12 + x * m2y - y * m2x, i22 + wx * m2y - wy * m2x
-    applied1, applied2 = c.load1 + c.on_joints * command[0], c.load2 + c.on_joints * command[1]
-    t1, t2 = own[0] + applied1 - c1 + x * fy - y * fx, own[1] + applied2 - c2 + wx * fy - wy * fx
-    scale = 1 / (i11 * i22 - i12 * i12)
-    a1, a2 = scale * (i22 * t1 - i12 * t2), scale * (i11 * t2 - i12 * t1)
-    load1, load2 = applied1 + fx - m1x * a1 - m2x * a2, applied2 + fy - m1y * a1 - m2y * a2
-    return (v1, v2, a1, a2, -sin1 * v1, cos1 * v1, -sin12 * turn, cos12 * turn), (
-        state[0],
-        state[1],
-        x,
-        y,
-        load1,
-        load2,
-    )
-
-
-@helper
-def move_links(state: Array, c: Any, command: Any, own: Any, slope: Array, observed: Array) -> None:
-    """The same, written into arrays."""
-    slopes, seen = link_slopes(state, c, (c.home_x, c.home_y), command, own, False)
-    slope[0], slope[1], slope[2], slope[3], slope[4], slope[5], slope[6], slope[7] = slopes
-    observed[Q1], observed[Q2], observed[X], observed[Y], observed[FX], observed[FY] = seen
-
-
-@helper
-def softened(stretch: float, share: float, knee: float) -> float:
-    """The stretch that a linear spring would need for the force of one that loses `share` of its stiffness beyond `knee`."""
-    return (1 - share) * stretch + share * knee * math.tanh(stretch / knee)
-
-
-@helper
-def derivative(state: Array, c: Any, given: Array, history: Array, now: float, slope: Array, observed: Array) -> None:
-    d1, d2, v1, v2 = state[0] - c.rest1, state[1] - c.rest2, state[2], state[3]
-    own1, own2, gain, last = c.hold1, c.hold2, 1.0, len(given) - 1
-    if last > 3:  # the subject has intentions
-        d1, d2, v1, v2 = d1 - given[2], d2 - given[3], v1 - given[4], v2 - given[5]
-        own1, own2, gain = own1 + given[6], own2 + given[7], given[8]
-    if c.softening:
-        d1, d2 = softened(d1, c.softening, c.knee), softened(d2, c.softening, c.knee)
-    own1 -= gain * (c.k11 * d1 + c.k12 * d2) + c.b11 * v1 + c.b12 * v2
-    own2 -= gain * (c.k21 * d1 + c.k22 * d2) + c.b21 * v1 + c.b22 * v2
-    if c.reflex_steps:
-        then = now - c.reflex_steps
-        d1, d2 = earlier(history, then, 0) - c.rest1, earlier(history, then, 1) - c.rest2
-        v1, v2 = earlier(history, then, 2), earlier(history, then, 3)
-        own1 -= c.p11 * d1 + c.p12 * d2 + c.d11 * v1 + c.d12 * v2
-        own2 -= c.p21 * d1 + c.p22 * d2 + c.d21 * v1 + c.d22 * v2
-    if c.correction:
-        then = now - c.correction_steps
-        d1, d2 = earlier(history, then, 0) - c.rest1, earlier(history, then, 1) - c.rest2
-        slope[8] = (-c.correction * (c.k11 * d1 + c.k12 * d2) - state[8]) / CORRECTION_LAG
-        slope[9] = (-c.correction * (c.k21 * d1 + c.k22 * d2) - state[9]) / CORRECTION_LAG
-        own1, own2 = own1 + state[8], own2 + state[9]
-    noise1 = noise2 = c.noise
-    if c.noise_per_torque:
-        noise1, noise2 = math.hypot(c.noise, c.noise_per_torque * own1), math.hypot(c.noise, c.noise_per_torque * own2)
-    move_links(
-        state, c, (given[0], given[1]), (own1 + noise1 * given[last - 1], own2 + noise2 * given[last]), slope, observed
-    )
-
-
-def quickest_mode(design: Design) -> float:
-    """Of what this subject has beyond two links with K and B, in 1/s."""
+def fastest_rate(design: Design) -> float:
+    """Return 0, since this subject has no mode beyond those of its two links, which motion.py counts."""
     return 0.0
 
 
-@cached
-def integrate(
-    start: Array, constants: Array, inputs: Array, which: Array, noise: Array, step: float, out: Array
+@compile_inline
+def read_pair(values: Any, first: int) -> Pair:
+    return values[first], values[first + 1]
+
+
+@compile_inline
+def write_pair(values: Array, first: int, pair: Pair) -> None:
+    values[first], values[first + 1] = pair
+
+
+@compile_inline
+def applied_torque(constants: Any, command: Pair) -> Pair:
+    """Return τ_applied in N m. It is zero unless the drive is a torque drive."""
+    return add(constants.steady_torque, scale(constants.torque_gain, command))
+
+
+@compile_inline
+def link_slopes(
+    state: Any, constants: Any, home: Vector, command: Pair, torque: Pair, known_linear: bool
+) -> tuple[Any, Any]:
+    """Solve the module's equation of motion.
+
+    Args:
+        state: An array or a tuple that starts with the LINK_STATES.
+        constants: A CONSTANTS record.
+        home: As for `handle_law`.
+        command: The drive's command at this instant.
+        torque: τ_subject in N m.
+        known_linear: As for `handle_law`.
+
+    Returns:
+        A tuple of the rates of change of the LINK_STATES, and a tuple of the OBSERVED_CHANNELS.
+    """
+    v1, v2 = read_pair(state, VELOCITY)
+    upper_direction = read_pair(state, UPPER_DIRECTION)
+    fore_direction = read_pair(state, FORE_DIRECTION)
+
+    # The hand's motion.
+    upper = scale(constants.upper_length, upper_direction)
+    fore = scale(constants.fore_length, fore_direction)
+    hand = add(upper, fore)
+    shoulder_column = quarter_turn(hand)  # of J
+    elbow_column = quarter_turn(fore)
+    hand_velocity = combine(v1, shoulder_column, v2, elbow_column)
+    centripetal = combine(-(v1**2), upper, -((v1 + v2) ** 2), fore)  # J̇ q̇
+
+    # The force on the hand is F = free_force − Λ J q̈.
+    robot = handle_law(constants.robot, home, hand, hand_velocity, command, known_linear)
+    free_force = subtract(robot.force, multiply_symmetric(robot.mass, centripetal))
+    force_per_shoulder = multiply_symmetric(robot.mass, shoulder_column)  # the columns of Λ J
+    force_per_elbow = multiply_symmetric(robot.mass, elbow_column)
+
+    # The left-hand side: I + Jᵀ Λ J.
+    cos_elbow = dot(upper_direction, fore_direction)
+    i11, i12, i22 = inertia_entries(constants.a14, constants.a2, constants.a3 * cos_elbow)
+    inertia = (
+        i11 + dot(shoulder_column, force_per_shoulder),
+        i12 + dot(shoulder_column, force_per_elbow),
+        i22 + dot(elbow_column, force_per_elbow),
+    )
+
+    # The right-hand side.
+    sin_elbow = dot(quarter_turn(upper_direction), fore_direction)
+    coriolis = velocity_torque(constants.a3 * sin_elbow, v1, v2)
+    applied = applied_torque(constants, command)
+    from_handle = (dot(shoulder_column, free_force), dot(elbow_column, free_force))
+    net_torque = add(subtract(add(torque, applied), coriolis), from_handle)
+
+    acceleration1, acceleration2 = solve_symmetric(inertia, net_torque)
+    upper_turning = scale(v1, quarter_turn(upper_direction))
+    fore_turning = scale(v1 + v2, quarter_turn(fore_direction))
+    slopes = (v1, v2, acceleration1, acceleration2, *upper_turning, *fore_turning)
+
+    hand_force = subtract(free_force, combine(acceleration1, force_per_shoulder, acceleration2, force_per_elbow))
+    load = add(applied, hand_force)  # one of the two is zero, whichever the drive
+    return slopes, (*read_pair(state, ANGLE), *hand, *load)
+
+
+@compile_inline
+def move_links(state: Array, constants: Any, command: Pair, torque: Pair, slope: Array, observed: Array) -> None:
+    """Write the results of `link_slopes` into the arrays that `runge_kutta` reads."""
+    slopes, observation = link_slopes(state, constants, constants.home, command, torque, False)
+    for entry in range(LINK_STATES):
+        slope[entry] = slopes[entry]
+    for channel in range(OBSERVED_CHANNELS):
+        observed[channel] = observation[channel]
+
+
+@compile_inline
+def soften(displacement: float, share: float, knee: float) -> float:
+    """Return the displacement at which a linear spring gives the torque of a softening one, in rad.
+
+    It is (1 − share) d + share × knee × tanh(d / knee): the spring loses `share` of its stiffness beyond `knee` rad.
+    """
+    return (1 - share) * displacement + share * knee * math.tanh(displacement / knee)
+
+
+@compile_inline
+def impedance_torque(constants: Any, stiffness_factor: float, displacement: Pair, velocity: Pair) -> Pair:
+    """Return factor × K Δq + B q̇ in N m, with which the joints' springs and dampers resist a motion."""
+    elastic = multiply(constants.stiffness, displacement)
+    viscous = multiply(constants.damping, velocity)
+    return add(scale(stiffness_factor, elastic), viscous)
+
+
+@compile_inline
+def _delayed_pair(history: Array, instant: float, first: int) -> Pair:
+    return delayed_state(history, instant, first), delayed_state(history, instant, first + 1)
+
+
+@compile_inline
+def _reflex_torque(constants: Any, history: Array, now: float) -> Pair:
+    """Return K_reflex Δq(t − delay) + B_reflex q̇(t − delay) in N m, with which the reflex resists a motion."""
+    instant = now - constants.reflex_delay_steps
+    displacement = subtract(_delayed_pair(history, instant, ANGLE), constants.rest)
+    velocity = _delayed_pair(history, instant, VELOCITY)
+    return add(multiply(constants.reflex_stiffness, displacement), multiply(constants.reflex_damping, velocity))
+
+
+@compile_inline
+def _correction_slope(correction: Pair, constants: Any, history: Array, now: float) -> Pair:
+    """Return ċ in N m/s, where the voluntary correction c obeys CORRECTION_LAG ċ + c = −gain K Δq(t − delay)."""
+    instant = now - constants.correction_delay_steps
+    displacement = subtract(_delayed_pair(history, instant, ANGLE), constants.rest)
+    gain = constants.correction_gain * constants.stiffness_factor
+    target = scale(-gain, multiply(constants.stiffness, displacement))
+    return scale(1 / CORRECTION_LAG, subtract(target, correction))
+
+
+@compile_inline
+def _noise_deviation(constants: Any, torque: float) -> float:
+    """Return the motor noise's standard deviation in N m, at a joint where the subject exerts `torque`."""
+    if constants.noise_per_torque:
+        return math.hypot(constants.motor_noise, constants.noise_per_torque * torque)
+    return constants.motor_noise
+
+
+@compile_inline
+def subject_torque(
+    state: Array, constants: Any, inputs: Array, noise: Array, history: Array, now: float, slope: Array
+) -> Pair:
+    """Return τ_subject in N m, and write the slope of any voluntary correction. `runge_kutta` explains the arguments.
+
+    τ_subject = holding + feedforward − K Δq − B Δq̇ − reflex + correction + noise, where Δq and Δq̇ count from the planned
+    motion if there is one, and else from rest.
+    """
+    displacement = subtract(read_pair(state, ANGLE), constants.rest)
+    velocity = read_pair(state, VELOCITY)
+    torque = read_pair(constants.holding_torque, 0)
+    stiffness_factor = constants.stiffness_factor
+
+    has_feedforward = len(inputs) > COMMAND_CHANNELS
+    if has_feedforward:
+        displacement = subtract(displacement, read_pair(inputs, PLANNED_DISPLACEMENT))
+        velocity = subtract(velocity, read_pair(inputs, PLANNED_VELOCITY))
+        torque = add(torque, read_pair(inputs, FEEDFORWARD_TORQUE))
+        stiffness_factor *= inputs[STIFFNESS_GAIN]
+
+    if constants.softening_share:
+        displacement = (
+            soften(displacement[0], constants.softening_share, constants.softening_knee),
+            soften(displacement[1], constants.softening_share, constants.softening_knee),
+        )
+    torque = subtract(torque, impedance_torque(constants, stiffness_factor, displacement, velocity))
+
+    if constants.reflex_delay_steps:
+        torque = subtract(torque, _reflex_torque(constants, history, now))
+
+    if constants.correction_gain:
+        correction = read_pair(state, _CORRECTION)
+        write_pair(slope, _CORRECTION, _correction_slope(correction, constants, history, now))
+        torque = add(torque, correction)
+
+    return (
+        torque[0] + _noise_deviation(constants, torque[0]) * noise[0],
+        torque[1] + _noise_deviation(constants, torque[1]) * noise[1],
+    )
+
+
+@compile_inline
+def _derivative(
+    state: Array, constants: Any, inputs: Array, noise: Array, history: Array, now: float, slope: Array, observed: Array
 ) -> None:
-    """See `runge_kutta`. The inputs are two commands, then any `intentions`; the noise has unit variance."""
-    runge_kutta(derivative, start, constants, inputs, which, noise, step, out)
+    torque = subject_torque(state, constants, inputs, noise, history, now, slope)
+    move_links(state, constants, read_pair(inputs, COMMAND), torque, slope, observed)
+
+
+@compile_cached
+def integrate(problem: OdeProblem, out: Array) -> None:
+    """Fill `out` (trials, steps, OBSERVED_CHANNELS) with each trial's motion."""
+    runge_kutta(_derivative, problem, out)

@@ -156,11 +156,12 @@ def test_no_memory_and_a_killed_worker(small, monkeypatch):
         list(in_parallel(Mock(side_effect=BrokenExecutor), [1], 1, 1, None))
 
 
-def test_a_cache_that_is_damaged_and_full_costs_only_time(monkeypatch):
-    monkeypatch.setattr(IndexDataCacheFile, "load", Mock(side_effect=EOFError))
+def test_a_full_disk_under_the_cache_of_compiled_code_is_an_armid_error(monkeypatch):
     monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", Mock(side_effect=refused(errno.ENOSPC)))
-    with pytest.warns(compiling.CacheWarning, match="NUMBA_CACHE_DIR"):
-        assert compiling.cached(lambda x: x + 1)(1) == 2
+    not_yet_compiled = compiling.compile_cached(lambda random, deviation, values: None)
+    monkeypatch.setattr("armid.simulation.experiment.add_white_noise", not_yet_compiled)
+    with pytest.raises(ArmidError, match="No space"):
+        armid.simulate(SMALL)
 
 
 def places(value, path=()):

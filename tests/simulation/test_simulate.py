@@ -153,9 +153,9 @@ def test_impossible_designs_are_refused(settings, cause):
 
 
 @pytest.mark.parametrize("friction", [0, 0.3])
-def test_trials_side_by_side_are_those_integrated_one_at_a_time(monkeypatch, friction):
+def test_batched_trials_are_those_integrated_one_at_a_time(monkeypatch, friction):
     robot = {"robot.friction": friction, "subject.stiffness_variability": 0.2}
     uneven = design(robot, postures_deg=[(45, 60), (20, 100)], directions=5, repeats=1, steady_load=(3, -2))
     together = armid.simulate(uneven).to_frame().select_dtypes("number")
-    monkeypatch.setattr("armid.simulation.side_by_side.is_plain", lambda *_: False)
+    monkeypatch.setattr("armid.simulation.batched.can_integrate", lambda *_: False)
     assert np.abs(together - armid.simulate(uneven).to_frame().select_dtypes("number")).max().max() < 1e-11
