@@ -1,72 +1,108 @@
-"""Short filters within runs: a delay of any fraction of a sample, and a first-order lag.
+"""Short filters within segments: a delay of any fraction of a sample, and a first-order lag.
 
-Before and after its run, a signal is taken to hold its first and last value.
+Before and after its segment, a signal is taken to hold its first and its last value.
 """
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from armid.arrays import Array
 from armid.signals.segments import Segments
-from armid.signals.smoothing import filter_at
+from armid.signals.smoothing import filter_at, filter_evenly
 
+# A value between two samples is read from the polynomial through these six, counted from the nearer to the present.
 _NODES = np.arange(-2, 4)
-_LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True))
-_EDGES = 9 * np.linspace(0, 1, 201) ** 2  # in time constants
+# Takes the powers (1, x, ..., x⁵) of a fraction of a sample to the nodes' weights in Lagrange's interpolation.
+_LAGRANGE_WEIGHTS = np.linalg.inv(np.vander(_NODES, increasing=True))
+# In time constants. A lag's impulse response is cut into bins at these edges, which lie closest where it falls fastest.
+# Beyond 9 time constants lies 0.01% of it.
+_BIN_EDGES = 9 * np.linspace(0, 1, 201) ** 2
+
+
+class _Filter(NamedTuple):
+    """The filter y[n] = Σ_k taps[k] x[n − first_lag − k]."""
+
+    taps: Array
+    first_lag: int
 
 
 def filtered(values: Array, segments: Segments, taps: Array, first_lag: int) -> Array:
-    """Σ_k taps[k] values[..., n − first_lag − k] for `values` (channels, samples)."""
-    held, wanted = _padding(segments, len(taps), first_lag)
-    return filter_at(values.take(held, axis=1, mode="clip"), taps[::-1], wanted, len(segments.length))
+    """Return y[n] = Σ_k taps[k] x[n − first_lag − k] within each segment of x = `values` (channels, samples).
 
+    A negative `first_lag` looks ahead.
+    """
+    # Each segment is lengthened by the samples that the filter reaches, so that none reads from its neighbour.
+    extra = len(taps) - 1
+    kernel = taps[::-1]
+    if segments.are_alike and values.size:
+        length = segments.length[0]
+        source = np.arange(-extra - first_lag, length - first_lag)
+        padded = values.reshape(-1, length).take(source, axis=1, mode="clip")  # clipping holds the ends
+        return filter_evenly(padded, kernel, range(length)).reshape(values.shape)
 
-@functools.lru_cache(maxsize=12)
-def _padding(segments: Segments, taps: int, first_lag: int) -> tuple[Array, Array]:
-    """The samples of the runs with their ends held, and where in those the filter's middle is for each."""
-    gaps, lengths = (taps - 1) * np.arange(len(segments.length)), segments.length + taps - 1
-    held = np.arange(lengths.sum()) - (gaps + taps - 1 + first_lag).repeat(lengths)
-    held = np.minimum(
-        np.maximum(held, segments.start.repeat(lengths)), (segments.start + segments.length - 1).repeat(lengths)
-    )
-    return held, np.arange(len(segments.segment_of)) + (gaps + taps // 2).repeat(segments.length)
-
-
-def _taps(lags: Array, weights: Array) -> tuple[Array, int]:
-    """For Σ weights × values(n − lags), interpolated over six samples."""
-    whole = np.floor(lags).astype(int)
-    shares = weights[:, None] * (np.vander(lags - whole, len(_NODES), increasing=True) @ _LAGRANGE)
-    at = whole[:, None] + _NODES
-    return np.bincount((at - at.min()).ravel(), shares.ravel()), int(at.min())
+    added_before = extra * np.arange(len(segments.length))
+    padded_lengths = segments.length + extra
+    source = np.arange(padded_lengths.sum()) - (added_before + extra + first_lag).repeat(padded_lengths)
+    source = np.clip(source, segments.start.repeat(padded_lengths), segments.end.repeat(padded_lengths))
+    padded = values.take(source, axis=1, mode="clip")  # an empty segment has no sample to hold
+    centres = np.arange(len(segments.segment_of)) + (added_before + len(taps) // 2).repeat(segments.length)
+    return filter_at(padded, kernel, centres, len(segments.length))
 
 
 def delayed(values: Array, segments: Segments, samples: float) -> Array:
-    """`values` (channels, samples) as they were so many samples earlier."""
-    return filtered(values, segments, *_taps(np.array([samples]), np.ones(1))) if samples else values
+    """Return `values` (channels, samples) as they were so many `samples` earlier, which need not be a whole number."""
+    if not samples:
+        return values
+    delay = _interpolating_filter(lags=np.array([samples]), weights=np.ones(1))
+    return filtered(values, segments, delay.taps, delay.first_lag)
 
 
 def first_order_lag(values: Array, segments: Segments, samples: float) -> Array:
-    """`values` through 1 / (1 + T s), with T so many samples."""
-    return filtered(values, segments, *_lag_taps(samples)) if samples else values
+    """Pass `values` (channels, samples) through 1 / (1 + T s), where the time constant T is so many `samples`."""
+    if not samples:
+        return values
+    lag = _lag_filter(samples)
+    return filtered(values, segments, lag.taps, lag.first_lag)
 
 
 @functools.lru_cache(maxsize=16)
-def _lag_taps(samples: float) -> tuple[Array, int]:
-    weights = -np.diff(np.exp(-_EDGES))
-    return _taps(samples * (_EDGES[1:] + _EDGES[:-1]) / 2, weights / weights.sum())
+def _lag_filter(time_constant: float) -> _Filter:
+    """Approximate the impulse response exp(−t / T) / T by a weighted sum of delays, for T in samples."""
+    areas = -np.diff(np.exp(-_BIN_EDGES))
+    middles = time_constant * (_BIN_EDGES[1:] + _BIN_EDGES[:-1]) / 2
+    return _interpolating_filter(lags=middles, weights=areas / areas.sum())
+
+
+def _interpolating_filter(lags: Array, weights: Array) -> _Filter:
+    """Return the filter y[n] = Σ_j weights[j] x(n − lags[j]), where x is interpolated between its samples."""
+    whole_lags = np.floor(lags).astype(int)
+    powers = np.vander(lags - whole_lags, len(_NODES), increasing=True)
+    node_weights = weights[:, None] * (powers @ _LAGRANGE_WEIGHTS)  # (lags, nodes)
+    node_lags = whole_lags[:, None] + _NODES
+    first_lag = int(node_lags.min())
+    taps = np.bincount((node_lags - first_lag).ravel(), node_weights.ravel())
+    return _Filter(taps, first_lag)
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Looks back along `segments` of samples that are `step` s apart, for values (channels, ...) that end in those samples."""
+    """Lets a term of the model look back in time, along `segments` of samples that are `step` s apart.
+
+    Its methods take values (channels, ...), whose other axes flatten to those samples.
+    """
 
     segments: Segments
     step: float
 
     def delayed(self, values: Array, seconds: float) -> Array:
-        return delayed(values.reshape(len(values), -1), self.segments, seconds / self.step).reshape(values.shape)
+        """Return the values as they were so many `seconds` earlier."""
+        by_channel = values.reshape(len(values), -1)
+        return delayed(by_channel, self.segments, seconds / self.step).reshape(values.shape)
 
     def filtered(self, values: Array, taps: Array) -> Array:
-        return filtered(values.reshape(len(values), -1), self.segments, taps, 0).reshape(values.shape)
+        """Return y[n] = Σ_k taps[k] values[n − k]."""
+        by_channel = values.reshape(len(values), -1)
+        return filtered(by_channel, self.segments, taps, first_lag=0).reshape(values.shape)

@@ -1,7 +1,8 @@
-"""The bookkeeping for stretches of samples that are laid end to end in one array."""
+"""The bookkeeping for unbroken stretches of samples that are laid end to end in one array."""
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,16 @@ from armid.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """Unbroken stretches of samples laid end to end.
+    """Says which trial and which instant each sample of a long array belongs to.
 
-    Run r belongs to trial `trial[r]` and holds the consecutive steps `first[r]`, ... counted from its alignment.
+    A segment is a stretch of evenly spaced samples with no gap. A trial is one segment, unless a gap splits it.
+    Time is counted in steps, which are whole sampling intervals from the trial's alignment, and may be negative.
+    The arrays that the properties return are shared, so they must not be written into.
+
+    Attributes:
+        trial: (segments,) the index of each segment's trial, in ascending order.
+        first: (segments,) the step of each segment's first sample.
+        length: (segments,) the number of samples in each segment.
     """
 
     trial: Array
@@ -20,84 +28,116 @@ class Segments:
     length: Array
 
     @functools.cached_property
-    def _content(self) -> bytes:
-        return np.array([self.trial, self.first, self.length], dtype=int).tobytes()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Segments) and self._content == other._content
-
-    def __hash__(self) -> int:
-        """By content, so that the indices worked out for one fit serve the next of the same design."""
-        return hash(self._content)
-
-    @functools.cached_property
     def start(self) -> Array:
-        """Where each run begins."""
+        """(segments,) the index in the long array of each segment's first sample."""
         return np.cumsum(self.length) - self.length
 
     @functools.cached_property
+    def end(self) -> Array:
+        """(segments,) the index in the long array of each segment's last sample."""
+        return self.start + self.length - 1
+
+    @functools.cached_property
     def segment_of(self) -> Array:
-        """Each sample's run."""
+        """(samples,) the index of each sample's segment."""
         return np.repeat(np.arange(len(self.length)), self.length)
 
     @functools.cached_property
-    def steps(self) -> Array:
-        """Each sample's step from its trial's alignment."""
-        return np.arange(len(self.segment_of)) + (self.first - self.start).repeat(self.length)
+    def trial_of(self) -> Array:
+        """(samples,) the index of each sample's trial."""
+        return self.trial.repeat(self.length)
 
     @functools.cached_property
     def index_in_segment(self) -> Array:
-        """Each sample's count from the start of its run."""
+        """(samples,) each sample's count from the start of its segment."""
         return np.arange(len(self.segment_of)) - self.start.repeat(self.length)
 
     @functools.cached_property
-    def are_alike(self) -> bool:
-        """Whether each trial is one run, of the same steps as every other."""
-        return bool((self.trial == np.arange(len(self.trial))).all() and not np.ptp(self.first) + np.ptp(self.length))
+    def steps(self) -> Array:
+        """(samples,) each sample's step from its trial's alignment."""
+        return np.arange(self.length.sum()) + (self.first - self.start).repeat(self.length)
 
-    def decimated(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> tuple["Segments", Array]:
-        """Every `stride`-th step at least `margin` from its run's ends and within `bounds`, and where they are here."""
-        return _decimated(self, stride, margin, bounds)
+    @functools.cached_property
+    def step_index(self) -> Array:
+        """(samples,) each sample's step counted from the earliest of any segment, so that it can serve as an index."""
+        return self.steps - self.first.min()
+
+    @functools.cached_property
+    def are_alike(self) -> bool:
+        """Whether each trial is one segment, and all cover the same steps. The long array then reshapes into trials."""
+        one_per_trial = self.trial.tolist() == list(range(len(self.trial)))
+        return one_per_trial and len(set(self.first.tolist())) == 1 and len(set(self.length.tolist())) == 1
+
+    def decimated(self, stride: int, margin: int, bounds: tuple[int, int] | None = None) -> "DecimatedSegments":
+        """Pick the samples whose step is a multiple of `stride`. A segment may be left empty.
+
+        Args:
+            stride: How many of these steps make one step of the result.
+            margin: How many samples to pass over at each end of a segment, so that a filter fits around the rest.
+            bounds: The first and the last step to keep, in the result's steps.
+        """
+        earliest = self.first + margin
+        latest = self.first + self.length - 1 - margin
+        first = (earliest + stride - 1) // stride  # rounds up
+        last = latest // stride
+        if bounds:
+            first = np.maximum(first, bounds[0])
+            last = np.minimum(last, bounds[1])
+        picked = Segments(self.trial, first, np.maximum(last - first + 1, 0))
+        index_of_step_zero = self.start - self.first
+        return DecimatedSegments(picked, picked.steps * stride + index_of_step_zero.repeat(picked.length))
+
+    def split(self, values: Array, axis: int) -> list[Array]:
+        """Return a view of `values` for each segment. The samples are along `axis`."""
+        return np.split(values, self.start[1:], axis=axis)
 
     def means(self, values: Array, axis: int) -> Array:
-        """The mean over each run along `axis`. No run may be empty."""
-        shape = [-1 if index == axis % values.ndim else 1 for index in range(values.ndim)]
+        """Return the mean of each segment, where the samples are along `axis`. No segment may be empty."""
+        shape = [1] * values.ndim
+        shape[axis] = len(self.length)
         return np.add.reduceat(values, self.start, axis=axis) / self.length.reshape(shape)
 
-    def less_mean_trial(self, values: Array, axis: int) -> Array:
-        """`values` less, at each step, their mean over the runs that have that step."""
-        step, ahead = self.steps - self.first.min(), np.moveaxis(values, axis, 0)
-        sums = np.zeros((step.max() + 1, *ahead.shape[1:]))
-        for start, length in zip(self.start, self.length, strict=True):
-            sums[step[start] : step[start] + length] += ahead[start : start + length]
-        return values - np.moveaxis((sums.T / np.maximum(np.bincount(step), 1)).T[step], 0, axis)
-
-    def from_start(self, values: Array) -> Array:
-        """`values` (channels, samples) less each run's first."""
-        return values - values.take(self.start, axis=1).repeat(self.length, axis=1)
-
     def centred(self, values: Array, axis: int) -> Array:
-        """`values` less each run's mean."""
+        """Subtract each segment's mean from `values`, whose samples are along `axis`."""
         means = self.means(values, axis).repeat(self.length, axis=axis)
         return np.subtract(values, means, out=means)
 
+    def from_start(self, values: Array) -> Array:
+        """Subtract each segment's first sample from `values` (channels, samples)."""
+        return values - values.take(self.start, axis=1).repeat(self.length, axis=1)
 
-@functools.lru_cache(maxsize=8)
-def _decimated(segments: Segments, stride: int, margin: int, bounds: tuple[int, int] | None) -> tuple[Segments, Array]:
-    first, last = -(-(segments.first + margin) // stride), (segments.first + segments.length - 1 - margin) // stride
-    if bounds:
-        first, last = np.maximum(first, bounds[0]), np.minimum(last, bounds[1])
-    kept = Segments(segments.trial, first, np.maximum(last - first + 1, 0))
-    centres = kept.steps * stride + (segments.start - segments.first).repeat(kept.length)
-    centres.flags.writeable = False
-    return kept, centres
+    def less_mean_trial(self, values: Array, axis: int) -> Array:
+        """Subtract the mean trial from `values`, whose samples are along `axis`.
+
+        At each step, the mean is over the segments that have that step.
+        """
+        by_sample = np.moveaxis(values, axis, 0)
+        counts = np.maximum(np.bincount(self.step_index), 1)
+        sums = np.zeros((len(counts), *by_sample.shape[1:]))
+        for start, length in zip(self.start, self.length, strict=True):
+            first_step = self.step_index[start]
+            sums[first_step : first_step + length] += by_sample[start : start + length]
+        mean_trial = (sums.T / counts).T
+        return values - np.moveaxis(mean_trial[self.step_index], 0, axis)
+
+
+class DecimatedSegments(NamedTuple):
+    """The `segments` of the samples that were picked, and the index of each of those in the original array."""
+
+    segments: Segments
+    centres: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """Arrays (axes, samples) every `step` s: angles and torques, or the hand's position and force.
+    """A limb's evenly sampled motion and load.
 
-    `force` is that on the hand, and None where torques were measured.
+    Attributes:
+        segments: Which trial and instant each sample belongs to.
+        step: The sampling interval in s.
+        position: (axes, samples) the joints' angles in rad, or the hand's position in m.
+        load: (axes, samples) the joints' torques in N m, or the force on the hand in N.
+        force: (axes, samples) the force on the hand in N; None where torques were measured.
     """
 
     segments: Segments

@@ -1,139 +1,228 @@
-"""Symmetric kernels of finite length, evaluated only where they fit, so that they leave no lag and no edge error."""
+"""Smoothing and differentiation by symmetric kernels of finite length.
+
+A symmetric kernel leaves no lag. `filter_at` evaluates one only where it fits, so that it leaves no edge error either.
+"""
 
 import functools
 
 import numpy as np
 
-from armid.arrays import Array, median
+from armid.arrays import Array
 
-_WIDTH_TIMES_CUTOFF = 0.4336  # (1 − s²)⁴ over ±h is −3 dB at this over h
+# The kernel (1 − s²)⁴ over ±h seconds is 3 dB down at this number over h, in Hz.
+_HALF_WIDTH_TIMES_CUTOFF = 0.4336
+# In cycles per sample. Above this cutoff the smoother is hardly more than one sample.
+_HIGHEST_CUTOFF = 0.25
+# The relative error that a finite difference may have at the highest frequency of interest.
+_DERIVATIVE_ERROR = 1e-3
+# `derivatives` builds its filter from the smoother at this multiple of `flat_to`, and is 3 dB down at FLAT_RATIO times it.
+_SMOOTHER_RATIO = 1.8
 FLAT_RATIO = 3.4
-_FEWEST_BY_MATRIX = 24  # channels times runs
-_CENTRES_AT_ONCE = 8
-_TAPS_AT_ONCE = 11  # NumPy correlates up to this many several times faster
+# The median of |x| for a standard normal x.
+_MEDIAN_ABSOLUTE_NORMAL = 0.6745
+# A third difference multiplies the variance of white noise by 1² + 3² + 3² + 1².
+_THIRD_DIFFERENCE_GAIN = 20
+
+# These three affect only the speed.
+_FEWEST_SIGNALS_FOR_MATRIX = 24  # channels times segments; fewer are correlated one by one
+_CENTRES_PER_BLOCK = 8  # the columns of the banded matrix; a wider one would be mostly zeros
+_TAPS_PER_PASS = 11  # NumPy correlates up to this many taps several times faster than more
 
 
 def half_width(cutoff: float) -> float:
-    """How far in s the smoother with this −3 dB point (Hz) reaches to each side."""
-    return _WIDTH_TIMES_CUTOFF / cutoff
+    """Return how far in s the smoother reaches to each side, if it is 3 dB down at `cutoff` Hz."""
+    return _HALF_WIDTH_TIMES_CUTOFF / cutoff
 
 
 def highest_cutoff(step: float) -> float:
-    """In Hz, for samples `step` s apart: above it the smoother is hardly more than one sample."""
-    return 0.25 / step
+    """Return the highest cutoff in Hz that makes sense for samples `step` s apart."""
+    return _HIGHEST_CUTOFF / step
 
 
 @functools.lru_cache(maxsize=64)
 def smoothing_kernel(cutoff: float, step: float) -> Array:
-    """(1 − s²)⁴ sampled every `step` s, with unit sum and odd length."""
-    reach = half_width(cutoff) / step
-    side = max(int(np.ceil(reach)) - 1, 0)
-    kernel = (1 - (np.arange(-side, side + 1) / reach) ** 2) ** 4
+    """Return the smoother that is 3 dB down at `cutoff` Hz, for samples `step` s apart.
+
+    Its shape is (1 − s²)⁴ for s = t / half_width between −1 and 1. It sums to 1, and has an odd length.
+    """
+    reach = half_width(cutoff) / step  # in samples
+    taps_per_side = max(int(np.ceil(reach)) - 1, 0)
+    s = np.arange(-taps_per_side, taps_per_side + 1) / reach
+    kernel = (1 - s**2) ** 4
     return kernel / kernel.sum()
 
 
 @functools.lru_cache(maxsize=8)
 def thinning_kernel(factor: int) -> Array:
-    """A triangle whose response is zero wherever keeping every `factor`-th sample would alias noise to 0 Hz."""
+    """Return the anti-aliasing filter for keeping every `factor`-th sample.
+
+    It is a triangle, whose response is zero at each frequency that would alias to 0 Hz.
+    """
     return np.convolve(np.ones(factor), np.ones(factor)) / factor**2
 
 
 @functools.lru_cache(maxsize=64)
 def derivative_stencils(step: float, frequency: float) -> Array:
-    """Central differences (3, taps) for value, first and second derivative.
+    """Return the central differences (3, taps) for the value and its first and second derivative, in 1, 1/s and 1/s².
 
-    Five points, or up to nine where five would be 0.1% off at `frequency` Hz.
+    They differentiate the polynomial through five samples `step` s apart, or through up to nine where five would be
+    0.1% off at `frequency` Hz. For φ radians per sample, the first derivative is off by φ⁴ / 30 with five samples,
+    and by φ⁶ / 140 with seven.
     """
     phase = 2 * np.pi * frequency * step
-    side = 2 if phase**4 / 30 < 1e-3 else 3 if phase**6 / 140 < 1e-3 else 4
-    powers = np.vander(np.arange(-side, side + 1.0), increasing=True)
-    return np.linalg.inv(powers)[:3] * [[1], [1 / step], [2 / step**2]]
+    if phase**4 / 30 < _DERIVATIVE_ERROR:
+        taps_per_side = 2
+    elif phase**6 / 140 < _DERIVATIVE_ERROR:
+        taps_per_side = 3
+    else:
+        taps_per_side = 4
+    powers = np.vander(np.arange(-taps_per_side, taps_per_side + 1.0), increasing=True)
+    to_coefficients = np.linalg.inv(powers)  # from the samples to the polynomial's c0, c1, c2, ...
+    return to_coefficients[:3] * [[1], [1 / step], [2 / step**2]]
+
+
+def smoothed(values: Array, step: float, cutoff: float) -> Array:
+    """Smooth `values` (samples, channels), which are `step` s apart, with a `cutoff` in Hz. The ends are mirrored."""
+    kernel = smoothing_kernel(cutoff, step)
+    margin = len(kernel) // 2
+    padded = np.pad(values.T, ((0, 0), (margin, margin)), "reflect")
+    return filter_at(padded, kernel, margin + np.arange(len(values))).T
+
+
+def derivatives(values: Array, step: float, flat_to: float = 13.0, orders: tuple[int, ...] = (1, 2)) -> list[Array]:
+    """Differentiate `values` (samples, channels), which are `step` s apart, at every sample.
+
+    The results are exact to 0.1% up to `flat_to` Hz, and 3 dB down at FLAT_RATIO times that. The ends are continued by
+    point reflection.
+
+    Returns:
+        An array like `values` for each of the `orders`, which may be 0, 1 or 2.
+    """
+    low_pass = _flat_low_pass(flat_to, step)
+    stencils = derivative_stencils(step, flat_to)
+    kernels = [np.convolve(low_pass, stencils[order]) for order in orders]
+    margin = len(kernels[0]) // 2
+    padded = np.pad(values.T, ((0, 0), (margin, margin)), "reflect", reflect_type="odd")
+    centres = margin + np.arange(len(values))
+    return [filter_at(padded, kernel, centres).T for kernel in kernels]
+
+
+def _flat_low_pass(flat_to: float, step: float) -> Array:
+    """Return the kernel of 1 − (1 − S)⁴, which is far flatter in its pass band than the smoother S itself."""
+    high_pass = -smoothing_kernel(_SMOOTHER_RATIO * flat_to, step)
+    high_pass[len(high_pass) // 2] += 1
+    low_pass = -functools.reduce(np.convolve, [high_pass] * 4)
+    low_pass[len(low_pass) // 2] += 1
+    return low_pass
+
+
+def noise_level(values: Array) -> Array:
+    """Estimate the standard deviation (channels,) of the white noise on smooth `values` (samples, channels).
+
+    σ = median |Δ³x| / (0.6745 √20). Third differences remove the signal, and the median ignores its few sharp edges.
+    It is NaN where there are too few samples for a third difference.
+    """
+    differences = np.abs(np.diff(values.T, 3))
+    if not differences.size:
+        return np.full(values.shape[1:], np.nan)
+    typical = np.median(differences, axis=-1, overwrite_input=True).T
+    return typical / (_MEDIAN_ABSOLUTE_NORMAL * np.sqrt(_THIRD_DIFFERENCE_GAIN))
 
 
 def filter_at(signals: Array, kernel: Array, centres: Array, segments: int = 1) -> Array:
-    """Σ_k kernel[k] signals[..., centre − half + k] at each centre: (..., samples) to (..., centres).
+    """Return Σ_k kernel[k] signals[..., centre − len(kernel) // 2 + k] at each centre.
 
-    If the samples are so many `segments`, each with its centres at the same places, one matrix filters them all.
+    Args:
+        signals: (..., samples).
+        kernel: (taps,).
+        centres: (centres,) indices of samples, around each of which the whole kernel must fit.
+        segments: How many segments the samples make up. This affects only the speed: if all are equally long, with
+            their centres at the same places, then one matrix filters them all.
+
+    Returns:
+        (..., centres).
     """
-    channels, shape = signals.reshape(-1, signals.shape[-1]), (*signals.shape[:-1], len(centres))
-    starts, by_run = centres - len(kernel) // 2, len(channels) * segments
-    if (
-        segments > 1
-        and by_run >= _FEWEST_BY_MATRIX
-        and (own := _alike_in_each_run(starts, channels.shape[1], segments))
-    ):
-        return _by_matrix(channels.reshape(by_run, -1), np.asarray(kernel, dtype=float), own).reshape(shape)
-    filtered = np.zeros((len(channels), len(centres)))
-    for out, channel in zip(filtered, channels if len(centres) else (), strict=False):
-        if len(channels) <= 3 or channel.any():  # among many, a regressor's are often empty
-            whole = np.correlate(channel, kernel[:_TAPS_AT_ONCE])
-            for first in range(_TAPS_AT_ONCE, len(kernel), _TAPS_AT_ONCE):
-                part = np.correlate(channel[first:], kernel[first : first + _TAPS_AT_ONCE])
-                whole[: len(part)] += part
-            out[:] = whole.take(starts)
-    return filtered.reshape(shape)
+    shape = (*signals.shape[:-1], len(centres))
+    if not len(centres):
+        return np.zeros(shape)
+    channels = signals.reshape(-1, signals.shape[-1])
+    starts = centres - len(kernel) // 2
+    shared_starts = _starts_shared_by_segments(starts, channels.shape[1], segments)
+    if shared_starts is None:
+        return _filter_by_correlation(channels, kernel, starts).reshape(shape)
+    by_segment = channels.reshape(len(channels) * segments, channels.shape[1] // segments)
+    return filter_evenly(by_segment, kernel, shared_starts).reshape(shape)
 
 
-def _alike_in_each_run(starts: Array, samples: int, segments: int) -> range | None:
-    """The first run's `starts`, if they are evenly spaced and all `segments` have those."""
-    (length, rest), count = divmod(samples, segments), len(starts) // segments
-    if rest or count < 2 or count * segments < len(starts) or starts[1] <= starts[0]:
+def filter_evenly(signals: Array, kernel: Array, starts: range) -> Array:
+    """Return Σ_k kernel[k] signals[:, start + k] for evenly spaced `starts`: (signals, samples) to (signals, starts)."""
+    if len(signals) < _FEWEST_SIGNALS_FOR_MATRIX:
+        return _filter_by_correlation(signals, kernel, np.arange(starts.start, starts.stop, starts.step))
+    return _filter_by_matrix(signals, kernel, starts)
+
+
+def _starts_shared_by_segments(starts: Array, sample_count: int, segment_count: int) -> range | None:
+    """Return the first of several segments' `starts`, if they are evenly spaced and each segment has the same."""
+    if segment_count < 2 or sample_count % segment_count or len(starts) % segment_count:
         return None
-    own = range(starts[0], starts[count - 1] + 1, starts[1] - starts[0])
-    return own if starts.tobytes() == _repeated(own, length, segments) else None
+    starts_per_segment = len(starts) // segment_count
+    if starts_per_segment < 2 or starts[1] <= starts[0]:
+        return None
+    first, second = starts[:2].tolist()
+    stride = second - first
+    stop = first + stride * starts_per_segment
+    segment_starts = np.arange(0, sample_count, sample_count // segment_count)
+    expected = segment_starts[:, None] + np.arange(first, stop, stride)
+    return range(first, stop, stride) if (starts == expected.ravel()).all() else None
 
 
-@functools.lru_cache(maxsize=16)
-def _repeated(starts: range, length: int, segments: int) -> bytes:
-    return (np.arange(starts.start, starts.stop, starts.step) + length * np.arange(segments)[:, None]).tobytes()
+def _filter_by_correlation(signals: Array, kernel: Array, starts: Array) -> Array:
+    """Filter each of the `signals` (signals, samples) at every sample, and keep the results for the `starts`."""
+    filtered = np.zeros((len(signals), len(starts)))
+    for index, signal in enumerate(signals):
+        if signal.any():  # many of a regressor's entries are zero throughout
+            filtered[index] = _correlate(signal, kernel).take(starts)
+    return filtered
 
 
-def _by_matrix(signals: Array, kernel: Array, starts: range) -> Array:
-    """Of `signals` (signals, samples). The matrix is a narrow band, so one small block is applied all along that."""
-    matrix, filtered = _band(kernel.tobytes(), starts.step), np.empty((len(signals), len(starts)))
-    signals, (blocks, rest) = np.ascontiguousarray(signals, float), divmod(len(starts), _CENTRES_AT_ONCE)
-    if blocks:
-        (apart, item), whole = signals.strides, filtered[:, : len(starts) - rest]
-        shape, strides = (blocks, len(signals), len(matrix)), (item * starts.step * _CENTRES_AT_ONCE, apart, item)
-        reaches = np.ndarray(shape, float, signals, item * starts[0], strides)  # overlapping, and checked for bounds
-        np.matmul(reaches, matrix, out=whole.reshape(len(signals), blocks, -1).swapaxes(0, 1))
-    if rest:
-        reach = signals[:, starts[-rest] : starts[-1] + len(kernel)]
-        np.matmul(reach, matrix[: reach.shape[1], :rest], out=filtered[:, -rest:])
+def _correlate(signal: Array, kernel: Array) -> Array:
+    """Return `np.correlate(signal, kernel)` by a few taps at a time. Entries past the end of that mean nothing."""
+    total = np.correlate(signal, kernel[:_TAPS_PER_PASS])
+    for first in range(_TAPS_PER_PASS, len(kernel), _TAPS_PER_PASS):
+        part = np.correlate(signal[first:], kernel[first : first + _TAPS_PER_PASS])
+        total[: len(part)] += part
+    return total
+
+
+def _filter_by_matrix(signals: Array, kernel: Array, starts: range) -> Array:
+    """Filter all `signals` (signals, samples) at once, as a product with a matrix (samples, starts).
+
+    The matrix is a narrow band. So one small block of the band is applied to successive windows of the signals.
+    """
+    signals = np.ascontiguousarray(signals, dtype=float)
+    band = _band_block(tuple(kernel.tolist()), starts.step)
+    filtered = np.empty((len(signals), len(starts)))
+    block_count, left_over = divmod(len(starts), _CENTRES_PER_BLOCK)
+    if block_count:
+        signal_bytes, sample_bytes = signals.strides
+        windows = np.ndarray(  # an overlapping view, whose bounds NumPy checks
+            shape=(block_count, len(signals), len(band)),
+            buffer=signals,
+            offset=starts[0] * sample_bytes,
+            strides=(starts.step * _CENTRES_PER_BLOCK * sample_bytes, signal_bytes, sample_bytes),
+        )
+        blocks = filtered[:, : len(starts) - left_over].reshape(len(signals), block_count, _CENTRES_PER_BLOCK)
+        np.matmul(windows, band, out=blocks.swapaxes(0, 1))
+    if left_over:
+        last_window = signals[:, starts[-left_over] : starts[-1] + len(kernel)]
+        np.matmul(last_window, band[: last_window.shape[1], :left_over], out=filtered[:, -left_over:])
     return filtered
 
 
 @functools.lru_cache(maxsize=16)
-def _band(kernel: bytes, stride: int) -> Array:
-    taps, centres = np.frombuffer(kernel), np.arange(_CENTRES_AT_ONCE)
-    matrix = np.zeros((stride * centres[-1] + len(taps), len(centres)))
-    matrix[stride * centres + np.arange(len(taps))[:, None], centres] = taps[:, None]
-    return matrix
-
-
-def derivatives(values: Array, step: float, flat_to: float = 13.0, orders: tuple[int, ...] = (1, 2)) -> list[Array]:
-    """Derivatives of these `orders`, from 0 to 2, at every sample of evenly spaced `values` (samples, channels).
-
-    They are exact to 0.1% up to `flat_to` Hz, and 3 dB down at FLAT_RATIO times that, by the filter 1 − (1 − S)⁴
-    where S is the smoother at 1.8 times `flat_to`. The ends are continued by point reflection.
-    """
-    kernel = smoothing_kernel(1.8 * flat_to, step)
-    rest = np.eye(1, len(kernel), len(kernel) // 2)[0] - kernel
-    flat = -functools.reduce(np.convolve, [rest] * 4)
-    flat[len(flat) // 2] += 1
-    filters = [np.convolve(flat, derivative_stencils(step, flat_to)[order]) for order in orders]
-    side = len(filters[0]) // 2
-    padded = np.pad(values.T, ((0, 0), (side, side)), "reflect", reflect_type="odd")
-    return [filter_at(padded, own, side + np.arange(len(values))).T for own in filters]
-
-
-def smoothed(values: Array, step: float, cutoff: float) -> Array:
-    """`values` (samples, channels) through the smoother at every sample, mirrored at the ends."""
-    kernel = smoothing_kernel(cutoff, step)
-    side = len(kernel) // 2
-    return filter_at(np.pad(values.T, ((0, 0), (side, side)), "reflect"), kernel, side + np.arange(len(values))).T
-
-
-def noise_level(values: Array) -> Array:
-    """Standard deviation per channel of the white noise on smooth `values` (samples, channels), from 3rd differences."""
-    return median(np.abs(np.diff(values.T, 3))).T / (0.6745 * np.sqrt(20))
+def _band_block(kernel: tuple[float, ...], stride: int) -> Array:
+    """Return the matrix (samples, centres of a block) whose columns each hold the kernel, `stride` rows below the last."""
+    band = np.zeros((stride * (_CENTRES_PER_BLOCK - 1) + len(kernel), _CENTRES_PER_BLOCK))
+    for column in range(_CENTRES_PER_BLOCK):
+        band[stride * column : stride * column + len(kernel), column] = kernel
+    return band

@@ -1,4 +1,7 @@
-"""Weighting the equations by the inverse of their residual's covariance in time."""
+"""Whitening: filtering the equations so that their residual is uncorrelated in time, and has unit variance.
+
+Least squares on whitened equations is generalised least squares: noisy frequencies count less.
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -6,51 +9,66 @@ from numpy.lib.stride_tricks import as_strided
 from armid.arrays import Array
 from armid.signals.segments import Segments
 
+# The order of the vector autoregression that models the residual. It is lowered until each lag has enough rows to be
+# estimated from.
 ORDER = 4
 _ROWS_PER_LAG = 40
-_LARGEST_MATRIX, _ROWS_AT_ONCE = 400, 12  # the first is of rows times axes
-FLOOR = 1e-3  # white noise added, as a share of the residual's variance: it keeps the cutoff from being undone
-FLOOR_WITHOUT_INSTRUMENT = 0.03  # this keeps the weight off the frequencies of the sensors' noise too
-_EXACT = 1e-7  # likewise, of the torque's variance, for data whose residual is only rounding
+# White noise that is added to the residual's covariance, as a share of the residual's variance. It bounds the filter's
+# gain where the residual is weak, which keeps the smoother's cutoff from being undone.
+FLOOR = 1e-3
+# Without an instrument, the floor must keep the weight off the frequencies of the sensors' noise too.
+FLOOR_WITHOUT_INSTRUMENT = 0.03
+# A further floor, as a share of the torque's variance, for data whose residual is only rounding.
+_ROUNDING_FLOOR = 1e-7
+
+# These two affect only the speed.
+_LARGEST_MATRIX = 400  # rows times axes of one segment; longer segments are filtered row by row
+_ROWS_PER_BLOCK = 12  # of the banded matrix
 
 
 def innovation_filter(residual: Array, torque: Array, segments: Segments, floor: float = FLOOR) -> Array:
-    """F (p+1, axes, p+1, axes): Σ_l F[k, :, l] e[t − k + l] is white with unit variance, given k ≤ p earlier rows.
+    """Estimate the filter that turns the residual into its innovations, which are white with unit variance.
 
-    It is the inverse Cholesky factor of the covariance of p + 1 successive residuals, so F[p] is a vector
-    autoregression of order p, and the lower orders serve a run's first rows, which are then not lost.
+    The filter is F = L⁻¹, where L Lᵀ is the covariance of p + 1 successive residuals e. For a row t that has k ≤ p
+    earlier rows in its segment, the innovation is Σ_l F[k, :, l] e[t − k + l]. So F[p] is a vector autoregression of
+    order p, and the lower orders serve a segment's first rows, which are then not lost.
+
+    Args:
+        residual: (axes, rows) in the unit of the load.
+        torque: (axes, rows) the load, whose variance sets the floor for rounding errors.
+        segments: Those of the rows.
+        floor: The white noise to add, as a share of the residual's variance.
+
+    Returns:
+        F (p + 1, axes, p + 1, axes), in the inverse of the residual's unit.
     """
     order = ORDER
     while order and np.count_nonzero(segments.index_in_segment >= order) < _ROWS_PER_LAG * order:
         order -= 1
-    ends = np.flatnonzero(segments.index_in_segment >= order)
-    stacked = residual.T.take(ends[:, None] + np.arange(-order, 1), axis=0).reshape(len(ends), -1)
-    added = floor * np.ascontiguousarray(residual).var(axis=1) + _EXACT * torque.var()
-    covariance = stacked.T @ stacked / len(ends) + np.diag(added.tolist() * (order + 1))
+    last_rows = np.flatnonzero(segments.index_in_segment >= order)
+    window_rows = last_rows[:, None] + np.arange(-order, 1)
+    windows = residual.T.take(window_rows, axis=0).reshape(len(last_rows), -1)  # (windows, (p + 1) axes)
+    added_variance = floor * residual.var(axis=1) + _ROUNDING_FLOOR * torque.var()
+    covariance = windows.T @ windows / len(windows) + np.diag(np.tile(added_variance, order + 1))
     return filter_from_covariance(covariance, len(residual))
 
 
 def filter_from_covariance(covariance: Array, axes: int) -> Array:
-    """The filter F of `innovation_filter`, from the covariance of p + 1 successive residuals."""
-    return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(2 * (len(covariance) // axes, axes))
+    """Return the filter F of `innovation_filter`, from the covariance of p + 1 successive residuals on so many `axes`."""
+    taps = len(covariance) // axes
+    return np.linalg.inv(np.linalg.cholesky(covariance)).reshape(taps, axes, taps, axes)
 
 
 def whiten(data: Array, innovation: Array, segments: Segments, *, offsets: bool = True) -> Array:
-    """`data` (axes, rows, columns) filtered within each run, with the run's `offsets` projected out after.
+    """Pass `data` (axes, rows, columns) through the `innovation` filter, which starts afresh in each segment.
 
-    Where the runs are short and alike, one matrix does that to them all.
+    With `offsets`, each segment may have an unknown constant on each axis. Those are then projected out:
+    the whitened data Y become Y − U (UᵀU)⁻¹ UᵀY, where the columns of U are the whitened constants.
     """
-    (axes, count, width), size = data.shape, len(data) * segments.length[0]
-    if not _suits_a_matrix(segments, axes, width):
-        return _row_by_row(data, innovation, segments, offsets)
-    each = data.swapaxes(0, 1).reshape(-1, size, width)
-    white, matrix = np.empty(each.shape), _as_matrix(innovation, segments.length[0])
-    for rows, reach in _band(innovation, size):
-        np.matmul(matrix[rows, reach], each[:, reach], out=white[:, rows])
-    if offsets:
-        steady, fitted = _offsets(matrix, axes)
-        white -= steady @ (fitted @ white)
-    return white.reshape(count, axes, width).swapaxes(0, 1)
+    axes, _, column_count = data.shape
+    if _suits_a_matrix(segments, axes, column_count):
+        return _by_matrix(data, innovation, segments, offsets)
+    return _row_by_row(data, innovation, segments, offsets)
 
 
 def whiten_columns(columns: Array, innovation: Array, segments: Segments, out: Array) -> None:
@@ -70,45 +88,73 @@ def whiten_columns(columns: Array, innovation: Array, segments: Segments, out: A
 
 
 def _suits_a_matrix(segments: Segments, axes: int, columns: int) -> bool:
+    """Say whether the segments are alike and short, and so many that building one matrix for them all pays."""
     size = axes * segments.length[0]
     return bool(segments.are_alike and size <= _LARGEST_MATRIX and size < columns * len(segments.length))
 
 
-def _band(innovation: Array, size: int) -> list[tuple[slice, slice]]:
-    """The matrix is a narrow band: its rows in blocks, each with the columns that it reaches."""
+def _by_matrix(data: Array, innovation: Array, segments: Segments, offsets: bool) -> Array:
+    """Whiten segments that are alike, by one banded matrix. This saves a large part of a fit's time."""
+    axes, row_count, column_count = data.shape
+    matrix = _as_matrix(innovation, segments.length[0])
+    by_segment = data.swapaxes(0, 1).reshape(-1, len(matrix), column_count)
+    white = np.empty(by_segment.shape)
+    for block, reach in _band(innovation, len(matrix)):
+        np.matmul(matrix[block, reach], by_segment[:, reach], out=white[:, block])
+    if offsets:
+        constants, pseudo_inverse = _offsets(matrix, axes)
+        white -= constants @ (pseudo_inverse @ white)
+    return white.reshape(row_count, axes, column_count).swapaxes(0, 1)
+
+
+def _as_matrix(innovation: Array, row_count: int) -> Array:
+    """Write the filter as a matrix (rows × axes, rows × axes) for one segment, in which each row's axes lie together."""
     taps, axes = innovation.shape[:2]
-    block, memory = axes * _ROWS_AT_ONCE, axes * (taps - 1)
-    return [(slice(at, at + block), slice(max(at - memory, 0), at + block)) for at in range(0, size, block)]
+    matrix = np.zeros((row_count, axes, max(row_count, taps), axes))
+    matrix[:taps, :, :taps] = innovation[:row_count]  # the first rows take the lower orders
+    later_rows = np.arange(taps, row_count)[:, None]
+    their_windows = later_rows + np.arange(1 - taps, 1)
+    matrix[later_rows, :, their_windows] = innovation[-1].swapaxes(0, 1)
+    return matrix[:, :, :row_count].reshape(row_count * axes, -1)
+
+
+def _band(innovation: Array, size: int) -> list[tuple[slice, slice]]:
+    """Cut the rows of the banded matrix into blocks, and return each with the columns outside which it is zero."""
+    taps, axes = innovation.shape[:2]
+    height = axes * _ROWS_PER_BLOCK
+    memory = axes * (taps - 1)
+    blocks = []
+    for top in range(0, size, height):
+        blocks.append((slice(top, top + height), slice(max(top - memory, 0), top + height)))
+    return blocks
 
 
 def _offsets(matrix: Array, axes: int) -> tuple[Array, Array]:
-    """What the `matrix` makes of an offset on each axis (size, axes), and the weights (axes, size) that fit those."""
-    steady = matrix @ np.eye(axes).take(np.arange(len(matrix)) % axes, axis=0)
-    return steady, np.linalg.inv(steady.T @ steady) @ steady.T
-
-
-def _as_matrix(innovation: Array, rows: int) -> Array:
-    """For one run of so many rows, with its axes interleaved."""
-    taps, axes = len(innovation), innovation.shape[1]
-    by_row = np.zeros((rows, axes, max(rows, taps), axes))
-    by_row[:taps, :, :taps] = innovation[:rows]
-    later = np.arange(taps, rows)[:, None]
-    by_row[later, :, later + np.arange(1 - taps, 1)] = innovation[-1].swapaxes(0, 1)
-    return by_row[:, :, :rows].reshape(rows * axes, -1)
+    """Return U (size, axes), which is what the `matrix` makes of a constant on each axis, and (UᵀU)⁻¹ Uᵀ."""
+    constants = matrix @ np.tile(np.eye(axes), (len(matrix) // axes, 1))
+    return constants, np.linalg.inv(constants.T @ constants) @ constants.T
 
 
 def _row_by_row(data: Array, innovation: Array, segments: Segments, offsets: bool) -> Array:
-    order, (axes, count, width) = len(innovation) - 1, data.shape
-    padded = np.zeros((order + count, axes, width))
+    """Whiten segments of any lengths. Each row's window of p + 1 rows is multiplied by the filter of that row's order."""
+    axes, row_count, column_count = data.shape
+    order = len(innovation) - 1
+    padded = np.zeros((order + row_count, axes, column_count))
     padded[order:] = data.swapaxes(0, 1)
-    history = as_strided(padded, (count, (order + 1) * axes, width), padded.strides, writeable=False)
-    by_order = np.zeros_like(innovation)
-    for known in range(order + 1):
-        by_order[known, :, order - known :] = innovation[known, :, : known + 1]
-    known_rows = np.minimum(segments.index_in_segment, order)
-    white = by_order.reshape(order + 1, axes, -1).take(known_rows, axis=0) @ history
+    # An overlapping view, not a copy: windows[t] is the rows from t − p to t, one below the other.
+    windows = as_strided(padded, (row_count, (order + 1) * axes, column_count), padded.strides, writeable=False)
+
+    # Each order's taps are moved to the window's end. The zeros before them hide the rows of the previous segment.
+    filters = np.zeros_like(innovation)
+    for earlier_rows in range(order + 1):
+        filters[earlier_rows, :, order - earlier_rows :] = innovation[earlier_rows, :, : earlier_rows + 1]
+    order_of_row = np.minimum(segments.index_in_segment, order)
+    white = filters.reshape(order + 1, axes, -1).take(order_of_row, axis=0) @ windows  # (rows, axes, columns)
+
     if offsets:
-        steady = by_order.sum(axis=2).take(known_rows, axis=0)
-        shared, size = (np.add.reduceat(steady.swapaxes(1, 2) @ part, segments.start) for part in (white, steady))
-        white -= steady @ np.repeat(np.linalg.solve(size, shared), segments.length, axis=0)
+        constants = filters.sum(axis=2).take(order_of_row, axis=0)  # U (rows, axes, axes)
+        gram = np.add.reduceat(constants.swapaxes(1, 2) @ constants, segments.start)
+        projections = np.add.reduceat(constants.swapaxes(1, 2) @ white, segments.start)
+        fitted_offsets = np.linalg.solve(gram, projections)  # (segments, axes, columns)
+        white -= constants @ np.repeat(fitted_offsets, segments.length, axis=0)
     return white.swapaxes(0, 1)
