@@ -1,162 +1,249 @@
-"""The experiment as the recording shows it, in the keys of a design: its protocol, robot and sensors."""
+"""Reading the experiment off a recording, in the keys of a design: its protocol, its robot and its sensors.
+
+The design is for the simulator, which has one joint or the planar two-link arm. So this module knows those two cases.
+"""
 
 import statistics
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array, median, rms, run_bounds
+from armid.arrays import Array, rms, run_bounds
 from armid.estimation.movement import moves
 from armid.estimation.preparation.problem import Problem, TrialSet
+from armid.estimation.preparation.selection import Signals
 from armid.estimation.solving.instruments import has_command, has_repeats
 from armid.estimation.survey.departures import is_continuous
 from armid.signals.smoothing import noise_level
 
-_TENTH_TO_NINE_TENTHS = 0.5067  # of a minimum-jerk rise's duration
-_STIFF_SERVO = (20_000.0, 200.0)  # N/m and N s/m, where no command shows the robot's own
-_WORST_ROBOT = 0.3  # of the load, that a mass, damper and servo may leave unexplained
-_SERVO_OVER_LIMB = 0.5  # a softer servo is taken for none
+# In N/m and N s/m. A position servo is given this stiffness and damping where no command shows the robot's own.
+_STIFF_SERVO = (20_000.0, 200.0)
+# A mass, a damper and a servo describe the robot if they leave less than this share of the load unexplained.
+_WORST_ROBOT_RESIDUAL = 0.3
+# A servo that is softer than this share of the limb's load per displacement is taken for none.
+_SERVO_OVER_LIMB = 0.5
+# A push is under way above the first share of its peak, and on its plateau above the second.
+_UNDER_WAY = 0.25
+_ON_PLATEAU = 0.75
+# A minimum-jerk rise takes this share of its duration from a tenth to nine tenths of its height.
+_TENTH_TO_NINE_TENTHS = 0.5067
+# A continuous push's band is measured between these shares of its cumulative power, which avoids its tails.
+_BAND_QUANTILES = (0.05, 0.95)
+# Pushes that are not labelled as repeats are taken to go in no more than this many directions.
 _USUAL_DIRECTIONS = 8
+# The sensors' noise is estimated from no more than this many samples, to save time.
 _SAMPLES_FOR_NOISE = 1000
 
 
-def infer_design(problem: Problem) -> dict[str, Any] | None:
-    """Of the first group of trials; None for a limb that the simulator lacks.
+class _Drive(NamedTuple):
+    """How the robot pushed.
 
-    `start` is the time in s from the alignment at which the trials begin.
+    Attributes:
+        kind: "force", "torque" or "position", as [protocol] drive.
+        robot: The design's [robot] section.
+        pushes: (axes, decimated samples) in that drive's unit.
+    """
+
+    kind: str
+    robot: dict[str, Any]
+    pushes: Array
+
+
+class _Robot(NamedTuple):
+    """The fit of F = gain × command − mass ẍ − damping ẋ − stiffness x, in SI, and the limb's rms F over rms x."""
+
+    gain: float
+    mass: float
+    damping: float
+    stiffness: float
+    limb_impedance: float
+
+
+class _Profile(NamedTuple):
+    """The typical push's `size` at each `time`, in s from the alignment."""
+
+    time: Array
+    size: Array
+
+
+def infer_design(problem: Problem) -> dict[str, Any] | None:
+    """Describe the first trial set as a design. Return None for a limb or a free swing that the simulator lacks.
+
+    Besides the sections "protocol", "robot" and "measurement", there are "start", the time in s from the alignment at
+    which the trials begin, and "plans_differ", which says whether its reaches differ from each other.
     """
     trial_set = problem.trial_sets[0]
-    rows, lever = trial_set.equations, problem.lever(trial_set)
-    if problem.model.limb.is_linearised or rows.swings_freely:
+    if problem.model.limb.is_linearised or trial_set.equations.swings_freely:
         return None
-    signals, thin = rows.signals, rows.recorded
-    raw_load, load = (own.load if own.force is None else own.force for own in (signals, thin))
-    is_reach = moves(signals, problem.options)
-    is_noise = is_continuous(trial_set) and not is_reach
-    drive, robot, pushes = _drive(trial_set, lever, load, is_noise)
+    signals = trial_set.equations.signals
     first, last = signals.ends
-    start = statistics.median(signals.segments.first[run_bounds(signals.segments.trial)[:-1]].tolist()) * signals.step
-    protocol = {"drive": drive, "duration": statistics.median((last - first + 1).tolist()) * signals.step}
-    protocol |= _noise(pushes, trial_set) if is_noise else _pulse(pushes, trial_set, start)
+    lever = problem.lever(trial_set)
+    is_reach = moves(signals, problem.options)
+    is_stochastic = is_continuous(trial_set) and not is_reach
+    drive = _infer_drive(trial_set, lever, is_stochastic)
+    first_segments = run_bounds(signals.segments.trial)[:-1]
+    start = statistics.median(signals.segments.first[first_segments].tolist()) * signals.step
+    duration = statistics.median((last - first + 1).tolist()) * signals.step
+
+    protocol: dict[str, Any] = {"drive": drive.kind, "duration": duration}
+    if is_stochastic:
+        protocol |= _describe_stochastic(trial_set, drive.pushes)
+    else:
+        protocol |= _describe_pulse(trial_set, drive.pushes, start)
     if is_reach:
-        ends = [np.degrees(signals.position[:, own].mean(axis=1)).tolist() for own in (first, last)]
-        protocol |= {"kind": "reach", "postures_deg": ends}
-    sample = np.vstack([lever @ signals.position[:, :_SAMPLES_FOR_NOISE], raw_load[:, :_SAMPLES_FOR_NOISE]])
-    position_noise, force_noise = noise_level(sample.T).reshape(2, -1).mean(axis=1).tolist()
-    measurement = {"position_noise": position_noise, "force_noise": force_noise, "command": has_command(trial_set)}
-    sections = {"protocol": protocol | _counts(trial_set, is_noise), "robot": robot, "measurement": measurement}
-    return sections | {"start": start, "plans_differ": bool(problem.plans)}
+        postures = [np.degrees(signals.position[:, samples].mean(axis=1)).tolist() for samples in (first, last)]
+        protocol |= {"kind": "reach", "postures_deg": postures}
+    protocol |= _count_trials(trial_set, is_stochastic)
+
+    return {
+        "protocol": protocol,
+        "robot": drive.robot,
+        "measurement": _describe_noise(signals, lever) | {"command": has_command(trial_set)},
+        "start": start,
+        "plans_differ": bool(problem.plans),
+    }
 
 
-def _drive(trial_set: TrialSet, lever: Array, load: Array, is_noise: bool) -> tuple[str, dict[str, Any], Array]:
-    """How the robot pushed, its [robot] section, and the pushes (axes, samples) in that drive's unit."""
-    thin, is_one_joint = trial_set.equations.recorded, len(lever) == 1
-    if thin.force is None and not is_one_joint:
-        return "torque", {}, _less_the_plan(trial_set, load)
-    by_load = "torque" if is_one_joint else "force"
-    if thin.command is not None and (found := _robot(trial_set, lever, load)):
-        gain, mass, damping, servo, limb = found
-        if servo > _SERVO_OVER_LIMB * limb:
-            return "position", {"mass": mass, "damping": 0.0, "servo": [servo, damping]}, thin.command * gain / servo
+def _describe_noise(signals: Signals, lever: Array) -> dict[str, Any]:
+    """Return the noise of the position and of the load, at the point where the load is measured."""
+    load = signals.load if signals.force is None else signals.force
+    channels = np.vstack([lever @ signals.position[:, :_SAMPLES_FOR_NOISE], load[:, :_SAMPLES_FOR_NOISE]])
+    noise = noise_level(channels.T)
+    return {"position_noise": float(noise[: len(lever)].mean()), "force_noise": float(noise[len(lever) :].mean())}
+
+
+def _infer_drive(trial_set: TrialSet, lever: Array, is_stochastic: bool) -> _Drive:
+    """Tell whether the robot controlled the load or the position: from its command, or else from the pushes' shape.
+
+    `lever` (axes, axes) takes the limb's motion to that of the point where the load is measured.
+    """
+    recorded = trial_set.equations.recorded
+    load = recorded.load if recorded.force is None else recorded.force
+    is_one_joint = len(lever) == 1
+    if recorded.force is None and not is_one_joint:
+        return _Drive("torque", {}, _without_plan(trial_set, load))
+
+    robot = _fit_robot(trial_set, lever, load)
+    if robot is not None and recorded.command is not None:
+        commanded_load = recorded.command * robot.gain
+        if robot.stiffness > _SERVO_OVER_LIMB * robot.limb_impedance:
+            section = {"mass": robot.mass, "damping": 0.0, "servo": [robot.stiffness, robot.damping]}
+            return _Drive("position", section, commanded_load / robot.stiffness)
         if not is_one_joint:
-            return by_load, {"mass": mass, "damping": damping}, thin.command * gain
-    load, motion = _less_the_plan(trial_set, load), _less_the_plan(trial_set, lever @ thin.position)
-    if trial_set.motion_is_imposed or (not is_noise and _flatness(motion, trial_set) > _flatness(load, trial_set)):
-        return "position", {"damping": 0.0, "servo": list(_STIFF_SERVO)}, motion
-    return by_load, {} if is_one_joint else {"mass": 0.0, "damping": 0.0}, load
+            return _Drive("force", {"mass": robot.mass, "damping": robot.damping}, commanded_load)
+
+    load = _without_plan(trial_set, load)
+    motion = _without_plan(trial_set, lever @ recorded.position)
+    if trial_set.motion_is_imposed or (not is_stochastic and _flatness(trial_set, motion) > _flatness(trial_set, load)):
+        return _Drive("position", {"damping": 0.0, "servo": list(_STIFF_SERVO)}, motion)
+    if is_one_joint:
+        return _Drive("torque", {}, load)
+    return _Drive("force", {"mass": 0.0, "damping": 0.0}, load)
 
 
-def _less_the_plan(trial_set: TrialSet, values: Array) -> Array:
-    return (
-        trial_set.equations.recorded.segments.less_mean_trial(values, 1)
-        if trial_set.equations.mean_subtracted
-        else values
-    )
+def _without_plan(trial_set: TrialSet, values: Array) -> Array:
+    """Subtract the mean trial from `values` (axes, decimated samples), if the fit does."""
+    equations = trial_set.equations
+    return equations.recorded.segments.less_mean_trial(values, 1) if equations.mean_subtracted else values
 
 
-def _robot(trial_set: TrialSet, lever: Array, load: Array) -> tuple[float, ...] | None:
-    """g, m, b and k of F = g × command − m ẍ − b ẋ − k x, and the limb's load per displacement; None if that fits badly."""
-    rows, thin = trial_set.equations, trial_set.equations.recorded
-    assert rows.command is not None
-    if len(rows.command) != len(lever):
+def _fit_robot(trial_set: TrialSet, lever: Array, load: Array) -> _Robot | None:
+    """Fit the robot's equation by least squares, alike on all axes. Return None without a command, or if it fits badly."""
+    equations = trial_set.equations
+    if equations.command is None or len(equations.command) != len(lever):
         return None
-    moving = rows.smoother.smoothed(
-        np.array(
-            [
-                thin.motion.acceleration,
-                thin.motion.velocity,
-                thin.motion.position,
-                load.take(thin.inner_centres, axis=1),
-            ]
-        )
-    )
-    parts = np.array([rows.command.take(rows.command_rows, axis=1), *(-lever @ moving[:3]), moving[3]])
-    table = rows.smoother.columns(parts).swapaxes(0, 1).reshape(-1, len(parts))
-    size = np.sqrt(np.einsum("rc,rc->c", table, table)) + 1e-300
-    products = table.T @ table / np.outer(size, size)
-    shares = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1], rcond=1e-12)[0]
-    if 1 - shares @ products[:-1, -1] > _WORST_ROBOT**2:
+    motion = equations.recorded.motion
+    inner_load = load.take(equations.recorded.inner_centres, axis=1)
+    smooth = equations.smoother.smoothed(np.array([motion.acceleration, motion.velocity, motion.position, inner_load]))
+    command = equations.command.take(equations.command_rows, axis=1)
+    columns = np.array([command, *(-lever @ smooth[:-1]), smooth[-1]])  # the command, −ẍ, −ẋ, −x, and last F
+    table = equations.smoother.columns(columns).swapaxes(0, 1).reshape(-1, len(columns))
+
+    lengths = np.sqrt(np.einsum("rc,rc->c", table, table)) + 1e-300
+    correlations = table.T @ table / np.outer(lengths, lengths)
+    standardised = np.linalg.lstsq(correlations[:-1, :-1], correlations[:-1, -1], rcond=1e-12)[0]
+    r2 = standardised @ correlations[:-1, -1]
+    if 1 - r2 > _WORST_ROBOT_RESIDUAL**2:
         return None
-    gain, *passive = (shares * size[-1] / size[:-1]).tolist()
-    return abs(gain), *(max(own, 0.0) for own in passive), float(size[-1] / size[-2])
-
-
-def _profile(pushes: Array, trial_set: TrialSet) -> tuple[Array, Array]:
-    """Times from the alignment, and the perturbed trials' root mean square departure from their start."""
-    thin = trial_set.equations.recorded
-    segments, pushed = (
-        thin.segments,
-        np.array([not trial.unperturbed for trial in trial_set.trials])[thin.segments.trial],
+    gain, mass, damping, stiffness = (standardised * lengths[-1] / lengths[:-1]).tolist()
+    return _Robot(
+        gain=abs(gain),
+        mass=max(mass, 0.0),
+        damping=max(damping, 0.0),
+        stiffness=max(stiffness, 0.0),
+        limb_impedance=float(lengths[-1] / lengths[-2]),
     )
-    away = segments.from_start(pushes)
-    step, weights = segments.steps - segments.first.min(), np.repeat(pushed | (not pushed.any()), segments.length)
-    counts = np.bincount(step, weights)
-    kept = np.flatnonzero(counts >= counts.max() / 2)
-    squares = np.bincount(step, np.einsum("as,as->s", away, away) * weights)
-    return (kept + segments.first.min()) * thin.step, np.sqrt(squares[kept] / counts[kept])
 
 
-def _flatness(pushes: Array, trial_set: TrialSet) -> float:
-    """Near 1 for what the robot controls, since that has a plateau."""
-    profile = _profile(pushes, trial_set)[1]
-    return float(median(profile[profile >= profile.max() / 4]) / max(profile.max(), 1e-300))
+def _push_profile(trial_set: TrialSet, pushes: Array) -> _Profile:
+    """Return the perturbed trials' root mean square departure from their start, at the times that half of them have."""
+    recorded = trial_set.equations.recorded
+    segments = recorded.segments
+    is_perturbed = trial_set.equations.signals.is_perturbed
+    weights = is_perturbed[segments.trial_of] if is_perturbed.any() else np.ones(len(segments.trial_of))
+    departure = segments.from_start(pushes)
+    counts = np.bincount(segments.step_index, weights)
+    squares = np.bincount(segments.step_index, np.einsum("as,as->s", departure, departure) * weights)
+    common = np.flatnonzero(counts >= counts.max() / 2)
+    return _Profile((common + segments.first.min()) * recorded.step, np.sqrt(squares[common] / counts[common]))
 
 
-def _pulse(pushes: Array, trial_set: TrialSet, start: float) -> dict[str, Any]:
-    time, profile = _profile(pushes, trial_set)
-    amplitude = float(median(profile[profile >= 0.75 * profile.max()]))
-
-    def passing(share: float, order: int = 1) -> float:
-        """The first time, or with `order` −1 the last, at which the profile passes this share of its amplitude."""
-        times, values = time[::order], profile[::order]
-        at = int(np.argmax(values >= share * amplitude))
-        return float(np.interp(share * amplitude, values[max(at - 1, 0) : at + 1], times[max(at - 1, 0) : at + 1]))
-
-    rise, up = (passing(0.9) - passing(0.1)) / _TENTH_TO_NINE_TENTHS, passing(0.5)
-    shape = {"amplitude": amplitude, "onset": max(up - rise / 2 - start, 0.0), "rise": rise}
-    if profile[-1] > amplitude / 2:
-        return shape | {"kind": "step"}
-    return shape | {"kind": "pulse", "width": max(passing(0.5, -1) - up, rise)}
+def _flatness(trial_set: TrialSet, pushes: Array) -> float:
+    """Return a push's median size over its peak. It is near 1 for what the robot controls, since that has a plateau."""
+    size = _push_profile(trial_set, pushes).size
+    return float(np.median(size[size >= _UNDER_WAY * size.max()]) / max(size.max(), 1e-300))
 
 
-def _noise(pushes: Array, trial_set: TrialSet) -> dict[str, Any]:
-    """With the flat band that has the same 5th and 95th percentile of power as the longest trial."""
-    thin = trial_set.equations.recorded
-    centred, longest = thin.segments.centred(pushes, axis=1), thin.segments.length.argmax()
-    own = centred[:, thin.segments.segment_of == longest]
-    power = np.cumsum(np.square(np.abs(np.fft.rfft(own))).sum(axis=0))
-    low, high = np.interp([0.05 * power[-1], 0.95 * power[-1]], power, np.fft.rfftfreq(own.shape[1], thin.step))
-    margin = (high - low) / 18
-    return {"kind": "stochastic", "amplitude": float(rms(centred)), "band": [max(low - margin, 0.0), high + margin]}
+def _describe_pulse(trial_set: TrialSet, pushes: Array, start: float) -> dict[str, Any]:
+    """Return the keys of the pulse or the step that is most like the typical push, for trials that begin at `start` s."""
+    time, size = _push_profile(trial_set, pushes)
+    amplitude = float(np.median(size[size >= _ON_PLATEAU * size.max()]))
+    time_at_a_tenth = _first_crossing(time, size, 0.1 * amplitude)
+    time_at_half = _first_crossing(time, size, 0.5 * amplitude)
+    time_at_nine_tenths = _first_crossing(time, size, 0.9 * amplitude)
+    rise = (time_at_nine_tenths - time_at_a_tenth) / _TENTH_TO_NINE_TENTHS
+    keys = {"amplitude": amplitude, "onset": max(time_at_half - rise / 2 - start, 0.0), "rise": rise}
+    if size[-1] > amplitude / 2:
+        return keys | {"kind": "step"}
+    time_back_at_half = _first_crossing(time[::-1], size[::-1], 0.5 * amplitude)
+    return keys | {"kind": "pulse", "width": max(time_back_at_half - time_at_half, rise)}
 
 
-def _counts(trial_set: TrialSet, is_noise: bool) -> dict[str, Any]:
+def _first_crossing(time: Array, values: Array, level: float) -> float:
+    """Return the time at which `values` first reach the `level`, interpolated between two samples."""
+    reached = int(np.argmax(values >= level))
+    around = slice(max(reached - 1, 0), reached + 1)
+    return float(np.interp(level, values[around], time[around]))
+
+
+def _describe_stochastic(trial_set: TrialSet, pushes: Array) -> dict[str, Any]:
+    """Return the keys of noise whose flat band has the same 5th and 95th percentile of power as the longest segment."""
+    recorded = trial_set.equations.recorded
+    segments = recorded.segments
+    centred = segments.centred(pushes, axis=1)
+    longest = centred[:, segments.segment_of == segments.length.argmax()]
+    frequency = np.fft.rfftfreq(longest.shape[1], recorded.step)
+    cumulative_power = np.cumsum(np.square(np.abs(np.fft.rfft(longest))).sum(axis=0))
+    low, high = np.interp(np.multiply(_BAND_QUANTILES, cumulative_power[-1]), cumulative_power, frequency)
+    tail = (high - low) * _BAND_QUANTILES[0] / np.ptp(_BAND_QUANTILES)  # of a flat band, beyond each percentile
+    return {"kind": "stochastic", "amplitude": rms(centred), "band": [max(low - tail, 0.0), high + tail]}
+
+
+def _count_trials(trial_set: TrialSet, is_stochastic: bool) -> dict[str, Any]:
+    """Return how many different pushes there were, how often each was repeated, and how many trials had none."""
     labels = [trial.labels.get("perturbation", "") for trial in trial_set.trials if not trial.unperturbed]
-    kinds = len(set(labels)) if has_repeats(trial_set) else len(labels)
-    if not (is_noise or has_repeats(trial_set)):
-        kinds = min(kinds, _USUAL_DIRECTIONS)
-    if len(trial_set.equations.load) == 1 and not is_noise:
-        kinds = min(kinds, 2)
-    kinds = max(kinds, 1)
-    counts = {"repeats": max(round(len(labels) / kinds), 1), "unperturbed": len(trial_set.trials) - len(labels)}
-    return counts | {"waveforms" if is_noise else "directions": kinds, "labelled": any(labels)}
+    if has_repeats(trial_set):
+        distinct_pushes = len(set(labels))
+    elif is_stochastic:
+        distinct_pushes = len(labels)
+    else:
+        distinct_pushes = min(len(labels), _USUAL_DIRECTIONS)
+    if len(trial_set.equations.load) == 1 and not is_stochastic:
+        distinct_pushes = min(distinct_pushes, 2)  # one joint has only two directions
+    distinct_pushes = max(distinct_pushes, 1)
+    return {
+        "repeats": max(round(len(labels) / distinct_pushes), 1),
+        "unperturbed": len(trial_set.trials) - len(labels),
+        "waveforms" if is_stochastic else "directions": distinct_pushes,
+        "labelled": any(labels),
+    }

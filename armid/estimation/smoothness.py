@@ -1,6 +1,8 @@
-"""How many cosines the curves of K and B need."""
+"""Choosing the span and the number of cosines for the curves of K and B in time.
 
-import contextlib
+A curve is a constant plus a sum of cosines. `waves` always gives the number of cosines for each term that varies.
+"""
+
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,139 +13,238 @@ from armid.arrays import Pair, run_bounds
 from armid.errors import ArmidError, Notice
 from armid.estimation.methods.linear import best_linear, uninstrumented, whitened
 from armid.estimation.preparation.problem import Problem, TrialSet
-from armid.estimation.solving.instruments import by_trial
+from armid.estimation.solving.repeats import by_trial
+from armid.model.model import Model
 from armid.model.parameters import scales
 
+# The richest model has no more cosines than this. Each takes so many rows of one trial, since the smoother hides anything
+# quicker; and each parameter takes so many equations of its cell.
 _MOST_WAVES = 24
-_ROWS_PER_WAVE = 2.5  # in one trial; the smoother hides anything quicker
-_ROWS_PER_PARAMETER = 12
-_ONE_COURSE = 0.9  # of the load's variance
-_PUSHED = 0.04  # of the load's greatest variance between trials
-_DETERMINED = 0.15  # of scale
-_MORE = (1.25, 2)  # a factor and a number of waves beyond the best, so that bias is small beside the band
+_ROWS_PER_WAVE = 2.5
+_EQUATIONS_PER_PARAMETER = 12
+# The best number by Akaike's criterion is raised by this factor and by so many more, so that the curve's bias is small
+# beside its band.
+_UNDERSMOOTHING_FACTOR = 1.25
+_UNDERSMOOTHING_WAVES = 2
+# A model is determined if this share of its cosines have a standard error below this share of their matrix's scale.
+_DETERMINED_QUANTILE = 0.75
+_DETERMINED_ERROR = 0.15
+# If it is not, the number of cosines is cut by this factor again and again, up to so many times. That takes 24 down to 1.
+_SIMPLIFYING_FACTOR = 0.7
+_MOST_SIMPLIFICATIONS = 9
+
+# The pushes are all alike in time if one time course for each axis holds this share of the load's variance.
+_ONE_TIME_COURSE = 0.9
+# The pushes begin where the load's variance between trials first reaches this share of its greatest.
+_PUSH_BEGINS = 0.04
+# The trials differ in length if together they span this multiple of the time that half of them cover.
+_UNEQUAL_LENGTHS = 1.05
 
 
 def with_curves(problem: Problem) -> Problem:
-    """With as many as Akaike's criterion asks of each, and some more: a band counts noise, and not what a curve misses."""
-    problem = _where_most_trials_are(problem)
-    if not all(map(_pushes_vary, problem.trial_sets)):
+    """Return the problem with as many cosines in each curve as Akaike's criterion asks for, and some more.
+
+    The extra ones are there because a band counts noise, and not what a curve misses. If the data do not determine so
+    many, the curves are simplified until they do.
+    """
+    problem = _cut_to_common_span(problem)
+    if not all(_pushes_differ_in_time(trial_set) for trial_set in problem.trial_sets):
         raise ArmidError(
             f'{problem.trial_sets[0].source}: [model] vary = "time" needs pushes that differ in time between trials, and these '
             "differ only in direction and size, so a K that changes cannot be told from B and inertia. Use stochastic force, "
             "or push at several times; or compare two spans with [fit] profile."
         )
-    model, rows, window = problem.model, problem.trial_sets[0].equations, _pushed_span(problem)
-    names = [term.name for term in model.plain if term.per_cell and term.entries]
-    by_cell = min(
-        sum(g.equations.target.size for g in problem.trial_sets if g.cell == cell) for cell in problem.layout.columns
-    )
-    affordable = by_cell / _ROWS_PER_PARAMETER / (len(names) * len(model.limb.axes) ** 2) - 1
-    most = max(int(min(_MOST_WAVES, np.ptp(window) / rows.interval / _ROWS_PER_WAVE, affordable)), 1)
-    model = model.with_variation(window=window, margin=rows.decimated.filter_margin + rows.interval)
-    rich = problem.rebuilt(model=model.with_variation(waves=dict.fromkeys(names, most)))
-    misfit, counts = _Misfit(rich), dict.fromkeys(names, most)
-    for name in [*reversed(names), *reversed(names)]:
-        counts[name] = min(range(most + 1), key=lambda count: misfit.criterion(counts | {name: count}))
-    wanted = {name: min(math.ceil(_MORE[0] * count) + _MORE[1], most) for name, count in counts.items()}
-    for waves in _simpler(wanted):
-        with contextlib.suppress(*[ArmidError] * (sum(waves.values()) > 1)):
-            if _is_determined(found := problem.rebuilt(model=model.with_variation(waves=waves))):
-                break
-    if any(waves[name] < counts[name] for name in names):
-        cause = "This input cannot tell curves of K and B apart in as much detail as the data hint at, so they were smoothed"
-        effect = (
-            f"further{', and B is held constant' * (0 in waves.values())}. The bands do not count what that misses."
+    equations = problem.trial_sets[0].equations
+    window = _pushed_span(problem)
+    model = problem.model.with_variation(window=window, margin=equations.decimated.filter_margin + equations.interval)
+
+    most = _most_waves(problem, window)
+    best = _choose_by_akaike(problem, model, most)
+    wanted = {}
+    for name, count in best.items():
+        wanted[name] = min(math.ceil(_UNDERSMOOTHING_FACTOR * count) + _UNDERSMOOTHING_WAVES, most)
+    problem = _simplify_until_determined(problem, model, wanted)
+
+    waves = problem.model.variation.waves
+    if any(waves[name] < count for name, count in best.items()):
+        held_constant = ", and B is held constant" if 0 in waves.values() else ""
+        message = (
+            "This input cannot tell curves of K and B apart in as much detail as the data hint at, so they were smoothed "
+            f"further{held_constant}. The bands do not count what that misses. Use stochastic force that differs between "
+            "trials, and cut a cyclic movement into a trial for each cycle."
         )
-        cure = (
-            "Use stochastic force that differs between trials, and cut a cyclic movement into a trial for each cycle."
-        )
-        found = replace(found, notices=[*found.notices, Notice("smoothed", f"{cause} {effect} {cure}")])
-    return found
+        problem = replace(problem, notices=[*problem.notices, Notice("smoothed", message)])
+    return problem
 
 
-def _where_most_trials_are(problem: Problem) -> Problem:
-    """A curve rests on many trials at each time, and all cells share its span."""
-    starts, ends = [], []
-    for rows in (trial_set.equations for trial_set in problem.trial_sets):
-        bounds = run_bounds(rows.trial)
-        starts.append(np.quantile(rows.time[bounds[:-1]], 0.5, method="higher"))
-        ends.append(np.quantile(rows.time[bounds[1:] - 1], 0.5, method="lower"))
-    time, window = (
-        np.concatenate([trial_set.equations.time for trial_set in problem.trial_sets]),
-        (max(starts), min(ends)),
-    )
-    if np.ptp(time) < 1.05 * (window[1] - window[0]) or window[1] <= window[0]:
+def _cut_to_common_span(problem: Problem) -> Problem:
+    """Set the window to the time that half the trials of every trial set cover, if the trials differ in length.
+
+    A curve rests on many trials at each time, and all cells share its span.
+    """
+    starts = []
+    ends = []
+    for trial_set in problem.trial_sets:
+        time = trial_set.equations.time
+        bounds = run_bounds(trial_set.equations.trial)
+        starts.append(np.quantile(time[bounds[:-1]], 0.5, method="higher"))
+        ends.append(np.quantile(time[bounds[1:] - 1], 0.5, method="lower"))
+    start = max(starts)
+    end = min(ends)
+    whole_span = np.ptp(np.concatenate([trial_set.equations.time for trial_set in problem.trial_sets]))
+    if end <= start or whole_span < _UNEQUAL_LENGTHS * (end - start):
         return problem
-    cause = f"The trials differ in length, so the curves span the {window[0]:.3g} to {window[1]:.3g} s that half of them have."
-    problem = replace(problem, notices=[*problem.notices, Notice("assumed", f"{cause} To choose, give [fit] window.")])
-    return problem.rebuilt(options=replace(problem.options, window=window))
+    message = (
+        f"The trials differ in length, so the curves span the {start:.3g} to {end:.3g} s that half of them have. "
+        "To choose, give [fit] window."
+    )
+    problem = replace(problem, notices=[*problem.notices, Notice("assumed", message)])
+    return problem.rebuilt(options=replace(problem.options, window=(start, end)))
 
 
-def _pushes_vary(trial_set: TrialSet) -> bool:
-    """Whether the loads are more than mixtures of as many time courses as there are axes."""
-    rows, grid = trial_set.equations, by_trial(trial_set, trial_set.equations.target[..., None])
-    powers = np.linalg.svd(grid.reshape(len(grid), -1), compute_uv=False) ** 2
-    return len(grid) < 2 * len(rows.load) + 1 or bool(powers[: len(rows.load)].sum() < _ONE_COURSE * powers.sum())
+def _pushes_differ_in_time(trial_set: TrialSet) -> bool:
+    """Say whether the trials' loads are more than mixtures of as many time courses as there are axes."""
+    equations = trial_set.equations
+    axes = len(equations.load)
+    trial_count = len(trial_set.trials)
+    if trial_count <= 2 * axes:  # so few trials are nearly such mixtures whatever they hold
+        return True
+    loads = by_trial(equations, equations.target[..., None]).reshape(trial_count, -1)
+    variances = np.linalg.svd(loads, compute_uv=False) ** 2
+    return bool(variances[:axes].sum() < _ONE_TIME_COURSE * variances.sum())
 
 
 def _pushed_span(problem: Problem) -> Pair:
-    """From when the trials' loads begin to differ to their end. Before a push, K and B cannot be seen."""
-    time = np.concatenate([trial_set.equations.time for trial_set in problem.trial_sets])
-    load = np.hstack(
-        [own.segments.less_mean_trial(own.load, 1) for own in (trial_set.equations for trial_set in problem.trial_sets)]
-    )
-    times, at, counts = np.unique(time, return_inverse=True, return_counts=True)
-    power = np.bincount(at, np.square(load).sum(axis=0)) / counts
-    return float(times[min(int(np.argmax(power >= _PUSHED * power.max())), len(times) // 2)]), float(times[-1])
+    """Return the times in s from when the trials' loads begin to differ to their end, but at least the later half.
+
+    Before a push, K and B cannot be seen.
+    """
+    times = []
+    squares = []
+    for trial_set in problem.trial_sets:
+        equations = trial_set.equations
+        times.append(equations.time)
+        squares.append(np.square(equations.segments.less_mean_trial(equations.load, 1)).sum(axis=0))
+    time, time_of_row, counts = np.unique(np.concatenate(times), return_inverse=True, return_counts=True)
+    variance = np.bincount(time_of_row, np.concatenate(squares)) / counts
+    first_pushed = int(np.argmax(variance >= _PUSH_BEGINS * variance.max()))
+    return float(time[min(first_pushed, len(time) // 2)]), float(time[-1])
 
 
-def _simpler(waves: dict[str, int]) -> Iterator[dict[str, int]]:
-    """These, then with only the first curve, then with ever fewer cosines in that."""
-    (first, count), *others = waves.items()
+def _varying_terms(model: Model) -> list[str]:
+    """Return the names of the matrices that get a curve: stiffness and damping, as far as the model has them."""
+    return [term.name for term in model.plain if term.per_cell and term.entries]
+
+
+def _most_waves(problem: Problem, window: Pair) -> int:
+    """Return the most cosines that a curve may have: as many as the window resolves and the smallest cell affords."""
+    equation_counts = dict.fromkeys(problem.layout.columns, 0)
+    for trial_set in problem.trial_sets:
+        equation_counts[trial_set.cell] += trial_set.equations.target.size
+    parameters_per_wave = sum(len(problem.model.terms[name].names) for name in _varying_terms(problem.model))
+    affordable = (
+        min(equation_counts.values()) / _EQUATIONS_PER_PARAMETER / parameters_per_wave - 1
+    )  # one is the constant
+    resolvable = np.ptp(window) / problem.trial_sets[0].equations.interval / _ROWS_PER_WAVE
+    return max(int(min(_MOST_WAVES, resolvable, affordable)), 1)
+
+
+def _choose_by_akaike(problem: Problem, model: Model, most: int) -> dict[str, int]:
+    """Minimise Akaike's criterion over one curve's number of cosines at a time, in two sweeps from the last curve."""
+    names = _varying_terms(model)
+    waves = dict.fromkeys(names, most)
+    criterion = _AkaikeCriterion(problem.rebuilt(model=model.with_variation(waves=dict(waves))))
+    for _ in range(2):
+        for name in reversed(names):
+            scores = [criterion(waves | {name: count}) for count in range(most + 1)]
+            waves[name] = int(np.argmin(scores))
+    return waves
+
+
+class _AkaikeCriterion:
+    """Scores models with fewer cosines, by the misfit that the instruments of the richest model see in them.
+
+    For whitened data and instruments Z with ZᵀZ = L Lᵀ, a model with the k columns W scores
+
+        min_θ |L⁻¹ Zᵀ (τ − W θ)|² + 2 k.
+
+    The first term is a χ². All models share Z, so each costs only a small least-squares fit.
+    """
+
+    def __init__(self, richest: Problem) -> None:
+        self.richest = richest
+        layout = richest.layout
+        lacks_instrument = bool(uninstrumented(richest)) or richest.options.instrument == "motion"
+        data, instruments = whitened(richest, own_instrument=lacks_instrument)
+
+        free_count = layout.expand.shape[1]
+        z_w_tau = np.zeros((free_count, free_count + 1))  # Zᵀ [W τ]
+        zz = np.zeros((free_count, free_count))
+        for trial_set, set_data, instrument in zip(richest.trial_sets, data, instruments, strict=True):
+            columns = layout.columns[trial_set.cell]
+            expand = layout.expand[columns]
+            regressor = set_data[..., :-1].reshape(-1, len(columns))
+            target = set_data[..., -1].ravel() - regressor @ layout.fixed[columns]
+            z = instrument.predicted[..., :-1].reshape(-1, len(columns)) @ expand
+            z_w_tau += z.T @ np.column_stack([regressor @ expand, target])
+            zz += z.T @ z
+        ridge = np.diag(1e-10 * np.diag(zz) + 1e-300)  # so that the factor exists even if some instruments coincide
+        projected = np.linalg.solve(np.linalg.cholesky(zz + ridge), z_w_tau)
+        self.regressor = projected[:, :-1]
+        self.target = projected[:, -1]
+        self.term_of_column = [layout.parameters[index].term for index in layout.expand.argmax(axis=0)]
+
+    def __call__(self, waves: dict[str, int]) -> float:
+        terms = self.richest.model.with_variation(waves=waves).terms
+        is_used = [term in terms for term in self.term_of_column]
+        regressor = self.regressor[:, is_used]
+        regressor = regressor / np.linalg.norm(regressor, axis=0)
+        coefficients = np.linalg.lstsq(regressor, self.target, rcond=None)[0]
+        residual = self.target - regressor @ coefficients
+        return float(residual @ residual) + 2 * sum(is_used)
+
+
+def _simplify_until_determined(problem: Problem, model: Model, wanted: dict[str, int]) -> Problem:
+    """Return the problem with the `wanted` cosines, or with the first simpler curves that the data determine.
+
+    The simplest has a single cosine. That is returned even if it is not determined, and its errors are raised.
+    """
+    *richer, simplest = _simplifications(wanted)
+    for waves in richer:
+        try:
+            candidate = problem.rebuilt(model=model.with_variation(waves=waves))
+            if _is_determined(candidate):
+                return candidate
+        except ArmidError:
+            continue
+    candidate = problem.rebuilt(model=model.with_variation(waves=simplest))
+    best_linear(candidate)  # refuses if even these cannot be separated
+    return candidate
+
+
+def _simplifications(waves: dict[str, int]) -> Iterator[dict[str, int]]:
+    """Yield these `waves`, then only the first curve, then that with ever fewer cosines."""
     yield waves
-    for fewer in dict.fromkeys(math.ceil(count * 0.7**step) for step in range(not others, 10)):
-        yield dict.fromkeys(waves, 0) | {first: fewer}
+    first_name = next(iter(waves))
+    previous = waves
+    for step in range(_MOST_SIMPLIFICATIONS + 1):
+        simpler = dict.fromkeys(waves, 0)
+        simpler[first_name] = math.ceil(waves[first_name] * _SIMPLIFYING_FACTOR**step)
+        if simpler != previous:
+            yield simpler
+        previous = simpler
 
 
 def _is_determined(problem: Problem) -> bool:
-    """Whether the typical cosine's standard error is small beside the matrix that it varies."""
-    estimate, parameters, terms = best_linear(problem).estimate, problem.layout.parameters, problem.model.terms
-    sizes = {
-        (own.term, own.cell): size for own, size in zip(parameters, scales(parameters, estimate.values), strict=True)
-    }
-    shares = [
-        error / sizes[terms[own.term].varies, own.cell]
-        for own, error in zip(parameters, np.sqrt(np.diag(estimate.covariance)), strict=True)
-        if terms[own.term].shapes_a_curve
-    ]
-    return bool(np.quantile(shares, 0.75) < _DETERMINED)
-
-
-class _Misfit:
-    """The χ² that a model with fewer cosines leaves, as the richest one's instruments see it."""
-
-    def __init__(self, rich: Problem) -> None:
-        self.rich, layout = rich, rich.layout
-        data, instruments = whitened(
-            rich, own_instrument=bool(uninstrumented(rich)) or rich.options.instrument == "motion"
-        )
-        size = layout.expand.shape[1]
-        self.crossed, self.squared = np.zeros((size, size + 1)), np.zeros((size, size))
-        for trial_set, own, instrument in zip(rich.trial_sets, data, instruments, strict=True):
-            expand, fixed = layout.expand[layout.columns[trial_set.cell]], layout.fixed[layout.columns[trial_set.cell]]
-            flat, predicted = (
-                own.reshape(-1, own.shape[2]),
-                instrument.predicted[..., :-1].reshape(-1, len(fixed)) @ expand,
-            )
-            self.crossed += predicted.T @ np.column_stack([flat[:, :-1] @ expand, flat[:, -1] - flat[:, :-1] @ fixed])
-            self.squared += predicted.T @ predicted
-        root = np.linalg.cholesky(self.squared + np.diag(1e-10 * np.diag(self.squared) + 1e-300))
-        self.crossed = np.linalg.solve(root, self.crossed)
-
-    def criterion(self, waves: dict[str, int]) -> float:
-        kept = self.rich.model.with_variation(waves=waves).terms
-        used = [self.rich.layout.parameters[at].term in kept for at in self.rich.layout.expand.argmax(axis=0)]
-        columns, target = self.crossed[:, :-1][:, used], self.crossed[:, -1]
-        columns = columns / np.linalg.norm(columns, axis=0)
-        left = target - columns @ np.linalg.lstsq(columns, target, rcond=None)[0]
-        return float(left @ left) + 2 * sum(used)
+    """Say whether the typical cosine's standard error is small beside the matrix that it varies."""
+    estimate = best_linear(problem).estimate
+    parameters = problem.layout.parameters
+    scale_of_matrix = {}
+    for parameter, scale in zip(parameters, scales(parameters, estimate.values), strict=True):
+        scale_of_matrix[parameter.term, parameter.cell] = scale
+    relative_errors = []
+    for parameter, error in zip(parameters, np.sqrt(np.diag(estimate.covariance)), strict=True):
+        term = problem.model.terms[parameter.term]
+        if term.shapes_a_curve:
+            relative_errors.append(error / scale_of_matrix[term.varies, parameter.cell])
+    return bool(np.quantile(relative_errors, _DETERMINED_QUANTILE) < _DETERMINED_ERROR)

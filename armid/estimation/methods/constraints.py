@@ -1,8 +1,7 @@
-"""The physical estimate nearest to the free one, with distance measured by its covariance."""
+"""Moving an estimate to the nearest one that a passive limb can have, with distance measured by its covariance."""
 
-import functools
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,67 +9,115 @@ from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.methods.solution import MethodResult
 from armid.estimation.preparation.problem import Problem
+from armid.estimation.solving.moments import ParameterEstimate
 from armid.model.cell import where
 from armid.model.model import Model
 from armid.model.parameters import ParameterLayout, in_cell, scales
 
-_MARGIN = 1e-3  # of scale, so that a constrained matrix is definite and not merely on the edge
+# A constrained matrix keeps its least eigenvalue above this share of its scale, so that it is definite, and not merely
+# on the edge. A constraint that is met with less than this to spare counts as active.
+_MARGIN = 1e-3
+# Each principal variance is raised to this share of the largest, so that the search can move in every direction.
+_LEAST_VARIANCE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class _Constraints:
+    """One constraint for each matrix of the model that is not wholly fixed.
+
+    Attributes:
+        scale_of: The scale of each of those matrices, by its term and its cell.
+    """
+
+    model: Model
+    layout: ParameterLayout
+    scale_of: dict[tuple[str, str], float]
+
+    @classmethod
+    def for_values(cls, model: Model, layout: ParameterLayout, values: Array) -> "_Constraints":
+        """Collect the constraints, with the scales that the matrices have at these `values`."""
+        scale_of: dict[tuple[str, str], float] = {}
+        constrained = set()
+        is_free = np.count_nonzero(layout.expand, axis=1) > 0
+        for parameter, scale, free in zip(layout.parameters, scales(layout.parameters, values), is_free, strict=True):
+            matrix = (parameter.term, parameter.cell)
+            scale_of[matrix] = max(scale, scale_of.get(matrix, 0.0))
+            if free and model.terms[parameter.term].constraint:
+                constrained.add(matrix)
+        return cls(model, layout, {matrix: scale_of[matrix] for matrix in sorted(constrained)})
+
+    @property
+    def names(self) -> list[str]:
+        return [self.model.terms[term].constraint + where(cell) for term, cell in self.scale_of]
+
+    def margins(self, values: Array) -> Array:
+        """Return each matrix's least eigenvalue over its scale. All are positive for a physical limb."""
+        margins = []
+        for (term, cell), scale in self.scale_of.items():
+            cell_values = self.model.at_typical(in_cell(self.layout.parameters, values, cell))
+            margins.append(self.model.terms[term].margin(cell_values) / scale)
+        return np.array(margins)
 
 
 def made_physical(solution: MethodResult, problem: Problem) -> MethodResult:
-    """Inertia positive definite at every elbow angle, and K and B with positive-definite symmetric parts."""
-    from scipy.optimize import minimize
+    """Make the inertia positive definite at every posture, and likewise the symmetric parts of K and B.
 
-    estimate, layout = solution.estimate, solution.layout or problem.layout
-    margins = _margins(problem.model, layout, scales(layout.parameters, estimate.values))
-    if all(margin(estimate.values) > 0 for margin in margins.values()):
+    The estimate moves by the δ that minimises δᵀ V⁻¹ δ under those constraints, where V is its covariance. So the least
+    certain parameters move most. With V = R Rᵀ and δ = R u, that is the shortest u.
+    """
+    estimate = solution.estimate
+    layout = solution.layout or problem.layout
+    constraints = _Constraints.for_values(problem.model, layout, estimate.values)
+    if (constraints.margins(estimate.values) > 0).all():
         return solution
-    own = layout.expand.argmax(axis=0)
-    variances, directions = np.linalg.eigh(estimate.covariance[np.ix_(own, own)])
-    root = layout.expand @ (directions * np.sqrt(np.maximum(variances / variances.max(), 1e-12)))
-    root *= scales(layout.parameters, estimate.values).max()
+
+    root = _covariance_root(estimate, layout)
 
     def slack(step: Array) -> Array:
-        return np.array([margin(estimate.values + root @ step) - _MARGIN for margin in margins.values()])
+        return constraints.margins(estimate.values + root @ step) - _MARGIN
 
-    constraints = {"type": "ineq", "fun": slack}
-    found = minimize(
-        lambda step: step @ step,
-        np.zeros(len(own)),
-        jac=lambda step: 2 * step,
-        constraints=constraints,
-        method="SLSQP",
-        options={"ftol": 1e-12, "maxiter": 500},
-    )
-    if slack(found.x).min() < -_MARGIN / 2:
+    step = _shortest_feasible_step(slack, size=root.shape[1])
+    final_slack = slack(step)
+    if final_slack.min() < -_MARGIN / 2:
         raise ArmidError(
             "no physical arm is near these data. Fit without [model] physical and read the warnings; check [model] fixed."
         )
-    shift = root @ found.x
-    active = [name for name, left in zip(margins, slack(found.x), strict=True) if left < _MARGIN]
-    moved = np.abs(shift / np.where(shift, np.sqrt(np.diag(estimate.covariance)), 1)).max()
+
+    shift = root @ step
+    has_moved = shift != 0  # a fixed parameter has not, and has no standard error
+    errors = np.sqrt(np.diag(estimate.covariance))
+    largest_move = np.abs(shift[has_moved] / errors[has_moved]).max(initial=0)
+    active = [name for name, spare in zip(constraints.names, final_slack, strict=True) if spare < _MARGIN]
     notice = Notice(
         "constrained",
-        f"Active constraints: {listing(active)}. They moved estimates by up to {moved:.2g} standard errors; above 2, the "
-        "data disagree with any passive arm. Intervals keep the width of the free fit.",
+        f"Active constraints: {listing(active)}. They moved estimates by up to {largest_move:.2g} standard errors; above 2, "
+        "the data disagree with any passive arm. Intervals keep the width of the free fit.",
     )
-    return replace(
-        solution,
-        estimate=replace(estimate, values=estimate.values + shift, leave_one_out=estimate.leave_one_out + shift),
-        notices=(*solution.notices, notice),
+    shifted = replace(estimate, values=estimate.values + shift, leave_one_out=estimate.leave_one_out + shift)
+    return replace(solution, estimate=shifted, notices=(*solution.notices, notice))
+
+
+def _covariance_root(estimate: ParameterEstimate, layout: ParameterLayout) -> Array:
+    """Return R (parameters, free), for which R Rᵀ is proportional to the covariance.
+
+    Its longest column is as long as the largest parameter, so that the steps of the search are of the order of 1 or less.
+    """
+    free = layout.expand.argmax(axis=0)
+    variances, directions = np.linalg.eigh(estimate.covariance[np.ix_(free, free)])
+    relative_deviations = np.sqrt(np.maximum(variances / variances.max(), _LEAST_VARIANCE))
+    return layout.expand @ (directions * relative_deviations) * scales(layout.parameters, estimate.values).max()
+
+
+def _shortest_feasible_step(slack: Callable[[Array], Array], size: int) -> Array:
+    """Minimise u·u over vectors u of this `size`, subject to slack(u) ≥ 0."""
+    from scipy.optimize import minimize
+
+    result = minimize(
+        lambda step: step @ step,
+        np.zeros(size),
+        jac=lambda step: 2 * step,
+        constraints={"type": "ineq", "fun": slack},
+        method="SLSQP",
+        options={"ftol": 1e-12, "maxiter": 500},
     )
-
-
-def _margins(model: Model, layout: ParameterLayout, scale: Array) -> dict[str, Callable[[Array], float]]:
-    """For each matrix that is not wholly fixed, its least eigenvalue over its scale."""
-
-    def margin(term: str, cell: str, values: Array) -> float:
-        size = max(own for p, own in zip(layout.parameters, scale, strict=True) if (p.term, p.cell) == (term, cell))
-        return model.terms[term].margin(model.at_typical(in_cell(layout.parameters, values, cell))) / size
-
-    free = {(p.term, p.cell) for p, moves in zip(layout.parameters, layout.expand, strict=True) if moves.any()}
-    return {
-        model.terms[term].constraint + where(cell): functools.partial(margin, term, cell)
-        for term, cell in sorted(free)
-        if model.terms[term].constraint
-    }
+    return result.x

@@ -1,4 +1,4 @@
-"""What a method hands back."""
+"""What every method hands back."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,17 @@ from armid.results.traces import Response, Trace
 
 @dataclass(frozen=True, eq=False)
 class MethodResult:
-    """`instruments` has one entry per group, or none. `model`, `layout` and `traces` are set where not the problem's."""
+    """A method's estimate, and whatever else it found on the way.
+
+    Attributes:
+        estimate: The parameters' values and covariance.
+        instruments: One for each trial set, or none if the method used no instrument.
+        notices: The method's warnings.
+        responses: The measured impedance of each cell, from the spectral method.
+        traces: Each trial's measured and predicted load, if those do not follow from the problem's equations.
+        model: The model that was fitted, if it is not the problem's. The static method fits only the stiffness.
+        layout: That model's parameters.
+    """
 
     estimate: ParameterEstimate
     instruments: tuple[Instrument, ...] = ()

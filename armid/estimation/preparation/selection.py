@@ -1,14 +1,15 @@
-"""A recording's trials in groups, as the limb's evenly sampled motion and load."""
+"""Sorting a recording's trials into trial sets, each as the limb's evenly sampled motion and load."""
 
 import functools
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array, median, rms, run_bounds
+from armid.arrays import Array, rms, run_bounds
 from armid.errors import ArmidError, listing
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
@@ -16,16 +17,41 @@ from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import highest_cutoff
 from armid.signals.trial import Trial
 
+# Trials that agree in these labels are one trial set.
 GROUPING = ("condition", "posture", "movement")
-_CLEAR_PLAN = 6.0  # standard errors
-_FASTEST_STEP = 0.999e-5  # s: 100 kHz, with room for the rounding of its time stamps
+
+# The mean unperturbed trial is a planned movement if it travels further than both so many standard errors, and this
+# share of all trials' root mean square travel.
+_PLAN_STANDARD_ERRORS = 6.0
+_PLAN_SHARE_OF_TRAVEL = 0.05
+# One or two unperturbed trials give no standard error, so this share of that travel stands in for it.
+_ASSUMED_ERROR_SHARE = 0.25
+# In s. A sampling interval outside this range is likelier a wrong unit than a true rate. The first is 100 kHz, with room
+# for the rounding of its time stamps.
+_SHORTEST_STEP = 0.999e-5
+_LONGEST_STEP = 0.05
+# Sampling intervals within this ratio of the shortest count as the same rate.
+_SAME_RATE = 1.05
+# The narrowest finite difference takes this many samples.
+_FEWEST_SAMPLES = 5
+
+
+class TrialEnds(NamedTuple):
+    """The index (trials,) of each trial's first and last sample."""
+
+    first: Array
+    last: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Signals(Sampled):
-    """Trials of one condition, posture and movement. `command` is None where most have none.
+    """The signals of one trial set: the trials of one condition, posture and movement, laid end to end.
 
-    `starts` are the times at which the runs begin, on their trials' clocks.
+    Attributes:
+        trials: The trials that the segments refer to.
+        starts: (segments,) the time in s at which each segment begins, on its trial's clock.
+        command: (commands, samples) what the robot was told to do; None where most trials lack it.
+        covariates: Each covariate's values (samples,), by name.
     """
 
     trials: Sequence[Trial]
@@ -34,122 +60,164 @@ class Signals(Sampled):
     covariates: Mapping[str, Array] = field(default_factory=dict)
 
     @functools.cached_property
-    def ends(self) -> tuple[Array, Array]:
+    def ends(self) -> TrialEnds:
         """Each trial's first and last sample."""
-        bounds = np.append(self.segments.start, self.position.shape[1])[run_bounds(self.segments.trial)]
-        return bounds[:-1], bounds[1:] - 1
+        bounds = run_bounds(self.segments.trial)
+        return TrialEnds(self.segments.start[bounds[:-1]], self.segments.end[bounds[1:] - 1])
+
+    @functools.cached_property
+    def is_perturbed(self) -> Array:
+        """(trials,) whether each trial had a perturbation."""
+        return np.array([not trial.unperturbed for trial in self.trials])
 
     @functools.cached_property
     def repeat_sets(self) -> Array:
-        labels = [t.labels.get("perturbation", "") if not t.unperturbed else "none" for t in self.trials]
+        """(trials,) the number of each trial's set of repeats, or −1 if no other trial has its perturbation label."""
+        labels = ["none" if trial.unperturbed else trial.labels.get("perturbation", "") for trial in self.trials]
         repeated = [label for label, count in Counter(labels).items() if label and count > 1]
         return np.array([repeated.index(label) if label in repeated else -1 for label in labels])
 
     @functools.cached_property
     def has_repeats(self) -> bool:
-        perturbed = np.array([not trial.unperturbed for trial in self.trials])
-        return bool(2 * np.count_nonzero(self.repeat_sets[perturbed] >= 0) > np.count_nonzero(perturbed))
+        """Whether most of the perturbed trials have a repeat."""
+        is_repeated = self.repeat_sets[self.is_perturbed] >= 0
+        return bool(2 * np.count_nonzero(is_repeated) > len(is_repeated))
 
     @functools.cached_property
     def has_plan(self) -> bool:
-        """Whether the unperturbed trials clearly share a movement, however small, or out and back."""
-        if not any(trial.unperturbed for trial in self.trials):
+        """Whether the unperturbed trials clearly share a movement, however small, and even if it goes out and back."""
+        if self.is_perturbed.all():
             return False
-        paths = [
-            self.position[:, first : last + 1] - self.position[:, first, None]
-            for first, last in zip(*self.ends, strict=True)
-        ]
-        planned = [path for path, trial in zip(paths, self.trials, strict=True) if trial.unperturbed]
-        shared = np.array([path[:, : min(own.shape[1] for own in planned)] for path in planned])
-        response = rms(np.hstack(paths))
-        noise = np.sqrt(shared.var(axis=0, ddof=1).max() / len(shared)) if len(shared) > 2 else response / 4
-        return bool(np.abs(shared.mean(axis=0)).max() > max(_CLEAR_PLAN * noise, 0.05 * response))
+        paths = [path - path[:, :1] for path in self.split_by_trial(self.position)]
+        travel = rms(np.hstack(paths))
+        unperturbed_paths = list(itertools.compress(paths, ~self.is_perturbed))
+        shortest = min(path.shape[1] for path in unperturbed_paths)
+        unperturbed = np.array([path[:, :shortest] for path in unperturbed_paths])  # (trials, axes, samples)
+        if len(unperturbed) > 2:
+            standard_error = np.sqrt(unperturbed.var(axis=0, ddof=1).max() / len(unperturbed))
+        else:
+            standard_error = _ASSUMED_ERROR_SHARE * travel
+        shared_travel = np.abs(unperturbed.mean(axis=0)).max()
+        return bool(shared_travel > max(_PLAN_STANDARD_ERRORS * standard_error, _PLAN_SHARE_OF_TRAVEL * travel))
+
+    def split_by_trial(self, values: Array) -> list[Array]:
+        """Return a view of `values` (..., samples) for each trial."""
+        return np.split(values, self.ends.first[1:], axis=-1)
 
     def without(self, dropped: Sequence[Trial]) -> "Signals":
-        kept = np.array([all(trial is not other for other in dropped) for trial in self.trials])
-        segments, samples = kept[self.segments.trial], kept[self.segments.trial][self.segments.segment_of]
+        """Return the signals of the other trials."""
+        trial_stays = np.ones(len(self.trials), dtype=bool)
+        for index, trial in enumerate(self.trials):
+            trial_stays[index] = not any(trial is other for other in dropped)
+        segment_stays = trial_stays[self.segments.trial]
+        sample_stays = trial_stays[self.segments.trial_of]
+        new_trial_index = np.cumsum(trial_stays) - 1
+        segments = Segments(
+            trial=new_trial_index[self.segments.trial[segment_stays]],
+            first=self.segments.first[segment_stays],
+            length=self.segments.length[segment_stays],
+        )
         return replace(
             self,
-            segments=Segments(
-                np.cumsum(kept)[self.segments.trial[segments]] - 1,
-                self.segments.first[segments],
-                self.segments.length[segments],
-            ),
-            trials=list(itertools.compress(self.trials, kept)),
-            starts=self.starts[segments],
-            position=self.position[:, samples],
-            load=self.load[:, samples],
-            force=None if self.force is None else self.force[:, samples],
-            command=None if self.command is None else self.command[:, samples],
-            covariates={name: values[samples] for name, values in self.covariates.items()},
+            segments=segments,
+            trials=list(itertools.compress(self.trials, trial_stays)),
+            starts=self.starts[segment_stays],
+            position=self.position[:, sample_stays],
+            load=self.load[:, sample_stays],
+            force=None if self.force is None else self.force[:, sample_stays],
+            command=None if self.command is None else self.command[:, sample_stays],
+            covariates={name: values[sample_stays] for name, values in self.covariates.items()},
         )
 
     def counted_from(self, instants: Array) -> "Signals":
-        """With each trial's time counting from its own of these `instants`."""
+        """Return the signals with each trial aligned at its entry of `instants` (trials,), in s on that trial's clock."""
         first = np.round((self.starts - instants[self.segments.trial]) / self.step).astype(int)
         return replace(self, segments=replace(self.segments, first=first))
 
 
 def select(recording: Recording, limb: Limb) -> list[Signals]:
-    """Each group's signals, still to be aligned."""
+    """Return the signals of each trial set, all at one rate. They are still to be aligned."""
     check_motors(recording)
-    _check_labels(recording.trials)
-    by_labels: dict[tuple[str, ...], list[Trial]] = {}
+    _check_one_arm(recording.trials)
+    _check_labelled_throughout(recording.trials)
+    step = common_step(recording.trials)
+    _check_slowest_trial(recording.trials, step, recording.setup.fit.cutoff)
+    trials_by_labels: dict[tuple[str, ...], list[Trial]] = {}
     for trial in recording.trials:
-        by_labels.setdefault(tuple(trial.labels.get(key, "") for key in GROUPING), []).append(trial)
-    step, slowest = common_step(recording.trials), max(recording.trials, key=lambda trial: trial.step)
-    if highest_cutoff(step) >= recording.setup.fit.cutoff > highest_cutoff(slowest.step):
-        raise ArmidError(
-            f"{slowest.place}: [fit] cutoff is {recording.setup.fit.cutoff:g} Hz, too high for this trial's samples at "
-            f"{1 / slowest.step:.4g} Hz. Set it to at most a quarter of that rate, or drop the slow trials with [trials] exclude."
-        )
-    return [_resampled(trials, step, limb) for trials in by_labels.values()]
-
-
-def _resampled(trials: Sequence[Trial], step: float, limb: Limb) -> Signals:
-    owners, pieces = zip(
-        *((at, piece) for at, trial in enumerate(trials) for piece in trial.even_pieces(step)), strict=True
-    )
-    segments = Segments(
-        np.array(owners), np.zeros(len(pieces), dtype=int), np.array([len(piece.time) for piece in pieces])
-    )
-    alike = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
-    batches = [limb.position_and_load(list(batch)) for _, batch in alike]
-    position, load = batches[0] if len(batches) == 1 else map(np.hstack, zip(*batches, strict=True))
-    starts = np.array([piece.time[0] for piece in pieces])
-    return Signals(segments, step, position, load, limb.force(pieces), trials, starts, _command(pieces, limb))
-
-
-def _command(pieces: Sequence[Trial], limb: Limb) -> Array | None:
-    """0 where it is blank, if most perturbed trials have one."""
-    if (whole := limb.command(pieces)) is not None:
-        return whole
-    own = [limb.command([piece]) for piece in pieces]
-    known = [command is not None for command, piece in zip(own, pieces, strict=True) if not piece.unperturbed]
-    given = [command for command in own if command is not None]
-    if not given or 2 * sum(known) < len(known) or len({len(command) for command in given}) > 1:
-        return None
-    blank = (np.zeros((len(given[0]), len(piece.time))) for piece in pieces)
-    return np.hstack([zeros if command is None else command for command, zeros in zip(own, blank, strict=True)])
+        labels = tuple(trial.labels.get(key, "") for key in GROUPING)
+        trials_by_labels.setdefault(labels, []).append(trial)
+    return [_resample(trials, step, limb) for trials in trials_by_labels.values()]
 
 
 def common_step(trials: Sequence[Trial]) -> float:
-    """The sampling interval in s of the fastest-sampled trial."""
+    """Return the sampling interval in s of the fastest-sampled trials."""
     for trial in trials:
-        if len(trial.time) < 5:
+        if len(trial.time) < _FEWEST_SAMPLES:
             raise too_short(trial, "is too short to filter")
     steps = np.array([trial.step for trial in trials])
-    if steps.max() > 0.05 or steps.min() < _FASTEST_STEP:
-        worst = int(np.argmax(steps) if steps.max() > 0.05 else np.argmin(steps))
+    is_too_slow = steps.max() > _LONGEST_STEP
+    if is_too_slow or steps.min() < _SHORTEST_STEP:
+        worst = int(steps.argmax() if is_too_slow else steps.argmin())
         raise ArmidError(
             f"{trials[worst].place}: samples are {steps[worst]:.3g} s apart, but a fit needs a rate from 100 Hz to "
             '100 kHz. If time is in milliseconds, set [units] time = "ms"; if it counts samples, leave it out and '
             "give [recording] rate."
         )
-    return float(median(steps[steps < 1.05 * steps.min()]))
+    return float(np.median(steps[steps < _SAME_RATE * steps.min()]))
+
+
+def _resample(trials: Sequence[Trial], step: float, limb: Limb) -> Signals:
+    """Lay the trials end to end at one sample every `step` s. Each piece between two gaps becomes a segment."""
+    pieces = []
+    trial_of_piece = []
+    for index, trial in enumerate(trials):
+        for piece in trial.even_pieces(step):
+            pieces.append(piece)
+            trial_of_piece.append(index)
+    lengths = np.array([len(piece.time) for piece in pieces])
+    position, load = _position_and_load(pieces, limb)
+    return Signals(
+        segments=Segments(trial=np.array(trial_of_piece), first=np.zeros_like(lengths), length=lengths),
+        step=step,
+        position=position,
+        load=load,
+        force=limb.force(pieces),
+        trials=trials,
+        starts=np.array([piece.time[0] for piece in pieces]),
+        command=_command(pieces, limb),
+    )
+
+
+def _position_and_load(pieces: Sequence[Trial], limb: Limb) -> tuple[Array, Array]:
+    """Return both as (axes, samples). The limb converts at once all successive pieces that share an arm and signals."""
+    batches = itertools.groupby(pieces, key=lambda piece: (piece.arm, piece.signals.keys()))
+    converted = [limb.position_and_load(list(batch)) for _, batch in batches]
+    if len(converted) == 1:
+        return converted[0]
+    positions, loads = zip(*converted, strict=True)
+    return np.hstack(positions), np.hstack(loads)
+
+
+def _command(pieces: Sequence[Trial], limb: Limb) -> Array | None:
+    """Return the command (commands, samples) with 0 where it is blank; or None if most perturbed pieces lack it."""
+    complete = limb.command(pieces)
+    if complete is not None:
+        return complete
+    commands = [limb.command([piece]) for piece in pieces]
+    channel_counts = {len(command) for command in commands if command is not None}
+    perturbed = [command for command, piece in zip(commands, pieces, strict=True) if not piece.unperturbed]
+    blank_count = sum(command is None for command in perturbed)
+    if len(channel_counts) != 1 or 2 * blank_count > len(perturbed):
+        return None
+    (channel_count,) = channel_counts
+    filled = []
+    for command, piece in zip(commands, pieces, strict=True):
+        filled.append(np.zeros((channel_count, len(piece.time))) if command is None else command)
+    return np.hstack(filled)
 
 
 def too_short(trial: Trial, cause: str) -> ArmidError:
+    """Return the error for a trial with too few samples. `cause` completes the sentence "the trial ..."."""
     seconds = float(np.ptp(trial.time)) if len(trial.time) else 0.0
     return ArmidError(
         f"{trial.place}: the trial, {len(trial.time)} samples in {seconds:.3g} s, {cause}. "
@@ -158,6 +226,7 @@ def too_short(trial: Trial, cause: str) -> ArmidError:
 
 
 def check_motors(recording: Recording) -> None:
+    """Refuse the torques of a robot's motors, unless the setup says what to do about the robot's own dynamics."""
     if recording.setup.robot.undecided:
         raise ArmidError(
             f"{recording.trials[0].source}: these are the motors' torques, which move the robot too, and it weighs about as much "
@@ -167,29 +236,44 @@ def check_motors(recording: Recording) -> None:
 
 
 def check_two_links(recording: Recording, purpose: str) -> None:
-    if "z" in recording.setup.model.axes or any(
-        values.shape[1] == 1 for name, values in recording.trials[0].signals.items() if name in ("position", "angle")
-    ):
+    """Refuse a recording that is not of motion in a plane, for a `purpose` that is about the planar two-link arm."""
+    trial = recording.trials[0]
+    has_one_axis = any(trial.signals[name].shape[1] == 1 for name in ("position", "angle") if name in trial.signals)
+    if has_one_axis or "z" in recording.setup.model.axes:
         raise ArmidError(
-            f"{recording.trials[0].source or 'the recording'}: {purpose} needs motion in a plane, as x and y or q1 and q2, "
+            f"{trial.source or 'the recording'}: {purpose} needs motion in a plane, as x and y or q1 and q2, "
             "and this recording has one axis or three. Use fit, with its figure and report."
         )
 
 
-def _check_labels(trials: Sequence[Trial]) -> None:
-    subjects = dict.fromkeys(trial.labels["subject"] for trial in trials if "subject" in trial.labels)
+def _check_one_arm(trials: Sequence[Trial]) -> None:
+    subjects = list(dict.fromkeys(trial.labels["subject"] for trial in trials if "subject" in trial.labels))
     if len(subjects) > 1:
         raise ArmidError(
             f"{trials[0].source or 'the recording'}: there are {len(subjects)} subjects ({listing(subjects)}), and one "
-            f'fit is of one arm. Fit each alone, as with [trials] include = ["subject={next(iter(subjects))}"].'
+            f'fit is of one arm. Fit each alone, as with [trials] include = ["subject={subjects[0]}"].'
         )
-    if other := next((trial for trial in trials if trial.arm.mirror != trials[0].arm.mirror), None):
-        left, right = sorted([trials[0], other], key=lambda trial: trial.arm.mirror)
-        raise ArmidError(
-            f"{left.place} is of a left arm and {right.place} of a right one, and one fit is of one arm. "
-            "Fit each alone, or list both in a manifest for armid study. If they are one arm, correct [arm] side."
-        )
+    for other in trials:
+        if other.arm.mirror != trials[0].arm.mirror:
+            left, right = sorted([trials[0], other], key=lambda trial: trial.arm.mirror)
+            raise ArmidError(
+                f"{left.place} is of a left arm and {right.place} of a right one, and one fit is of one arm. "
+                "Fit each alone, or list both in a manifest for armid study. If they are one arm, correct [arm] side."
+            )
+
+
+def _check_labelled_throughout(trials: Sequence[Trial]) -> None:
     for key in GROUPING:
         lacking = [trial for trial in trials if key not in trial.labels]
         if 0 < len(lacking) < len(trials):
             raise ArmidError(f"{lacking[0].place}: there is no {key}, though other trials have one. Label every trial.")
+
+
+def _check_slowest_trial(trials: Sequence[Trial], step: float, cutoff: float) -> None:
+    """Refuse a `cutoff` that suits the common `step`, but not a trial that was recorded more slowly."""
+    slowest = max(trials, key=lambda trial: trial.step)
+    if highest_cutoff(slowest.step) < cutoff <= highest_cutoff(step):
+        raise ArmidError(
+            f"{slowest.place}: [fit] cutoff is {cutoff:g} Hz, too high for this trial's samples at "
+            f"{1 / slowest.step:.4g} Hz. Set it to at most a quarter of that rate, or drop the slow trials with [trials] exclude."
+        )
