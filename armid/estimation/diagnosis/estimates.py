@@ -1,4 +1,4 @@
-"""Checks on the estimates themselves."""
+"""Checks on the estimates themselves: whether they are well determined, and whether a passive limb can have them."""
 
 from collections.abc import Iterator
 
@@ -9,89 +9,127 @@ from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.model.cell import where
 from armid.model.parameters import Parameter, in_cell
+from armid.model.terms import Term
 from armid.results.intervals import half_interval
 
+# A parameter is poorly determined if its 95% half-interval is above this share of its scale.
+_WEAK = 0.3
+# A physical limb lies within the error if one of this many random draws from that error is physical.
 _DRAWS = 100
-WEAK = 0.3  # a 95% half-interval above this share of the parameter's scale
+# A warning names no more than this many unphysical matrices.
+_MOST_FAULTS = 6
 
 
 def weak_parameters(evidence: Evidence) -> Iterator[Notice]:
+    """Warn of poorly determined parameters, with one notice for all that have the same remedy."""
     fit = evidence.fit
-    widths = half_interval(fit.errors, fit.dof) / evidence.scales
-    by_cure: dict[str, list[str]] = {}
-    for parameter, width in zip(fit.parameters, widths, strict=True):
-        if (
-            term := evidence.model.terms[parameter.term]
-        ).factor:  # a slope of 0 is a finding, if it is known well enough
-            width *= _slope_share(evidence, parameter) * bool(term.varies and not term.shapes_a_curve)
-        if width > WEAK:
+    names_by_remedy: dict[str, list[str]] = {}
+    for parameter, half_width, scale in zip(
+        fit.parameters, half_interval(fit.errors, fit.dof), evidence.scales, strict=True
+    ):
+        term = evidence.model.terms[parameter.term]
+        if not term.factor:
+            width = half_width / scale
+        elif term.varies and not term.shapes_a_curve:
+            width = _width_of_slope(evidence, parameter, half_width)
+        else:  # a curve's single cosine, or the load that goes with a covariate, is of no interest in itself
+            continue
+        if width > _WEAK:
             share = f"±{width:.0%}" if width < 10 else "over ±1000%"
-            by_cure.setdefault(_cure(parameter, evidence), []).append(f"{parameter.name} ({share})")
-    for cure, names in by_cure.items():
-        yield Notice("weak_parameter", f"Poorly determined, as a share of scale: {listing(names, 12)}. {cure}")
+            names_by_remedy.setdefault(_remedy(evidence, parameter), []).append(f"{parameter.name} ({share})")
+    for remedy, names in names_by_remedy.items():
+        yield Notice("weak_parameter", f"Poorly determined, as a share of scale: {listing(names, 12)}. {remedy}")
 
 
-def _slope_share(evidence: Evidence, slope: Parameter) -> float:
-    """From a share of the slope's own scale to one of its matrix's, over half the covariate's range."""
-    fit, term = evidence.fit, evidence.model.terms[slope.term]
-    least, _, most = fit.variation.typical.get(slope.term.partition(":")[2], (0, 0, 0))
-    typical = evidence.model.at_typical(in_cell(fit.parameters, fit.values, slope.cell))
-    size = (
-        max((abs(typical[base]) for base in evidence.model.terms[term.varies].names), default=1) if term.varies else 1
-    )
-    return float(evidence.scales[fit.parameters.index(slope)] * (most - least) / 2 / size)
+def _width_of_slope(evidence: Evidence, slope: Parameter, half_width: float) -> float:
+    """Return what a slope's half-interval amounts to over half its covariate's range, as a share of its matrix's scale.
+
+    The slope's own size would be no measure: a slope of 0 is a finding, if it is known well enough.
+    """
+    fit = evidence.fit
+    term = evidence.model.terms[slope.term]
+    typical_values = evidence.model.at_typical(in_cell(fit.parameters, fit.values, slope.cell))
+    matrix_scale = max(abs(typical_values[name]) for name in evidence.model.terms[term.varies].names)
+    return float(half_width * _covariate_range(evidence, term) / 2 / matrix_scale)
 
 
-def _cure(parameter: Parameter, evidence: Evidence) -> str:
-    term = evidence.model.terms[parameter.term]
-    reflex = (
-        "This input cannot tell a reflex from intrinsic K and B, which it differs from only at high frequencies. Two minutes "
-        "of stochastic force past 15 Hz can."
-    )
-    reflex += ' So can [model] reflex_form = "scaled", with less.' * (evidence.model.settings.reflex_form == "matrix")
+def _covariate_range(evidence: Evidence, slopes: Term) -> float:
+    """Return the range of the covariate that a term's parameters are the slopes on."""
+    for name, (least, _, most) in evidence.fit.variation.typical.items():
+        if slopes.name == f"{slopes.varies}:{name}":
+            return most - least
+    return 0.0
+
+
+def _remedy(evidence: Evidence, parameter: Parameter) -> str:
+    """Say how a poorly determined parameter could be determined better."""
+    model = evidence.model
+    term = model.terms[parameter.term]
     if term.factor:
         return "That is over half the covariate's range. Vary it more, or record more trials."
-    for name, (least, mean, most) in evidence.model.variation.typical.items():
+    for name, (least, mean, most) in model.variation.typical.items():
         if term.per_cell and abs(mean) > most - least:
             return f"These are the values where {name} is 0, far outside its range. Subtract {mean:.3g} from it."
     postures = np.array([cell.angle for cell in evidence.fit.cells])
-    if evidence.model.has_stretch_reflex:
-        reflex = "A stretch reflex needs a minute or more of brisk steps to both sides, under a steady contraction."
-    return term.remedy(parameter, postures) or (reflex if evidence.model.reflex else term.cure)
+    remedy_by_posture = term.remedy(parameter, postures)
+    if remedy_by_posture:
+        return remedy_by_posture
+    if not model.reflex:
+        return term.cure
+    if model.has_stretch_reflex:
+        return "A stretch reflex needs a minute or more of brisk steps to both sides, under a steady contraction."
+    remedy = (
+        "This input cannot tell a reflex from intrinsic K and B, which it differs from only at high frequencies. Two minutes "
+        "of stochastic force past 15 Hz can."
+    )
+    if model.settings.reflex_form == "matrix":
+        remedy += ' So can [model] reflex_form = "scaled", with less.'
+    return remedy
 
 
 def not_physical(evidence: Evidence) -> Iterator[Notice]:
-    fit, terms = evidence.fit, evidence.model.intrinsic
-    found = (term.fault(fit.cell_values(cell), where(cell.name)) for cell in fit.cells for term in terms)
-    faults = list(dict.fromkeys(filter(None, found)))
+    """Warn of values that no passive limb has, such as a spring that pushes away in some direction."""
+    fit = evidence.fit
+    faults = []
+    for cell in fit.cells:
+        cell_values = fit.cell_values(cell)
+        for term in evidence.model.intrinsic:
+            fault = term.fault(cell_values, where(cell.name))
+            if fault and fault not in faults:
+                faults.append(fault)
     if faults:
-        yield Notice("not_physical", f"No passive limb has these values: {'; '.join(faults[:6])}. {_why_not(evidence)}")
+        named = "; ".join(faults[:_MOST_FAULTS])
+        yield Notice("not_physical", f"No passive limb has these values: {named}. {_why_not_physical(evidence)}")
 
 
-def _why_not(evidence: Evidence) -> str:
-    """Tries whether a physical limb lies within the sampling error, or else within the total."""
-    fit, terms = evidence.fit, evidence.model.intrinsic
+def _why_not_physical(evidence: Evidence) -> str:
+    """Name the likeliest cause, by trying whether a physical limb lies within the sampling error, or within the total."""
+    fit = evidence.fit
     if evidence.is_reversed:
         return "For the cause, see force_sign."
-
-    def is_near(covariance: Array) -> bool:
-        draws = np.random.default_rng(0).multivariate_normal(fit.values, covariance, _DRAWS, check_valid="ignore")
-        return all(
-            any(not term.fault(fit.cell_values(cell, draw), "") for draw in draws)
-            for cell in fit.cells
-            for term in terms
-        )
-
-    if is_near(fit.covariance):
+    if _is_physical_within(evidence, fit.covariance):
         return (
             "That is within their sampling error, so they are merely weak. [model] physical = true keeps them physical."
         )
-    if code := evidence.named_cause:
-        return f"For the likely cause, see {code}."
-    if (own := fit.systematic) and is_near(fit.covariance + own.response @ own.covariance @ own.response.T):
-        return "The stated uncertainty of the rig is enough to explain that: see the total intervals."
-    if fit.free_swing and any(term.acts_at_rest for term in terms):
+    if evidence.named_cause:
+        return f"For the likely cause, see {evidence.named_cause}."
+    if fit.systematic:
+        from_rig = fit.systematic.response @ fit.systematic.covariance @ fit.systematic.response.T
+        if _is_physical_within(evidence, fit.covariance + from_rig):
+            return "The stated uncertainty of the rig is enough to explain that: see the total intervals."
+    if fit.free_swing and any(term.acts_at_rest for term in evidence.model.intrinsic):
         return "Gravity needs the angle to be 0 where the link is level: set [arm] angle_offset_deg."
     return (
         "Neither noise nor the uncertainty of the rig explains that: the limb was not passive, or the setup is wrong."
     )
+
+
+def _is_physical_within(evidence: Evidence, covariance: Array) -> bool:
+    """Say whether each term of each cell is physical in some draw from a normal distribution about the estimate."""
+    fit = evidence.fit
+    draws = np.random.default_rng(0).multivariate_normal(fit.values, covariance, _DRAWS, check_valid="ignore")
+    for cell in fit.cells:
+        for term in evidence.model.intrinsic:
+            if all(term.fault(fit.cell_values(cell, draw), "") for draw in draws):
+                return False
+    return True

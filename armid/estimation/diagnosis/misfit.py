@@ -1,4 +1,4 @@
-"""Checks on how well the model describes the data."""
+"""Checks on how well the model describes the data, over all trials and in each."""
 
 import itertools
 import statistics
@@ -13,38 +13,62 @@ from armid.results.traces import Trace
 from armid.results.uncertainty import CLEAR
 from armid.signals.smoothing import smoothed
 
+# A fit is poor if it accounts for less than this share of the load's variance, at all frequencies and at the low ones.
 _LEAST_VAF = 0.8
-_CALM = 0.08  # cycles per row, about 0.4 of the cutoff
-_OUTLIER_RATIO = 1.7  # of the median trial's residual, at least; more where trials differ anyway
-_NEGLIGIBLE_RESIDUAL = 0.05  # of the torque
+# In cycles per row, which is about 0.4 of the fit's cutoff. The low frequencies end here.
+_LOW_FREQUENCY_CUTOFF = 0.08
+
+# A trial is an outlier if its residual is at least this multiple of the median trial's. Among n trials that is raised
+# by the factor 1 + 2 / n, since the median of few is uncertain.
+_OUTLIER_RATIO = 1.7
+# Where the trials differ anyway, its log residual must also lie this many robust standard deviations above the median.
+_OUTLIER_DEVIATIONS = 4
+# A normal distribution's standard deviation over its median absolute deviation.
+_DEVIATION_OVER_MAD = 1.48
+# Among reaches that differ, the limit is raised by this factor. An unusual one leaves more, and is weighted down already.
+_REACH_ALLOWANCE = 2
+# No trial is an outlier with a residual below this share of the typical load.
+_NEGLIGIBLE_RESIDUAL = 0.05
+# Outliers are sought among no fewer trials than this. Only those with so many rows count, which a static fit's lack.
+_FEWEST_TRIALS = 4
+_FEWEST_ROWS = 3
 
 
 def poor_fit(evidence: Evidence) -> Iterator[Notice]:
-    """Noisy positions alone make accelerations, and so predictions, rough without harming the estimates."""
-    vaf, traces = evidence.fit.vaf, evidence.fit.traces
-    if vaf < _LEAST_VAF and _calm_share(traces) < _LEAST_VAF:
-        limb = evidence.model.limb
-        seen = f"The model accounts for only {vaf:.0%} of the {limb.load_name}'s variance on held-out data."
-        yield Notice("poor_fit", f"{seen} {_why_poor(evidence)}")
+    """Warn if the model accounts for little of the load.
+
+    Noisy positions make accelerations, and so predictions, rough without harming the estimates. So the fit must be poor
+    at low frequencies too.
+    """
+    vaf = evidence.fit.vaf
+    if vaf < _LEAST_VAF and _low_frequency_vaf(evidence.fit.traces) < _LEAST_VAF:
+        load = evidence.model.limb.load_name
+        yield Notice(
+            "poor_fit",
+            f"The model accounts for only {vaf:.0%} of the {load}'s variance on held-out data. {_why_poor(evidence)}",
+        )
 
 
-def _calm_share(traces: Sequence[Trace]) -> float:
-    """The variance accounted for at low frequencies. Traces of one length are smoothed side by side."""
-    squares = np.zeros(2)
-    for _, alike in itertools.groupby(traces, key=lambda trace: len(trace.time)):
-        both = np.stack([(trace.measured - trace.predicted, trace.measured) for trace in alike], axis=2).swapaxes(0, 1)
-        calm = smoothed(both.reshape(len(both), -1), 1, _CALM).reshape(len(both), 2, -1)
-        squares += np.square(calm).sum(axis=(0, 2))
-    return float(1 - squares[0] / squares[1])
+def _low_frequency_vaf(traces: Sequence[Trace]) -> float:
+    """Return the variance accounted for, 1 − Σ residual² / Σ load², after smoothing both."""
+    residual_squares = 0.0
+    load_squares = 0.0
+    for _, group in itertools.groupby(traces, key=lambda trace: len(trace.time)):
+        equally_long = list(group)  # these are smoothed in one call
+        measured = np.hstack([trace.measured for trace in equally_long])
+        predicted = np.hstack([trace.predicted for trace in equally_long])
+        residual_squares += np.square(smoothed(measured - predicted, 1, _LOW_FREQUENCY_CUTOFF)).sum()
+        load_squares += np.square(smoothed(measured, 1, _LOW_FREQUENCY_CUTOFF)).sum()
+    return float(1 - residual_squares / load_squares)
 
 
 def _why_poor(evidence: Evidence) -> str:
-    if code := evidence.named_cause:
-        return f"For the cause, see {code}."
-    general = [check for check in evidence.fit.model_checks if check.name == "lack_of_fit"]
-    if not general:
+    if evidence.named_cause:
+        return f"For the cause, see {evidence.named_cause}."
+    lack_of_fit = next((check for check in evidence.fit.model_checks if check.name == "lack_of_fit"), None)
+    if lack_of_fit is None:
         return "Without repeats or a command, a wrong model cannot be told from noise: record either."
-    if general[0].p < CLEAR:
+    if lack_of_fit.p < CLEAR:
         return "Some of the rest repeats from trial to trial, though no departure that was tested explains it."
     return (
         "The rest does not repeat from trial to trial, so it is the subject's or a sensor's noise, which the intervals "
@@ -52,29 +76,42 @@ def _why_poor(evidence: Evidence) -> str:
     )
 
 
-def outliers(evidence: Evidence) -> Iterator[dict[str, float]]:
-    """For each cell that has any, those trials with their residual over the median trial's."""
-    for cell in evidence.problem.layout.columns:
-        traces = [trace for trace in evidence.fit.traces if trace.cell == cell and len(trace.time) > 2]
-        if len(traces) < 4:
-            continue
-        floor = _NEGLIGIBLE_RESIDUAL * statistics.median(rms(trace.measured) for trace in traces) / _OUTLIER_RATIO
-        residuals = np.array([max(rms(trace.measured - trace.predicted), floor, 1e-12) for trace in traces])
-        ratios = residuals / statistics.median(residuals.tolist())
-        limit = max(
-            _OUTLIER_RATIO * (1 + 2 / len(traces)),
-            np.exp(4 * 1.48 * statistics.median(np.abs(np.log(ratios)).tolist())),
-        )
-        limit *= 2 if evidence.problem.plans else 1  # an unusual reach leaves more, and is weighted down already
-        if odd := {trace.trial: float(ratio) for trace, ratio in zip(traces, ratios, strict=True) if ratio > limit}:
-            yield odd
-
-
 def outlier_trials(evidence: Evidence) -> Iterator[Notice]:
-    for odd in outliers(evidence):
-        named = listing(f"{trial} ({ratio:.1f} times)" for trial, ratio in odd.items())
+    """Warn of trials that the model fits far worse than the others of their cell."""
+    for ratio_by_trial in outliers(evidence):
+        named = listing(f"{trial} ({ratio:.1f} times)" for trial, ratio in ratio_by_trial.items())
         yield Notice(
             "outlier_trial",
             f"The residual is far above the median trial's in trial {named}. Every trial is still in the fit: "
             "look at it, and if the subject or the rig misbehaved, drop it with [trials] exclude.",
         )
+
+
+def outliers(evidence: Evidence) -> Iterator[dict[str, float]]:
+    """Yield, for each cell that has outliers, their residuals over the median trial's, by the trial's name."""
+    for cell in evidence.problem.layout.columns:
+        traces = [trace for trace in evidence.fit.traces if trace.cell == cell and len(trace.time) >= _FEWEST_ROWS]
+        if len(traces) < _FEWEST_TRIALS:
+            continue
+        ratios = _residual_ratios(traces)
+        limit = _outlier_limit(ratios)
+        if evidence.problem.plans:
+            limit *= _REACH_ALLOWANCE
+        ratio_by_trial = {trace.trial: ratio for trace, ratio in zip(traces, ratios, strict=True) if ratio > limit}
+        if ratio_by_trial:
+            yield ratio_by_trial
+
+
+def _residual_ratios(traces: Sequence[Trace]) -> list[float]:
+    """Return each trace's root mean square residual over the median one. Negligible residuals all count as equal."""
+    typical_load = statistics.median(rms(trace.measured) for trace in traces)
+    floor = max(_NEGLIGIBLE_RESIDUAL * typical_load / _OUTLIER_RATIO, 1e-12)
+    residuals = [max(rms(trace.measured - trace.predicted), floor) for trace in traces]
+    typical_residual = statistics.median(residuals)
+    return [residual / typical_residual for residual in residuals]
+
+
+def _outlier_limit(ratios: Sequence[float]) -> float:
+    """Return the ratio above which a trial is an outlier among trials that have these `ratios`."""
+    log_deviation = _DEVIATION_OVER_MAD * statistics.median(np.abs(np.log(ratios)).tolist())
+    return max(_OUTLIER_RATIO * (1 + 2 / len(ratios)), np.exp(_OUTLIER_DEVIATIONS * log_deviation))

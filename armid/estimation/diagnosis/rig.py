@@ -1,5 +1,6 @@
-"""Checks for a rig that is described wrongly."""
+"""Checks for a rig that is described wrongly: a reversed sensor, a wrong unit, or an inertia that no such body has."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,87 +9,128 @@ from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.diagnosis.experiment import large_movement
 from armid.estimation.solving.instruments import has_command
+from armid.model.terms import Term
 
+# The limb clearly has a spring if some entry of K lies this many standard errors from zero.
+_CLEAR_SPRING = 5
+# An inertia is at odds with the body's size if its whole interval lies beyond this factor from the prediction.
 _BODY_FACTOR = 2.0
 
 
 def force_sign(evidence: Evidence) -> Iterator[Notice]:
-    """A reversed sensor turns the limb's spring negative too. A robot that the subject moves has none."""
-    against, sensor, limb = evidence.reversed_axes, evidence.recording.setup.sensor, evidence.model.limb
-    if not against.any():
-        return
-    seen = f"The limb accelerates against the {'force' if evidence.fit.cells[0].force else 'torque'}"
-    seen += "" if against.all() else f" along {listing(np.array(list('xyz'))[: len(against)][against])} only"
+    """Warn if the limb accelerates against the load, and say which setting would mend that."""
+    if evidence.reversed_axes.any():
+        yield Notice("force_sign", _explain_reversal(evidence))
+
+
+def _explain_reversal(evidence: Evidence) -> str:
+    limb = evidence.model.limb
+    sensor = evidence.recording.setup.sensor
+    sensor_axes = (limb.hand or limb).axes
+    is_reversed = evidence.reversed_axes
+    symptom = f"The limb accelerates against the {'force' if evidence.fit.cells[0].force else 'torque'}"
+    if not is_reversed.all():
+        symptom += f" along {listing(itertools.compress(sensor_axes, is_reversed))} only"
+
     if not _was_pushed(evidence):
-        cause = (
-            "and nothing shows that it was pushed: the subject is moving the robot, and these are the robot's mechanics"
+        return (
+            f"{symptom}, and nothing shows that it was pushed: the subject is moving the robot, and these are the robot's "
+            "mechanics. Only a perturbation reveals the limb's."
         )
-        yield Notice("force_sign", f"{seen}, {cause}. Only a perturbation reveals the limb's.")
-    elif (signs := evidence.exchanged_axes) is not None:
-        negated = listing(name for name, sign in zip(("fx", "fy"), signs, strict=True) if sign < 0)
-        cure = "Exchange their names under [columns]" + f", and then reverse {negated} with [sensor] scale" * bool(
-            negated
-        )
-        yield Notice("force_sign", f"The limb accelerates across the force, so fx and fy are exchanged. {cure}.")
-    elif against.all():
-        other = "hand" if sensor.force_on == "handle" else "handle"
-        yield Notice("force_sign", f'{seen}, so its sign is reversed. Set [sensor] force_on = "{other}".')
-    else:
-        scale = np.resize(sensor.scale, len(limb.axes)) * np.where(against, -1, 1)
-        listed = ", ".join(f"{factor:g}" for factor in scale)
-        yield Notice("force_sign", f"{seen}, so that axis of the sensor is reversed. Set [sensor] scale = [{listed}].")
+    if evidence.exchanged_axes is not None:
+        columns = [f"f{axis}" for axis in sensor_axes]
+        remedy = "Exchange their names under [columns]"
+        to_reverse = listing(itertools.compress(columns, evidence.exchanged_axes < 0))
+        if to_reverse:
+            remedy += f", and then reverse {to_reverse} with [sensor] scale"
+        return f"The limb accelerates across the force, so {' and '.join(columns)} are exchanged. {remedy}."
+    if is_reversed.all():
+        other_side = "hand" if sensor.force_on == "handle" else "handle"
+        return f'{symptom}, so its sign is reversed. Set [sensor] force_on = "{other_side}".'
+    scale = np.resize(sensor.scale, len(is_reversed)) * np.where(is_reversed, -1, 1)
+    factors = ", ".join(f"{factor:g}" for factor in scale)
+    return f"{symptom}, so that axis of the sensor is reversed. Set [sensor] scale = [{factors}]."
 
 
 def _was_pushed(evidence: Evidence) -> bool:
-    """Whether the hand shows a spring, of either sign, without being carried off by the subject's own plan."""
-    trial_sets, stiffness = evidence.problem.trial_sets, evidence.model.stiffness
+    """Say whether the limb was perturbed, and not carried off by the subject's own plan.
+
+    Without a command, the sign of that is a spring, whether positive or negative. A reversed sensor turns the limb's
+    spring negative, whereas a robot that the subject moves has none.
+    """
     if all(trial.unperturbed for trial in evidence.recording.trials) or any(large_movement(evidence)):
         return False
-    if not stiffness or any(map(has_command, trial_sets)):
+    stiffness = evidence.model.stiffness
+    if not stiffness or any(has_command(trial_set) for trial_set in evidence.problem.trial_sets):
         return True
-    fit, own = evidence.fit, [parameter.term == stiffness.name for parameter in evidence.fit.parameters]
-    return bool((np.abs(fit.values) > 5 * fit.errors)[own].any())
+    fit = evidence.fit
+    is_stiffness = [parameter.term == stiffness.name for parameter in fit.parameters]
+    is_significant = np.abs(fit.values) > _CLEAR_SPRING * fit.errors
+    return bool(is_significant[is_stiffness].any())
 
 
 def implausible_size(evidence: Evidence) -> Iterator[Notice]:
-    fit, limb, inertia = evidence.fit, evidence.model.limb, evidence.model.inertia
+    """Warn of an inertia, a range of motion or proportions that no person has. A wrong unit is the usual cause."""
+    fit = evidence.fit
+    inertia = evidence.model.inertia
     if not inertia:
         return
-    size = np.abs(fit.matrices(fit.cells[0])[inertia.name]).max()
-    (place, usual), (least, most) = limb.usual_inertia, limb.inertia_range
-    if not least < size < most:
-        slip = "degrees read as radians make it 57 times too small"
-        slip = slip if size < most else "radians read as degrees make it 57 times too large"
-        yield Notice(
-            "implausible_size",
-            f"The inertia {place} is {size:.2g} {inertia.unit}, where an adult's is {usual}. Check "
-            f"[units]: {slip}. A {'force that is not in N' if fit.cells[0].force else 'torque that is not in N m'} needs "
-            "[sensor] scale.",
-        )
-    elif not (fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in evidence.model.intrinsic)):
-        rows = evidence.problem.trial_sets[0].equations
-        if not limb.travel_range[0] < (travel := np.ptp(rows.position)) < limb.travel_range[1]:
-            yield Notice(
-                "implausible_size",
-                f"The joint moves through {np.degrees(travel):.3g} degrees, which is unlike a perturbation about one "
-                'posture. Check that [units] angle, "rad" or "deg", is that of the file.',
-            )
-    if message := limb.disproportion(fit.intervals_by_name(), fit.cells[0]):
-        yield Notice("implausible_size", message)
+    wrong_unit = _implausible_inertia(evidence, inertia) or _implausible_travel(evidence)
+    if wrong_unit:
+        yield Notice("implausible_size", wrong_unit)
+    disproportion = evidence.model.limb.disproportion(fit.intervals_by_name(), fit.cells[0])
+    if disproportion:
+        yield Notice("implausible_size", disproportion)
+
+
+def _implausible_inertia(evidence: Evidence, inertia: Term) -> str | None:
+    limb = evidence.model.limb
+    cell = evidence.fit.cells[0]
+    size = np.abs(evidence.fit.matrices(cell)[inertia.name]).max()
+    least, most = limb.inertia_range
+    if least < size < most:
+        return None
+    if size < most:
+        wrong_angle = "degrees read as radians make it 57 times too small"
+    else:
+        wrong_angle = "radians read as degrees make it 57 times too large"
+    wrong_load = "force that is not in N" if cell.force else "torque that is not in N m"
+    place, usual = limb.usual_inertia
+    return (
+        f"The inertia {place} is {size:.2g} {inertia.unit}, where an adult's is {usual}. Check "
+        f"[units]: {wrong_angle}. A {wrong_load} needs [sensor] scale."
+    )
+
+
+def _implausible_travel(evidence: Evidence) -> str | None:
+    fit = evidence.fit
+    may_travel_far = (
+        fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in evidence.model.intrinsic)
+    )
+    if may_travel_far:
+        return None
+    travel = np.ptp(evidence.problem.trial_sets[0].equations.position)
+    least, most = evidence.model.limb.travel_range
+    if least < travel < most:
+        return None
+    return (
+        f"The joint moves through {np.degrees(travel):.3g} degrees, which is unlike a perturbation about one "
+        'posture. Check that [units] angle, "rad" or "deg", is that of the file.'
+    )
 
 
 def body_mismatch(evidence: Evidence) -> Iterator[Notice]:
-    if not (predicted := evidence.fit.predicted):
+    """Warn of inertias that lie far from those which the subject's body size predicts."""
+    if not evidence.fit.predicted:
         return
     table = evidence.fit.table()
-    apart = [
-        f"{name} is {table.loc[name, 'estimate']:.3g} against {value:.3g}"
-        for name, value in predicted.items()
-        if table.loc[name, "low"] > _BODY_FACTOR * value or table.loc[name, "high"] < value / _BODY_FACTOR
-    ]
-    if apart:
+    mismatches = []
+    for name, predicted in evidence.fit.predicted.items():
+        if table.loc[name, "low"] > _BODY_FACTOR * predicted or table.loc[name, "high"] < predicted / _BODY_FACTOR:
+            mismatches.append(f"{name} is {table.loc[name, 'estimate']:.3g} against {predicted:.3g}")
+    if mismatches:
         yield Notice(
             "body_mismatch",
-            f"The fit is over {_BODY_FACTOR:g} times off what body size predicts: {listing(apart)}. Check [arm] and "
+            f"The fit is over {_BODY_FACTOR:g} times off what body size predicts: {listing(mismatches)}. Check [arm] and "
             "[sensor] handle_mass, and whether a splint, a sling or the robot is counted as arm.",
         )
