@@ -1,3 +1,5 @@
+"""The warnings of a fit: a planted fault is named, and sound data are left in peace."""
+
 import json
 
 import numpy as np
@@ -16,13 +18,14 @@ def clean(request, table):
 
 
 def wobble(table):
-    """A second mass on a spring, which resonates at 9 Hz."""
+    """Pass the force through a second mass on a spring, which resonates at 9 Hz."""
     from scipy import signal
 
     numerator, denominator = signal.bilinear([3200], [1, 25, 3200], fs=500)
     return table.assign(**{axis: signal.lfilter(numerator, denominator, table[axis]) for axis in ("fx", "fy")})
 
 
+# For each fault: what plants it in a table, the code of its warning, and some words of that.
 WARNED = {
     "reversed": (lambda t: t.assign(fx=-t["fx"], fy=-t["fy"]), "force_sign", 'force_on = "handle"'),
     "one axis reversed": (lambda t: t.assign(fy=-t["fy"]), "force_sign", "scale = [1, -1]"),
@@ -88,14 +91,13 @@ def test_the_real_pendulum_is_not_rigid_at_12_hz(reference):
 
 def test_the_error_budget_matches_fits_of_a_rig_that_is_really_off():
     recording = armid.simulate(design(QUIET, repeats=1))
-    budget, exact = (
-        armid.sensitivity(recording, uncertainty={"delay": 0.002, "shoulder": 0.02}),
-        armid.fit(recording).params,
-    )
+    budget = armid.sensitivity(recording, uncertainty={"delay": 0.002, "shoulder": 0.02})
+    exact = armid.fit(recording).params
     late = armid.fit(armid.simulate(design(QUIET, {"measurement.force_delay": 0.002}, repeats=1)), rig=[]).params
     assert budget.loc["a2", "delay"] == pytest.approx(abs(late - exact)["a2"], rel=0.1)
     shoulders = ([0, -0.02], [0, 0.02], [0.02, 0], [-0.02, 0])
-    moved = [fit_table(recording.to_frame(), {"arm": GEOMETRY["arm"] | {"shoulder": at}}).params for at in shoulders]
+    setups = [{"arm": GEOMETRY["arm"] | {"shoulder": shoulder}} for shoulder in shoulders]
+    moved = [fit_table(recording.to_frame(), setup).params for setup in setups]
     assert budget.loc["a3", "shoulder"] == pytest.approx(max(abs(params - exact)["a3"] for params in moved), rel=1e-4)
     assert budget.loc[exact.index, ["cutoff", "window"]].to_numpy().max() < 0.02
 
@@ -122,6 +124,7 @@ def test_a_cell_is_not_blamed_for_what_only_several_postures_determine(seed):
 def test_a_ratio_that_one_condition_leaves_open_is_still_a_number():
     quiet = armid.Design().changed(QUIET | {"measurement.rate": 250})
     one_way = quiet.changed({"protocol.directions": 1, "protocol.repeats": 8})
-    whole, narrow = (armid.simulate(own).to_frame() for own in (quiet, one_way))
-    table = pd.concat([whole.assign(condition="all round"), narrow.assign(condition="one way")])
+    all_round_table = armid.simulate(quiet).to_frame().assign(condition="all round")
+    one_way_table = armid.simulate(one_way).to_frame().assign(condition="one way")
+    table = pd.concat([all_round_table, one_way_table])
     assert not np.isinf(armid.fit(armid.read(table, GEOMETRY)).contrasts().select_dtypes("number")).any(axis=None)

@@ -1,3 +1,5 @@
+"""The spectral, output-error and static methods, and physical estimates."""
+
 import importlib
 import json
 from pathlib import Path
@@ -20,22 +22,22 @@ HOLD = armid.Design.load(DESIGNS / "ramp-and-hold.toml")
 
 @pytest.mark.parametrize("drive", NOISE)
 def test_spectral_covers_and_is_as_good_as_iv(drive):
-    ours, plain = (
-        forecast.table() for forecast in armid.validate(NOISE[drive], runs=20, method=["spectral", "iv"]).designs
-    )
-    assert ours["coverage"].mean() >= 0.9
-    assert (ours["rmse"] / plain["rmse"]).mean() < 1.3
+    by_spectral, by_iv = armid.validate(NOISE[drive], runs=20, method=["spectral", "iv"]).designs
+    assert by_spectral.table()["coverage"].mean() >= 0.9
+    assert (by_spectral.table()["rmse"] / by_iv.table()["rmse"]).mean() < 1.3
 
 
 @pytest.mark.parametrize("drive", NOISE)
 def test_the_measured_response_is_the_arms(run, drive):
     armid.simulate(NOISE[drive]).save("s.csv")
-    response = json.loads(
-        run("fit", "s.csv", "--method", "spectral", "--json", "--bode", "bode.png", "--save", "fit.json")[1]
-    )["response"]
-    frequency, measured = np.array(response["frequency"]), np.array(response["real"]) + 1j * np.array(response["imag"])
-    s, subject = 2j * np.pi * frequency[:, None, None], NOISE[drive].subject
-    true = subject.stiffness + s * subject.damping + s**2 * armid.mechanics.inertia_matrix(np.radians([45, 60]), TRUTH)
+    output = run("fit", "s.csv", "--method", "spectral", "--json", "--bode", "bode.png", "--save", "fit.json")[1]
+    response = json.loads(output)["response"]
+    frequency = np.array(response["frequency"])
+    measured = np.array(response["real"]) + 1j * np.array(response["imag"])
+    s = 2j * np.pi * frequency[:, None, None]
+    subject = NOISE[drive].subject
+    inertia = armid.mechanics.inertia_matrix(np.radians([45, 60]), TRUTH)
+    true = subject.stiffness + s * subject.damping + s**2 * inertia
     assert np.median(np.abs(measured / true - 1)[(frequency >= 1) & (frequency <= 6)]) < 0.1
     assert np.median(response["coherence"]) > 0.9
     assert np.array_equal(armid.Fit.load("fit.json").response.impedance, measured)
@@ -46,7 +48,8 @@ def test_multiple_coherence_is_at_least_scipys_ordinary_one():
     recording = armid.simulate(
         design(SLOW, {"measurement.force_noise": 3}, kind="stochastic", duration=60, repeats=1, drive="torque")
     )
-    response, signals = armid.fit(recording, method="spectral", band=[1, 6]).response, recording.trials[0].signals
+    response = armid.fit(recording, method="spectral", band=[1, 6]).response
+    signals = recording.trials[0].signals
     frequency, ordinary = signal.coherence(signals["torque"][:, 1], signals["angle"][:, 1], 250, nperseg=1000)
     assert 1 <= response.frequency.min() < response.frequency.max() <= 6
     assert ordinary[(frequency >= 1) & (frequency <= 6)].mean() < response.coherence[:, 1].mean() < 0.95
@@ -55,19 +58,20 @@ def test_multiple_coherence_is_at_least_scipys_ordinary_one():
 
 def test_sensitivities_match_finite_differences():
     time = np.arange(401) * 0.002
-    extra, rest = np.column_stack([time, time**2]), np.array([0.7, 1.2])
-    unknowns = np.array([0.8, 1.0, 1.0, -2.0, 0.1, 0.2, *TRUTH.values(), 0.0])
+    extra_column = np.column_stack([time, time**2])
+    posture = np.array([0.7, 1.2])
+    nuisances = [0.8, 1.0, 1.0, -2.0, 0.1, 0.2]
+    start = np.array([*nuisances, *TRUTH.values(), 0.0])  # the last is the extra column's coefficient
 
-    def simulated(at):
-        torque = np.column_stack([3 * np.sin(9 * time), np.cos(14 * time)]) - at[17] * extra
-        return motion_and_derivatives(at[6:17], at[None, :6], rest, np.hstack([torque, extra])[None], 0.004)
+    def simulate(unknowns):
+        torque = np.column_stack([3 * np.sin(9 * time), np.cos(14 * time)]) - unknowns[17] * extra_column
+        inputs = np.hstack([torque, extra_column])[None]
+        return motion_and_derivatives(unknowns[6:17], unknowns[None, :6], posture, inputs, 0.004)
 
-    for column, step in enumerate(1e-6 * np.eye(18), 1):
-        assert np.allclose(
-            simulated(unknowns)[column],
-            (simulated(unknowns + step)[0] - simulated(unknowns - step)[0]) / 2e-6,
-            atol=1e-7,
-        )
+    jacobian = simulate(start)[1:]
+    for column, step in zip(jacobian, 1e-6 * np.eye(18), strict=True):
+        central_difference = (simulate(start + step)[0] - simulate(start - step)[0]) / 2e-6
+        assert np.allclose(column, central_difference, atol=1e-7)
 
 
 def test_output_error_under_angle_noise():
@@ -79,10 +83,8 @@ def test_output_error_under_angle_noise():
 
 @pytest.mark.parametrize("drive", ["torque", "position"])
 def test_output_error_covers_under_motor_noise(drive):
-    assert (
-        armid.validate(design(SLOW, drive=drive, repeats=2), runs=15, method="output-error").table()["coverage"].mean()
-        > 0.9
-    )
+    table = armid.validate(design(SLOW, drive=drive, repeats=2), runs=15, method="output-error").table()
+    assert table["coverage"].mean() > 0.9
 
 
 def test_a_reflex_is_told_from_intrinsic_stiffness(tmp_path):
@@ -103,7 +105,8 @@ def test_not_converging_is_reported(monkeypatch, pulses):
 def test_static_stiffness_comes_from_the_plateau():
     fit = armid.fit(armid.simulate(HOLD.quiet), method="static")
     assert list(fit.params.index) == ["k11", "k12", "k21", "k22"]
-    assert (worst_error(fit) < 0.005, fit.warnings) == (True, ())
+    assert worst_error(fit) < 0.005
+    assert fit.warnings == ()
     assert 0.75 < fit.window[0] < fit.window[1] < 1.8
     assert armid.validate(HOLD, runs=25, method="static").table()["coverage"].mean() >= 0.88
     assert "not_settled" in codes(armid.fit(armid.simulate(HOLD.quiet), method="static", plateau=[0.8, 1.1]))
@@ -127,10 +130,8 @@ def test_static_copes_with_ringing_or_says_that_it_does_not():
 
 
 def test_spectral_takes_a_short_multisine_and_a_low_rate_is_warned_of():
-    fit = armid.fit(
-        armid.simulate(design({"measurement.rate": 80}, kind="multisine", duration=5, repeats=4, amplitude=2)),
-        method="spectral",
-    )
+    plan = design({"measurement.rate": 80}, kind="multisine", duration=5, repeats=4, amplitude=2)
+    fit = armid.fit(armid.simulate(plan), method="spectral")
     assert worst_error(fit) < 0.15
     assert "low_rate" in codes(fit)
 
@@ -140,7 +141,8 @@ def test_physical_estimates_name_their_active_constraint(pulses):
     recording = armid.simulate(
         design(SLOW, {"subject.damping": [[1.0, 0], [0, -0.05]], "subject.inertia": [0.429, 0.143, 0.132]}, amplitude=3)
     )
-    free, held = armid.fit(recording), armid.fit(recording, physical=True)
+    free = armid.fit(recording)
+    held = armid.fit(recording, physical=True)
     assert "not_physical" in codes(free) - codes(held)
     assert "Active constraints: stable B." in message(held, "constrained")
     damping = held.matrices(held.cells[0])["damping"]

@@ -1,3 +1,5 @@
+"""Fits during a movement: subtracting the plan, lining reaches up, and profiles of K."""
+
 import json
 
 import numpy as np
@@ -23,27 +25,27 @@ CURL = {"robot.field": [[0, -13], [13, 0]]}
 def test_the_subject_follows_its_plan_and_the_fit_removes_it(changes):
     plan = REACH.quiet.changed(changes)
     recording = armid.simulate(plan)
-    signals, phase = recording.trials[-1].signals, recording.trials[-1].time[:, None] / 0.8
-    angle = (
-        signals["angle"] if "angle" in signals else armid.mechanics.inverse_kinematics(signals["position"], plan.arm)
-    )
-    assert np.allclose(np.degrees(angle), [35, 80] + np.polyval([6, -15, 10, 0, 0, 0], phase) * [25, -20], atol=0.01)
+    trial = recording.trials[-1]
+    if "angle" in trial.signals:
+        angle = trial.signals["angle"]
+    else:
+        angle = armid.mechanics.inverse_kinematics(trial.signals["position"], plan.arm)
+    minimum_jerk = np.polyval([6, -15, 10, 0, 0, 0], trial.time[:, None] / 0.8)
+    assert np.allclose(np.degrees(angle), [35, 80] + minimum_jerk * [25, -20], atol=0.01)
     fit = armid.fit(recording)
-    assert (fit.mean_subtracted, fit.warnings) == (True, ())
+    assert fit.mean_subtracted
+    assert fit.warnings == ()
     assert worst_error(fit) < 0.005
 
 
 def test_a_field_pushes_aside_a_subject_who_has_not_adapted():
-    paths = [
-        armid.simulate(REACH.quiet.changed(CURL | {"subject.adapted": adapted})).trials[-1] for adapted in (True, False)
-    ]
-    speed = np.gradient(paths[0].signals["position"], 0.004, axis=0)
-    assert np.allclose(
-        paths[0].signals["force"][100],
-        np.array([[-5, -13], [13, -5]]) @ speed[100] - np.gradient(speed, 0.004, axis=0)[100],
-        atol=0.01,
-    )
-    assert np.abs(paths[0].signals["position"] - paths[1].signals["position"]).max() > 0.005
+    adapted = armid.simulate(REACH.quiet.changed(CURL | {"subject.adapted": True})).trials[-1].signals
+    naive = armid.simulate(REACH.quiet.changed(CURL | {"subject.adapted": False})).trials[-1].signals
+    velocity = np.gradient(adapted["position"], 0.004, axis=0)
+    acceleration = np.gradient(velocity, 0.004, axis=0)
+    field_and_damping = np.array([[-5, -13], [13, -5]])
+    assert np.allclose(adapted["force"][100], field_and_damping @ velocity[100] - acceleration[100], atol=0.01)
+    assert np.abs(adapted["position"] - naive["position"]).max() > 0.005
 
 
 def test_intervals_cover_during_a_reach():
@@ -75,21 +77,19 @@ def test_targets_are_told_apart_by_their_label():
     assert "movement column" in message(fit_table(table.drop(columns="movement")), "large_movement")
 
 
-def waiting_before(rows, samples):
-    """At rest, with the sensors' noise: without any, it would be a dropout."""
-    waiting, noise = rows.iloc[[0] * samples].assign(fx=0.0, fy=0.0), [2e-5, 2e-5, 0.1, 0.1]
-    waiting[["x", "y", "fx", "fy"]] += np.random.default_rng(int(rows["trial"].iloc[0])).normal(0, noise, (samples, 4))
-    return waiting
+def with_wait(trial, samples):
+    """Put so many samples at rest before one trial's table. They have the sensors' noise, or they would be a dropout."""
+    waiting = trial.iloc[[0] * samples].assign(fx=0.0, fy=0.0)
+    random = np.random.default_rng(int(trial["trial"].iloc[0]))
+    waiting[["x", "y", "fx", "fy"]] += random.normal(0, [2e-5, 2e-5, 0.1, 0.1], (samples, 4))
+    longer = pd.concat([waiting, trial])
+    return longer.assign(time=np.arange(len(longer)) / 250)
 
 
 @pytest.mark.parametrize("align", [None, "onset"])
 def test_movements_that_start_at_different_times_are_lined_up(align):
-    trials = []
-    for number, rows in (
-        armid.simulate(REACH.changed({"subject.motor_noise": 0.03})).to_frame().groupby("trial", sort=False)
-    ):
-        waiting = waiting_before(rows, int(number) * 17 % 60)
-        trials.append((both := pd.concat([waiting, rows])).assign(time=np.arange(len(both)) / 250))
+    table = armid.simulate(REACH.changed({"subject.motor_noise": 0.03})).to_frame()
+    trials = [with_wait(trial, int(number) * 17 % 60) for number, trial in table.groupby("trial", sort=False)]
     fit = fit_table(pd.concat(trials), align=align, window=[-0.1, 0.6] if align else None)
     assert "aligned" in codes(fit) <= {"aligned", "outlier_trial"}
     assert worst_error(fit) < 0.15
@@ -109,7 +109,8 @@ def test_a_stiffness_that_doubles_shows_in_the_profile():
 def test_cropped_trials_keep_their_coverage():
     hits = []
     for seed in range(12):
-        crops, table = np.random.default_rng(seed).integers(0, 15, 41), armid.simulate(REACH, seed).to_frame()
+        crops = np.random.default_rng(seed).integers(0, 15, 41)
+        table = armid.simulate(REACH, seed).to_frame()
         fit = fit_table(table[table["time"] * 250 >= crops[table["trial"].astype(int)]])
         assert "aligned" in codes(fit)
         hits.append((fit.conf_int()[0] < pd.Series(TRUTH)) & (pd.Series(TRUTH) < fit.conf_int()[1]))
@@ -125,20 +126,20 @@ def test_slow_reaches_and_a_dropout_are_not_taken_for_staggered_ones():
 
 
 def started_late(seconds):
-    """Reaches that begin up to so much later, with that instant as an event of the perturbed ones only."""
+    """Return reaches that begin up to so many seconds late. Only the perturbed ones have that instant as an event."""
     trials = []
-    for number, rows in armid.simulate(REACH).to_frame().groupby("trial", sort=False):
+    for number, trial in armid.simulate(REACH).to_frame().groupby("trial", sort=False):
         wait = round(int(number) * 17 % 38 / 37 * seconds * 250)
-        both = pd.concat([waiting_before(rows, wait), rows])
-        start = np.nan if rows["perturbation"].iloc[0] == "none" else wait / 250
-        trials.append(both.assign(**{"time": np.arange(len(both)) / 250, "event:go": start}))
+        start = np.nan if trial["perturbation"].iloc[0] == "none" else wait / 250
+        trials.append(with_wait(trial, wait).assign(**{"event:go": start}))
     return pd.concat(trials)
 
 
 def test_unperturbed_reaches_without_the_event_are_not_given_the_median_time():
     fit = fit_table(started_late(0.15), align="go", window=[0, 0.8])
     assert "have no event 'go'" in message(fit, "skipped")
-    assert (fit.trials, fit.mean_subtracted) == (24, True)
+    assert fit.trials == 24
+    assert fit.mean_subtracted
     assert worst_error(fit) < 0.25
     assert fit_table(started_late(0), align="go").trials == 40
 
