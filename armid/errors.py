@@ -33,6 +33,14 @@ class InseparableError(ArmidError):
     """The data cannot tell some parameters apart, which more or other trials would mend."""
 
 
+class TooLittleDataError(ArmidError):
+    """The trials are too few or too short for what was asked, which recording on may mend."""
+
+
+class NoInputError(TooLittleDataError):
+    """No push shows in the load."""
+
+
 class ArmidWarning(UserWarning):
     """A warning that has no result to travel with, such as of a font that this machine lacks."""
 
@@ -61,8 +69,7 @@ def located(place: str) -> Iterator[None]:
     except ArmidError as error:
         if place in str(error):
             raise
-        error_class = InseparableError if isinstance(error, InseparableError) else ArmidError
-        raise error_class(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 def refusal(error: OSError, place: object, action: str) -> ArmidError:

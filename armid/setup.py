@@ -15,8 +15,8 @@ from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
 from armid.mechanics.arm import Arm, Coordinate, Length
-from armid.model.rig import Uncertainty
 from armid.model.settings import ModelSettings
+from armid.rig.registry import Uncertainty
 from armid.settings import Settings, Within
 
 UNUSED = "unused"  # the key of [clocks] for a time column that no signal follows

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import armid
-from armid.analyses.estimating import prepare
 from armid.arrays import Array
+from armid.estimation.pipeline import prepare
 from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.solving import instruments, moments
 from armid.model.parameters import scales
@@ -18,12 +18,12 @@ NAMES = ("pulses", "displacements", "stochastic", "no-repeats", "joint-torques",
 TERMS = (slice(0, 3), slice(3, 7), slice(7, 11))
 
 
-def plain_instrument(group: TrialSet) -> Array:
+def plain_instrument(trial_set: TrialSet) -> Array:
     """The mean of the other repeats, or else the command's prediction, with no whitening."""
-    data = group.equations.data
-    if not instruments.has_repeats(group):
-        return instruments.from_command(group, data)
-    sets = instruments.repeat_sets(group)
+    data = trial_set.equations.data
+    if not instruments.has_repeats(trial_set):
+        return trial_set.command_filter.predict(data)
+    sets = instruments.repeat_sets(trial_set)
     others = (sets[:, None] == sets) & ~np.eye(len(sets), dtype=bool)
     by_trial = data.reshape(2, len(sets), -1)
     return (others / others.sum(axis=1, keepdims=True) @ by_trial).reshape(data.shape)
@@ -31,9 +31,9 @@ def plain_instrument(group: TrialSet) -> Array:
 
 def plain_estimate(recording: armid.Recording) -> Array:
     problem = prepare(recording)
-    (group,) = problem.trial_sets
+    (trial_set,) = problem.trial_sets
     return moments.solve(
-        moments.cross_products(problem, [plain_instrument(group)], [group.equations.data]), problem.layout
+        moments.cross_products(problem, [plain_instrument(trial_set)], [trial_set.equations.data]), problem.layout
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import armid
-from armid.estimation.methods import METHODS
+from armid.estimation.methods.choice import METHODS
 
 DESIGNS = Path(__file__).resolve().parent.parent / "data" / "designs"
 ANGLE_NOISE = {

@@ -39,7 +39,10 @@ def imports(modules):
                 assert not node.level, f"{name} has a relative import"
                 paths = (f"{node.module}.{alias.name}" for alias in node.names)
                 found[name] |= {path if path in modules else node.module for path in paths}
-    return {name: own & modules.keys() for name, own in found.items()}
+    for name, imported in found.items():  # Importing a module first runs the __init__ of each folder that it lies in.
+        folders = {".".join(other.split(".")[:depth]) for other in imported for depth in range(2, other.count(".") + 1)}
+        imported |= {folder for folder in folders if not f"{name}.".startswith(f"{folder}.")}
+    return {name: imported & modules.keys() for name, imported in found.items()}
 
 
 def imports_from_the_top(modules):

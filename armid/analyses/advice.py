@@ -1,16 +1,18 @@
 """Turn a fit's warnings into things to do while the subject is still there."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from armid.errors import ArmidError, Notice, listing
+from armid.errors import Notice, listing
 from armid.estimation.diagnosis.evidence import Evidence
 from armid.estimation.diagnosis.misfit import outliers
 from armid.estimation.precision import early_drift
-from armid.estimation.survey.checks import MATTERS
+from armid.estimation.selection.thresholds import DEPARTURE_MATTERS
 from armid.model.cell import where
+from armid.recordings.live_files import UNFINISHED
 
 # With fewer independent trials, or blocks of a long trial, the standard errors are too uncertain to judge by.
 _MIN_CLUSTERS = 6
@@ -111,8 +113,8 @@ def advise(warnings: Sequence[Notice], evidence: Evidence | None) -> Advice:
         del messages["no_instrument"]
 
     notes = [remedy for code, remedy in _NOTES.items() if code in messages]
-    notes += [notice.message for notice in warnings if "taken as unfinished" in notice.message]
-    if any(notice.code == "weak_parameter" and "another posture" in notice.message for notice in warnings):
+    notes += [notice.message for notice in warnings if notice.message.endswith(UNFINISHED)]
+    if "weak_parameter" in messages and _posture_hides_a_parameter(evidence):
         notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen.")
 
     residual_ratios: dict[str, float] = {}
@@ -187,7 +189,7 @@ def warn_of_likely_drift(evidence: Evidence) -> Iterator[Notice]:
     if evidence.fit.clusters < _MIN_CLUSTERS or not has_stiffness_by_trial or evidence.named_cause:
         return
     change, p_value = early_drift(evidence)
-    if p_value < _DRIFT_P_VALUE and abs(change) / 2 > MATTERS:
+    if p_value < _DRIFT_P_VALUE and abs(change) / 2 > DEPARTURE_MATTERS:
         direction = "rise" if change > 0 else "fall"
         observation = f"K seems to {direction} by {abs(change):.0%} of its mean over the trials so far"
         yield Notice("drift", f"{observation} (p = {p_value:.3f}).")
@@ -207,11 +209,10 @@ def ask_for_more_trials(extra_by_cell: Mapping[str, int]) -> list[str]:
     return steps
 
 
-def is_lack_of_data(error: ArmidError) -> bool:
-    """Return whether a fit failed only because too little has been recorded so far."""
-    return any(phrase in str(error) for phrase in ("too short", "does not vary", "at least 3 trials", "no perturbed"))
-
-
-def is_lack_of_input(error: ArmidError) -> bool:
-    """Return whether a fit failed because no push shows in the load."""
-    return "input does not vary" in str(error)
+def _posture_hides_a_parameter(evidence: Evidence) -> bool:
+    postures = np.array([cell.angle for cell in evidence.fit.cells])
+    is_fitted = evidence.fit.errors > 0
+    for parameter in itertools.compress(evidence.fit.parameters, is_fitted):
+        if evidence.model.terms[parameter.term].remedy(parameter, postures):
+            return True
+    return False

@@ -10,13 +10,12 @@ import pandas as pd
 
 from armid._version import OUTPUT_FORMAT
 from armid.analyses import advice
-from armid.analyses.estimating import estimate
-from armid.analyses.fitted import Fit
-from armid.analyses.fitting import diagnosed
+from armid.analyses.fitted import Fit, as_fit
 from armid.arrays import Array
 from armid.display import html_table
-from armid.errors import ArmidError, InseparableError, Notice, system_faults
+from armid.errors import ArmidError, InseparableError, NoInputError, Notice, TooLittleDataError, system_faults
 from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.pipeline import estimate, with_warnings
 from armid.estimation.precision import MOST_TRIALS, likely_scale, steady_errors, trials_for
 from armid.model.parameters import scales
 from armid.recordings.live_files import finished, read_so_far
@@ -158,7 +157,7 @@ def check(source: Recording | Source, setup: SetupLike | None = None, *, target:
     recording = finished(source)
     try:
         evidence = estimate(recording)
-        fit = diagnosed(evidence)
+        fit = as_fit(with_warnings(evidence))
     except ArmidError as error:
         return _judge_failure(recording, target, error)
     if not evidence.model.stiffness:
@@ -217,13 +216,13 @@ def _judge_failure(recording: Recording, target: float, error: ArmidError) -> Ch
     pushed_trials = sum(not trial.unperturbed for trial in recording.trials)
     is_early = pushed_trials < _MIN_TRIALS_TO_JUDGE
     is_inseparable = isinstance(error, InseparableError)
-    if advice.is_lack_of_input(error) and not is_early:
+    if isinstance(error, NoInputError) and not is_early:
         faults.append(f"No push shows in the load: check the sensor and its cable. {error}")
 
     verdict: Literal["more", "fix"] = "fix"
     if faults:
         steps = faults
-    elif is_early and (is_inseparable or advice.is_lack_of_data(error)):
+    elif is_early and (is_inseparable or isinstance(error, TooLittleDataError)):
         verdict = "more"
         steps = [advice.GO_ON]
     elif is_inseparable:
@@ -258,7 +257,7 @@ def _measure_cell(evidence: Evidence, cell: str, columns: Array, target: float) 
     scale = scales(fit.parameters, fit.values)[columns]
     precision = float((half_interval(fit.errors[columns], dof) / scale).max())
 
-    trials = sum(len(group.trials) for group in evidence.problem.groups if group.cell == cell)
+    trials = sum(len(trial_set.trials) for trial_set in evidence.problem.trial_sets if trial_set.cell == cell)
     errors = steady_errors(evidence, columns)
     # Where the scale is the largest of the estimates, their noise inflates it, and further trials would shrink it.
     is_scale_estimated = scale.max() <= np.abs(values).max()

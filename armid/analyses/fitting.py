@@ -1,15 +1,15 @@
 """`armid.fit`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Literal
 
-from armid.analyses.estimating import estimate, with_settings
 from armid.analyses.fitted import Fit, as_fit
-from armid.errors import ArmidError, system_faults
-from armid.estimation.diagnosis import diagnose
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.errors import ArmidError, suggestion, system_faults
+from armid.estimation.pipeline import estimate, with_warnings
+from armid.model.settings import ModelSettings
 from armid.recordings.recording import Recording
+from armid.setup import FitOptions
 
 
 class _AsInTheSetup:
@@ -92,12 +92,26 @@ def fit(
     Raises:
         ArmidError: If no number would mean anything. The message gives the cause and the remedy.
     """
-    given = {key: value for key, value in locals().items() if value is not _SETUP}
-    settings = {key: given[key] for key in given if key not in ("recording", "method", "intervals", "unknown")}
+    arguments = dict(locals())
     if not isinstance(recording, Recording):
         raise ArmidError(f"fit takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first.")
-    return diagnosed(estimate(with_settings(recording, settings | unknown), method, intervals))
+    settings = {}
+    for key, value in arguments.items():
+        if key not in ("recording", "method", "intervals", "unknown") and value is not _SETUP:
+            settings[key] = value
+    evidence = estimate(with_settings(recording, settings | unknown), method, intervals)
+    return as_fit(with_warnings(evidence))
 
 
-def diagnosed(evidence: Evidence) -> Fit:
-    return as_fit(replace(evidence.fit, warnings=(*evidence.fit.warnings, *diagnose(evidence))))
+def with_settings(recording: Recording, settings: Mapping[str, Any]) -> Recording:
+    """Return the recording with keys of its setup's [model] and [fit] replaced, or its whole [uncertainty]."""
+    places = {"uncertainty": "uncertainty"}
+    for section, kind in (("model", ModelSettings), ("fit", FitOptions)):
+        for key in fields(kind):
+            places[key.name] = f"{section}.{key.name}"
+    changes = {}
+    for name, value in settings.items():
+        if name not in places:
+            raise ArmidError(f"there is no setting '{name}'. {suggestion(name, [*places, 'method', 'intervals'])}")
+        changes[places[name]] = value
+    return replace(recording, setup=recording.setup.changed(changes)) if changes else recording

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from armid.analyses.estimating import prepare
 from armid.arrays import Array
 from armid.errors import ArmidError, ArmidWarning, listing, located, suggestion
+from armid.estimation.pipeline import prepare
 from armid.mechanics.regressor import DEFAULT_TERMS
 from armid.model.cell import Cell
 from armid.model.settings import ModelSettings
@@ -90,7 +90,7 @@ def _design_sections(fit: Estimates, cell: Cell) -> dict[str, Any]:
     robot = dict(fit.experiment["robot"])
     measurement = fit.experiment["measurement"] | {"rate": fit.rate, "labels": fit.experiment["protocol"]["labelled"]}
 
-    flaws = {flaw.name.removesuffix(f"[{cell.condition}]"): flaw.estimate for flaw in fit.flaws}
+    flaws = {flaw.base: flaw.estimate for flaw in fit.flaws if flaw.part in ("", cell.condition)}
     if "delay" in flaws:
         measurement["force_delay"] = flaws["delay"] - fit.setup.sensor.delay
     if "rotation_deg" in flaws:
@@ -242,7 +242,7 @@ def _simulate_residual(design: Design, motor_noise: float) -> float:
 
     problem = prepare(simulate(design.changed({"subject.motor_noise": motor_noise})))
     true_values = np.array(list(design.subject.parameters.values()))
-    return float(np.square(problem.groups[0].equations.residual(true_values)).mean())
+    return float(np.square(problem.trial_sets[0].equations.residual(true_values)).mean())
 
 
 def _round_numbers(value: Any) -> Any:

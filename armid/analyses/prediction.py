@@ -12,15 +12,15 @@ from armid.errors import ArmidError, Notice, listing
 from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.covariates import at_every_sample
 from armid.estimation.preparation.inputs import without_load
-from armid.estimation.preparation.problem import Group, Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.preparation.selection import select
 from armid.estimation.solving.held_out import predicted_traces
 from armid.model.cell import Cell
-from armid.model.parameters import span_name
-from armid.model.rig import Rig
+from armid.model.parameters import without_span
 from armid.recordings.recording import Recording
 from armid.results.estimates import Estimates
 from armid.results.traces import Trace, variance_accounted_for
+from armid.rig.registry import EFFECTS, Rig
 from armid.setup import Sensor
 
 if TYPE_CHECKING:
@@ -82,10 +82,10 @@ def predict(fit: Estimates, recording: Recording) -> Prediction:
             f"the fit is of {fit.limb}, and the recording of {limb.name}. Give a recording of the same limb."
         )
     problem = _prepare_like(fit, recording)
-    cells = [_matching_cell(fit, group) for group in problem.groups]
+    cells = [_matching_cell(fit, trial_set) for trial_set in problem.trial_sets]
     values = _arrange_values(fit, problem, cells)
     rigs = [_fitted_rig(fit, cell, recording.setup.sensor) for cell in cells]
-    problem = problem.under(rigs).about(values)
+    problem = problem.with_rigs(rigs).linearised_at(values)
 
     traces = predicted_traces(problem, values)
     labels = tuple(limb.load_label(axis) for axis in range(len(limb.axes)))
@@ -93,30 +93,27 @@ def predict(fit: Estimates, recording: Recording) -> Prediction:
 
 
 def _prepare_like(fit: Estimates, recording: Recording) -> Problem:
-    """Prepare the recording with the fit's model and options, in groups that each match at most one of its cells."""
-    fixed_in_all_cells = {name: value for name, value in fit.setup.model.fixed.items() if "[" not in name}
-    settings = replace(fit.setup.model, fixed=fixed_in_all_cells, per=("condition", "posture", "movement"))
+    """Prepare the recording with the fit's model and options, in trial sets that each match at most one of its cells."""
+    settings = replace(
+        fit.setup.model, fixed=fit.setup.model.fixed_in_every_cell, per=("condition", "posture", "movement")
+    )
     model = replace(fit.model, settings=settings)
     recording = replace(recording, setup=replace(recording.setup, model=settings, fit=fit.options))
     if fit.free_swing:
         recording, _ = without_load(recording)
-    groups = at_every_sample(select(recording, model.limb), model)
-    return aligned_problem(groups, model, fit.options)
+    trial_sets = at_every_sample(select(recording, model.limb), model)
+    return aligned_problem(trial_sets, model, fit.options)
 
 
-def _name_without_span(cell: Cell) -> str:
-    return cell.name.removesuffix(span_name("", cell.span)).rstrip("/")
-
-
-def _matching_cell(fit: Estimates, group: Group) -> Cell:
+def _matching_cell(fit: Estimates, trial_set: TrialSet) -> Cell:
     """Return the fit's only cell, or the one with these trials' labels. Of a profile, return its first span."""
     cells: dict[str, Cell] = {}
     for cell in fit.cells:
-        cells.setdefault(_name_without_span(cell), cell)
+        cells.setdefault(without_span(cell.name, cell.span), cell)
     if len(cells) == 1:
         return fit.cells[0]
 
-    trial = group.trials[0]
+    trial = trial_set.trials[0]
     labels = [trial.labels.get(key, "") for key in _CELL_NAME_LABELS]
     # A cell's name has only those labels that the fit told apart, so every subset of them is tried.
     subsets: list[list[str]] = [[]]
@@ -133,52 +130,47 @@ def _matching_cell(fit: Estimates, group: Group) -> Cell:
 
 
 def _arrange_values(fit: Estimates, problem: Problem, cells: list[Cell]) -> Array:
-    """Return the fit's estimates in the order of the problem's parameters. `cells` has the fit's cell for each group."""
+    """Return the fit's estimates in the order of the problem's parameters. `cells` has the fit's cell for each trial set."""
     values = np.zeros(len(problem.layout.parameters))
-    for group, cell in zip(problem.groups, cells, strict=True):
-        cell_name = _name_without_span(cell)
+    for trial_set, cell in zip(problem.trial_sets, cells, strict=True):
+        cell_name = without_span(cell.name, cell.span)
         estimates = {}
         for parameter, value in zip(fit.parameters, fit.values, strict=True):
             if parameter.whole_cell in ("", cell_name):
                 estimates[parameter.base, parameter.span] = value
-        for column in problem.layout.columns[group.cell]:
+        for column in problem.layout.columns[trial_set.cell]:
             parameter = problem.layout.parameters[column]
             values[column] = estimates[parameter.base, parameter.span]
     return values
 
 
 def _fitted_rig(fit: Estimates, cell: Cell, sensor: Sensor) -> Rig:
-    """Return the flaws that the fit found, less what the other recording's `sensor` settings have corrected."""
-    geometry = {flaw.name: flaw.estimate for flaw in fit.geometry}
-    rig = Rig(subtracted_mass=sensor.handle_mass, **geometry)
-    for name in ("delay", "rotation_deg"):
-        estimate = _flaw_estimate(fit, name, cell)
-        if estimate is not None:
-            rig = rig.shifted(name, estimate - getattr(sensor, name))
-    grip_stiffness = _flaw_estimate(fit, "grip_stiffness", cell)
-    if grip_stiffness is not None:
-        grip_damping = _flaw_estimate(fit, "grip_damping", cell)
-        rig = replace(rig, compliance=1 / grip_stiffness, relaxation=grip_damping / grip_stiffness)
+    """Return the effects that the fit found in a cell, less what the other recording's `sensor` settings have corrected."""
+    by_part: dict[str, dict[str, float]] = {}
+    for row in (*fit.flaws, *fit.geometry):
+        by_part.setdefault(row.base, {})[row.part] = row.estimate - getattr(sensor, row.base, 0.0)
+
+    rows: dict[str, Any] = {}
+    for name, estimates in by_part.items():
+        if cell.condition in estimates:
+            rows[name] = estimates[cell.condition]
+        elif set(estimates) == set(fit.model.limb.axes):
+            rows[name] = np.array([estimates[axis] for axis in fit.model.limb.axes])
+        elif "" in estimates:
+            rows[name] = estimates[""]
+
+    rig = Rig(subtracted_mass=sensor.handle_mass)
+    for effect in EFFECTS:
+        rig = rig.with_values(effect.values_from_report(rows))
     return rig
 
 
-def _flaw_estimate(fit: Estimates, name: str, cell: Cell) -> Any:
-    """Return a flaw's estimate for the cell's condition, for each axis, or for all; or None if it was not fitted."""
-    estimates = {flaw.name: flaw.estimate for flaw in fit.flaws}
-    if f"{name}[{cell.condition}]" in estimates:
-        return estimates[f"{name}[{cell.condition}]"]
-    by_axis = [estimates[f"{name}[{axis}]"] for axis in fit.model.limb.axes if f"{name}[{axis}]" in estimates]
-    if by_axis:
-        return np.array(by_axis)
-    return estimates.get(name)
-
-
 def _check_posture(problem: Problem, cells: list[Cell]) -> list[Notice]:
-    """Warn if any group of trials is far from the posture of its cell. A profile has no single posture to compare."""
+    """Warn if any trial set is far from the posture of its cell. A profile has no single posture to compare."""
     distance_deg = 0.0
-    for group, cell in zip(problem.groups, cells, strict=True):
+    for trial_set, cell in zip(problem.trial_sets, cells, strict=True):
         if not cell.span:
-            offset = group.equations.position.mean(axis=1) - cell.angle
+            offset = trial_set.equations.position.mean(axis=1) - cell.angle
             distance_deg = max(distance_deg, np.abs(problem.model.limb.degrees(offset)).max())
     if distance_deg <= _MAX_POSTURE_CHANGE_DEG:
         return []

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from armid.analyses.estimating import estimate, with_settings
+from armid.analyses.fitting import with_settings
 from armid.arrays import Array
 from armid.errors import ArmidError, system_faults
 from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.pipeline import estimate
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.problem import Problem
-from armid.estimation.survey.flaws import SOURCES
-from armid.model.rig import Rig, Uncertainty
 from armid.recordings.recording import Recording
 from armid.results.contrasts import contrasts
 from armid.results.derived import difference, evaluated, hand_quantities
 from armid.results.intervals import check_level
+from armid.rig.registry import EFFECTS, Rig, Uncertainty, error_sources
 from armid.tables import aligned, figures
 
 _CUTOFF_FACTORS = (0.7, 1.4)  # half an octave to either side of the fit's cutoff
@@ -28,7 +28,7 @@ _SOURCE_COLUMNS = ("shoulder", "lengths", "delay", "cutoff", "window", "rotation
 
 @dataclass(frozen=True)
 class _Variation:
-    """One changed assumption: either other `rigs`, one for each group of trials, or other `options` of [fit].
+    """One changed assumption: either other `rigs`, one for each trial set, or other `options` of [fit].
 
     Attributes:
         source: The column of the budget that it counts towards.
@@ -40,8 +40,8 @@ class _Variation:
 
     def apply(self, problem: Problem) -> Problem:
         if self.rigs is not None:
-            return problem.under(self.rigs)
-        return problem.posed_anew(options=problem.options.changed(self.options))
+            return problem.with_rigs(self.rigs)
+        return problem.rebuilt(options=problem.options.changed(self.options))
 
 
 @system_faults()
@@ -88,7 +88,7 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
         quantity_shifts = _refit_shifts(evidence, variation, quantities.values)
         contrast_shifts = quantity_shifts[cell_rows] - quantity_shifts[reference_rows]
         shifts = np.abs(np.append(quantity_shifts, contrast_shifts))
-        budget[variation.source] = np.maximum(budget[variation.source], shifts)
+        budget[variation.source] = np.maximum(budget.get(variation.source, 0.0), shifts)
     return pd.DataFrame(budget, index=names)
 
 
@@ -101,12 +101,13 @@ def _list_variations(evidence: Evidence) -> Iterator[_Variation]:
     problem = evidence.problem
     fit = evidence.fit
     if not fit.free_swing:
-        for key in problem.model.limb.rig_keys(problem.groups[0].trials[0]):
-            source = SOURCES[key]
-            standard_deviation = getattr(fit.setup.uncertainty, source, 0)
-            if standard_deviation:
-                for change in (standard_deviation, -standard_deviation):
-                    yield _Variation(source, rigs=[rig.shifted(key, change) for rig in problem.rigs])
+        sensors = problem.model.limb.sensors(problem.trial_sets[0].trials)
+        for effect in EFFECTS:
+            for parameter in effect.parameters_for(sensors):
+                standard_deviation = fit.setup.uncertainty.of(parameter.source)
+                for change in (standard_deviation, -standard_deviation) if standard_deviation else ():
+                    rigs = [rig.shifted(parameter, change) for rig in problem.rigs]
+                    yield _Variation(parameter.source.name, rigs=rigs)
 
     for factor in _CUTOFF_FACTORS:
         yield _Variation("cutoff", options={"cutoff": factor * fit.options.cutoff})
@@ -143,14 +144,10 @@ def budget_text(budget: pd.DataFrame, stated: Uncertainty) -> str:
         rows.append([str(name), *texts])
     meanings = {
         "sampling": "the half-interval",
-        "shoulder": f"x or y ±{100 * stated.shoulder:g} cm",
-        "lengths": f"either ±{100 * stated.lengths:g} cm",
-        "delay": f"±{1000 * stated.delay:g} ms",
         "cutoff": f"times {_CUTOFF_FACTORS[0]:g} or {_CUTOFF_FACTORS[1]:g}",
         "window": f"its first {_WINDOW_SHARE:.0%}",
-        "rotation_deg": f"±{stated.rotation_deg:g}",
-        "handle_mass": f"±{stated.handle_mass:g} kg",
-        "force_gain": f"±{100 * stated.force_gain:g}%",
     }
-    key = "; ".join(f"{source}: {meaning}" for source, meaning in meanings.items() if source in shown)
+    for source in error_sources().values():
+        meanings[source.name] = f"±{source.size_text(stated.of(source))}"
+    key = "; ".join(f"{column}: {meanings[column]}" for column in shown if column in meanings)
     return f"Error budget: the largest shift from each source, in the row's unit.\n{aligned(rows)}\n{key}."

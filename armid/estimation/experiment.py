@@ -13,7 +13,6 @@ from armid.estimation.movement import moves
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.preparation.selection import Signals
 from armid.estimation.solving.instruments import has_command, has_repeats
-from armid.estimation.survey.departures import is_continuous
 from armid.signals.smoothing import noise_level
 
 # In N/m and N s/m. A position servo is given this stiffness and damping where no command shows the robot's own.
@@ -77,9 +76,9 @@ def infer_design(problem: Problem) -> dict[str, Any] | None:
         return None
     signals = trial_set.equations.signals
     first, last = signals.ends
-    lever = problem.lever(trial_set)
+    lever = problem.jacobian(trial_set)
     is_reach = moves(signals, problem.options)
-    is_stochastic = is_continuous(trial_set) and not is_reach
+    is_stochastic = trial_set.equations.is_continuous and not is_reach
     drive = _infer_drive(trial_set, lever, is_stochastic)
     first_segments = run_bounds(signals.segments.trial)[:-1]
     start = statistics.median(signals.segments.first[first_segments].tolist()) * signals.step

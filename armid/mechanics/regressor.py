@@ -1,5 +1,6 @@
 """The two-link arm's regressor W, with W θ = joint torque."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -7,7 +8,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armid.arrays import Array, cos_and_sin
+from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.mechanics import equations
 from armid.mechanics.angles import Angles, relative
@@ -15,7 +16,8 @@ from armid.mechanics.angles import Angles, relative
 FRICTION_SPEED = 0.05  # rad/s over which Coulomb friction changes sign
 DEFAULT_TERMS = ("inertia", "stiffness", "damping")
 
-Column: TypeAlias = Sequence[Any]  # its values on each axis; None where the parameter does not act
+# One parameter's column of the regressor: its values on each axis, with None where the parameter does not act.
+Column: TypeAlias = Sequence[Any] | Array
 Entry = TypeVar("Entry")
 
 
@@ -32,54 +34,108 @@ class Past(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """Arrays (axes, ...) in SI, at `time` (...) in s from the trial's alignment.
+    """A limb's motion, from which each term of the model builds its columns.
 
-    `calm_velocity` gives the velocity with less noise, for a term that depends on its sign.
+    Attributes:
+        position: (axes, ...) in rad or m.
+        velocity: (axes, ...) in rad/s or m/s.
+        acceleration: (axes, ...) in rad/s² or m/s².
+        time: (...) in s from the trial's alignment.
+        smooth_velocity: Returns the velocity with less noise, for a term that depends on its sign.
+        past: Looks back in time, for a term that acts after a delay.
+        covariates: Each covariate's values (...), by name.
+        rest: Returns the position (axes, ...) that the limb would have without the perturbation. By default that is 0.
     """
 
     position: Array
     velocity: Array
     acceleration: Array
     time: Any = 0.0
-    calm_velocity: Callable[[], Array] | None = None
+    smooth_velocity: Callable[[], Array] | None = None
     past: Past | None = None
     covariates: Mapping[str, Array] = field(default_factory=dict)
+    rest: Callable[[], Array] | None = None
+
+    @functools.cached_property
+    def displacement(self) -> Array:
+        """The position counted from rest, (axes, ...), for a spring that is not linear."""
+        return self.position - self.rest() if self.rest else self.position
 
     def derivative(self, order: int) -> Array:
         return (self.position, self.velocity, self.acceleration)[order]
 
 
-def _coupling_column(coupling: Array, slope: Array, v: Array, a: Array) -> Column:
-    """I q̈ + C q̇ for these `equations.coupling_terms` alone."""
-    return coupling * (2 * a[0] + a[1]) - slope * v[1] * (2 * v[0] + v[1]), coupling * a[0] + slope * v[0] * v[0]
+def _coupling_column(coupling: Array, slope: Array, motion: Motion) -> Column:
+    """Return I q̈ + C q̇ for the coupling h of the two links alone, where `slope` is −∂h/∂q2.
+
+    τ1 = h (2 q̈1 + q̈2) − slope q̇2 (2 q̇1 + q̇2),   τ2 = h q̈1 + slope q̇1²
+    """
+    shoulder_speed, elbow_speed = motion.velocity
+    shoulder_acceleration, elbow_acceleration = motion.acceleration
+    shoulder_torque = coupling * (2 * shoulder_acceleration + elbow_acceleration)
+    shoulder_torque -= slope * elbow_speed * (2 * shoulder_speed + elbow_speed)
+    elbow_torque = coupling * shoulder_acceleration + slope * shoulder_speed * shoulder_speed
+    return shoulder_torque, elbow_torque
 
 
-def _inertia(motion: Motion) -> Sequence[Column]:
-    elbow, a = motion.position[1], motion.acceleration
-    forearm = a[0] + a[1]
-    return (a[0], None), (forearm, forearm), _coupling_column(*cos_and_sin(elbow), motion.velocity, a)
+def _inertia_columns(motion: Motion) -> Sequence[Column]:
+    """Return the columns of a1+a4, a2 and a3."""
+    elbow_angle = motion.position[1]
+    upper_arm_acceleration = motion.acceleration[0]
+    forearm_acceleration = motion.acceleration[0] + motion.acceleration[1]
+    return [
+        (upper_arm_acceleration, None),
+        (forearm_acceleration, forearm_acceleration),
+        _coupling_column(np.cos(elbow_angle), np.sin(elbow_angle), motion),
+    ]
 
 
-def _offaxis(motion: Motion) -> Sequence[Column]:
-    coupling = equations.coupling_terms(0.0, 1.0, *cos_and_sin(motion.position[1]))
-    return (_coupling_column(*coupling, motion.velocity, motion.acceleration),)
+def _offaxis_columns(motion: Motion) -> Sequence[Column]:
+    """Return the column of a mass beside the forearm's axis, which is that of a3 with the elbow turned by 90°."""
+    elbow_angle = motion.position[1]
+    coupling, slope = equations.coupling_terms(0.0, 1.0, np.cos(elbow_angle), np.sin(elbow_angle))
+    return [_coupling_column(coupling, slope, motion)]
+
+
+def _rotor_columns(motion: Motion) -> Sequence[Column]:
+    return [(None, motion.acceleration[1])]
 
 
 def matrix_columns(values: Array) -> Sequence[Column]:
-    """For each entry, row by row, of a matrix that multiplies `values` (axes, ...)."""
-    axes, each = range(len(values)), list(values)
-    return [[own if axis == row else None for axis in axes] for row in axes for own in each]
+    """Return the column of each entry, row by row, of a matrix that multiplies `values` (axes, ...)."""
+    columns = []
+    for row in range(len(values)):
+        for axis_values in values:
+            column = [None] * len(values)
+            column[row] = axis_values
+            columns.append(column)
+    return columns
 
 
-def _gravity(motion: Motion) -> Sequence[Column]:
-    """Each link's weight acts on its own joint and on those before it."""
+def diagonal_columns(values: Array) -> Sequence[Column]:
+    """Return the columns of a diagonal matrix that multiplies `values` (axes, ...), so that each acts on its own axis."""
+    return matrix_columns(values)[:: len(values) + 1]
+
+
+def derivative_columns(order: int, motion: Motion) -> Sequence[Column]:
+    """Return the columns of a matrix that multiplies this derivative of the position."""
+    return matrix_columns(motion.derivative(order))
+
+
+def _gravity_columns(motion: Motion) -> Sequence[Column]:
+    """Return g cos(q1 + ... + qn) for each link n. A link's weight acts on its own joint and on those before it."""
     weights = equations.GRAVITY * np.cos(np.cumsum(motion.position, axis=0))
-    return [[own if joint <= link else None for joint in range(len(weights))] for link, own in enumerate(weights)]
+    columns = []
+    for link, weight in enumerate(weights):
+        later_joints = len(weights) - link - 1
+        columns.append([weight] * (link + 1) + [None] * later_joints)
+    return columns
 
 
-def _friction(motion: Motion) -> Sequence[Column]:
-    velocity = motion.calm_velocity() if motion.calm_velocity else motion.velocity
-    return matrix_columns(np.tanh(velocity / FRICTION_SPEED))[:: len(velocity) + 1]
+def _friction_columns(motion: Motion) -> Sequence[Column]:
+    """Return a smooth sign of each joint's velocity, tanh(q̇ / FRICTION_SPEED)."""
+    velocity = motion.smooth_velocity() if motion.smooth_velocity else motion.velocity
+    return diagonal_columns(np.tanh(velocity / FRICTION_SPEED))
 
 
 NAMES = {
@@ -92,13 +148,13 @@ NAMES = {
     "offaxis": ("a3_offaxis",),
 }
 COLUMNS: dict[str, Callable[[Motion], Sequence[Column]]] = {
-    "inertia": _inertia,
-    "stiffness": lambda motion: matrix_columns(motion.position),
-    "damping": lambda motion: matrix_columns(motion.velocity),
-    "gravity": _gravity,
-    "friction": _friction,
-    "rotor": lambda motion: ((None, motion.acceleration[1]),),
-    "offaxis": _offaxis,
+    "inertia": _inertia_columns,
+    "stiffness": functools.partial(derivative_columns, 0),
+    "damping": functools.partial(derivative_columns, 1),
+    "gravity": _gravity_columns,
+    "friction": _friction_columns,
+    "rotor": _rotor_columns,
+    "offaxis": _offaxis_columns,
 }
 TERM_OF = {name: term for term, names in NAMES.items() for name in names}
 
@@ -109,7 +165,8 @@ class Regressor(np.ndarray):
     names: tuple[str, ...] = ()
 
     def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, Regressor) and self.base is None and self.shape == source.shape:  # a copy
+        is_copy = isinstance(source, Regressor) and self.base is None and self.shape == source.shape
+        if is_copy:
             self.names = source.names
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -129,7 +186,7 @@ def _named(values: Array, names: tuple[str, ...]) -> Regressor:
 
 
 def chosen_terms(names: Iterable[str], table: Mapping[str, Entry]) -> dict[str, Entry]:
-    """The named terms, in the order in which parameters are always listed."""
+    """Return the named terms, in the order in which parameters are always listed."""
     chosen = [names] if isinstance(names, str) else list(names)
     for name in chosen:
         if name not in table:
@@ -138,7 +195,7 @@ def chosen_terms(names: Iterable[str], table: Mapping[str, Entry]) -> dict[str, 
 
 
 def stacked(columns: Sequence[Column], motion: Motion) -> Array:
-    """(columns, axes, ...). Each column is contiguous, which is much faster."""
+    """Return the columns of this motion as one array (columns, axes, ...), in which each is contiguous."""
     matrix = np.empty((len(columns), *motion.position.shape))
     for index, column in enumerate(columns):
         for axis, values in enumerate(column):
@@ -146,43 +203,9 @@ def stacked(columns: Sequence[Column], motion: Motion) -> Array:
     return matrix
 
 
-def stacked_through(linear: Callable[[Array], Array], columns: Iterable[Column | Array], motion: Motion) -> Array:
-    """`linear` of what `stacked` gives. It sees each array once, however many columns have it, and zeros once."""
-    held = [list(column) for column in columns]  # so that no array is freed, and its id taken by another
-    distinct = {id(values): values for column in held for values in column}
-    arrays, place = np.empty((len(distinct), *motion.position.shape[1:])), {key: at for at, key in enumerate(distinct)}
-    for at, values in enumerate(distinct.values()):
-        arrays[at] = 0.0 if values is None else values
-    return linear(arrays).take([[place[id(values)] for values in column] for column in held], axis=0)
-
-
-def _default_columns(q: Array, velocity: Array, acceleration: Array, rest: Array) -> Array:
-    """`stacked` for the DEFAULT_TERMS, of arrays (2, samples).
-
-    Writing to memory is most of the time, so the sums are done in rows of the result that are filled later.
-    """
-    matrix = np.empty((11, 2, q.shape[1]))
-    upper, fore, coupling, stiffness, damping = *matrix[:3], matrix[3:7], matrix[7:]
-    stiffness[:2, 0], damping[:2, 0], upper[:] = q, velocity, acceleration
-    (v1, v2), a1, cos, sin, part = damping[:2, 0], upper[0], upper[1], coupling[1], fore[1]
-    np.add(a1, upper[1], out=fore[0])
-    cos_and_sin(stiffness[1, 0], out=(cos, sin))
-    np.multiply(np.add(a1, fore[0], out=part), cos, out=coupling[0])
-    np.add(np.add(v1, v1, out=part), v2, out=part)
-    coupling[0] -= np.multiply(np.multiply(part, v2, out=part), sin, out=part)
-    np.multiply(np.multiply(sin, v1, out=sin), v1, out=coupling[1])
-    coupling[1] += np.multiply(cos, a1, out=cos)
-    if np.count_nonzero(rest):
-        stiffness[:2, 0] -= rest
-    fore[1], stiffness[2:, 1], damping[2:, 1] = fore[0], stiffness[:2, 0], damping[:2, 0]
-    for unused in (upper[1], stiffness[:2, 1], stiffness[2:, 0], damping[:2, 1], damping[2:, 0]):
-        unused.view(np.uint8).fill(0)  # as bytes, the C library does it
-    return matrix
-
-
 def _by_joint(values: Array, shape: tuple[int, ...]) -> Array:
-    """(2, samples) from `values` that broadcast to `shape` (..., 2)."""
-    return (values if values.shape == shape else np.broadcast_to(values, shape)).reshape(-1, 2).T
+    """Return (2, samples) from `values` that broadcast to `shape` (..., 2)."""
+    return np.ascontiguousarray(np.broadcast_to(values, shape).reshape(-1, 2).T)
 
 
 def regressor(
@@ -213,18 +236,20 @@ def regressor(
     chosen = chosen_terms(terms, COLUMNS)
     given = {"q": q, "velocity": velocity, "acceleration": acceleration, "rest": rest}
     try:
-        *arrays, origin = (relative(values, angles, name) for name, values in given.items())
-        shape = np.broadcast(*arrays, origin).shape
+        arrays = {name: relative(values, angles, name) for name, values in given.items()}
+        shape = np.broadcast(*arrays.values()).shape
     except ValueError:
         raise ArmidError("q, velocity and acceleration must be numbers of one shape, (samples, 2).") from None
-    position, speed, change = (_by_joint(array, shape) for array in arrays)
-    origin = origin[:, None] if origin.ndim == 1 else _by_joint(origin, shape)
-    if tuple(chosen) == DEFAULT_TERMS:
-        matrix = _default_columns(position, speed, change, origin)
-    else:
-        motion, displaced = Motion(position, speed, change), Motion(position - origin, speed, change)
-        columns = [of(displaced if name == "stiffness" else motion) for name, of in chosen.items()]
-        matrix = stacked([column for own in columns for column in own], motion)
+    by_joint = {name: _by_joint(values, shape) for name, values in arrays.items()}
+    motion = Motion(by_joint["q"], by_joint["velocity"], by_joint["acceleration"], rest=lambda: by_joint["rest"])
+
+    columns: list[Column] = []
+    names: list[str] = []
+    for term, term_columns in chosen.items():
+        # A fit absorbs the rest angles in each trial's offset. Here there is no offset, so the springs count from rest.
+        columns += matrix_columns(motion.displacement) if term == "stiffness" else term_columns(motion)
+        names += NAMES[term]
+    matrix = stacked(columns, motion)
     if angles == "absolute":
         matrix[:, 0] -= matrix[:, 1]
-    return _named(matrix.T.reshape(*shape, len(matrix)), tuple(name for term in chosen for name in NAMES[term]))
+    return _named(matrix.T.reshape(*shape, len(matrix)), tuple(names))

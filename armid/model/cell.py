@@ -10,10 +10,18 @@ from armid.mechanics.arm import Arm
 
 @dataclass(frozen=True)
 class Cell:
-    """Trials that share K and B, with their mean angles (rad), torque (N m) and force on the hand (N), if measured.
+    """The trials that share one K and B, like a cell in the table of an experiment's conditions and postures.
 
-    In a fit at the hand, `angle` is its position (m) and `torque` its force. `posture` also names the movement and the
-    `span` (s) of a profile, since those too say where the limb was.
+    Attributes:
+        name: Its name in a parameter's, as in k11[stiff]. It is empty where a fit has only one cell.
+        condition: Its trials' condition.
+        posture: Their posture. It also names the movement and the span, since those too say where the limb was.
+        trials: How many trials it has.
+        arm: The arm's geometry.
+        angle: The mean joint angles in rad or, in a fit at the hand, its mean position in m.
+        torque: The mean joint torques in N m or, in a fit at the hand, the mean force in N.
+        force: The mean force on the hand in N, if it was measured.
+        span: In a profile, the part of the trial that it covers, in s.
     """
 
     name: str
@@ -28,18 +36,21 @@ class Cell:
 
     @property
     def state(self) -> Array:
-        """What the hand's quantities rest on besides the parameters: the angles, the arm's lengths and the force."""
+        """What the hand's quantities rest on besides the parameters: the angles, the arm's two lengths and the force."""
         lengths = self.arm.lengths if self.arm.has_lengths else (0.0, 0.0)
-        return np.array([*self.angle, *lengths, *(self.force or (0.0,) * len(self.angle))])
+        force = self.force or np.zeros(len(self.angle))
+        return np.concatenate([self.angle, lengths, force])
 
     def in_state(self, state: Array) -> "Cell":
-        angle, (upper, fore), force = (
-            tuple(part.tolist()) for part in np.split(state, np.array([0, 2]) + len(self.angle))
-        )
-        arm = replace(self.arm, upper_arm=upper, forearm=fore) if self.arm.has_lengths else self.arm
-        return replace(self, angle=angle, arm=arm, force=self.force and force)
+        """Return this cell with another `state`."""
+        axes = len(self.angle)
+        angle = tuple(state[:axes].tolist())
+        upper_arm, forearm = state[axes : axes + 2].tolist()
+        force = tuple(state[axes + 2 :].tolist()) if self.force else None
+        arm = replace(self.arm, upper_arm=upper_arm, forearm=forearm) if self.arm.has_lengths else self.arm
+        return replace(self, angle=angle, arm=arm, force=force)
 
 
 def where(cell: str) -> str:
-    """' in X' for a message, or nothing where there is one cell."""
+    """Return ' in X' for a message, or nothing where there is one cell."""
     return f" in '{cell}'" if cell else ""

@@ -1,139 +1,103 @@
-"""Two links' angles and torques, worked out again from the handle for a rig that is off."""
+"""The angles and torques of two links, worked out again from a handle whose readings have been corrected."""
 
-import functools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from armid.arrays import Array, cos_and_sin
+from armid.arrays import Array
 from armid.mechanics.arm import Arm
-from armid.model.rig import GEOMETRY, Change, Corrector, Rig
+from armid.model.corrector import Corrector, readings_of
+from armid.rig.readings import Readings, Sensors
 from armid.signals.segments import Sampled
 
-_STRAIGHT = 0.005  # sin q2, below which the angles' slopes by the hand are held
+# As a share of the largest torque. A smaller difference between the torque and Jᵀ F comes only of filtering the two apart.
+_LEAST_MOMENT = 0.01
 
 
-class _Links(NamedTuple):
-    """The direction of each link, the line from the elbow to the hand, and the upper arm's length."""
+class HandleCorrector(Corrector):
+    """The corrector of a two-link arm that holds a handle with a force sensor.
 
-    upper: Array
-    fore: Array
-    to_hand: Array
-    upper_arm: Array
-
-
-class AtHandle(Corrector):
-    """Points and forces are (2, samples) about the shoulder, with a left arm's mirrored into a right one's.
-
-    Unless the angles came `from_hand` they were measured, and a wrong geometry does not move them.
-    `bend` is the angle from the upper arm to the line from elbow to hand, which an offset hand turns off the forearm.
+    Points and forces are arrays (2, samples), and points count from the shoulder. A left arm is mirrored into a right one
+    for the kinematics, while the readings stay in the recording's frame.
     """
 
-    def __init__(self, sampled: Sampled, arms: Sequence[Arm], from_hand: bool) -> None:
+    def __init__(self, sampled: Sampled, sensors: Sensors, arms: Sequence[Arm]) -> None:
+        """`arms` holds the arm of each trial."""
         assert sampled.force is not None
-        super().__init__(sampled)
-        self.force, self.from_hand = sampled.force, from_hand
-        is_one = all(arm == arms[0] for arm in arms if arm is not arms[0])
-        described = np.array(
-            [(arm.mirror, arm.hand_offset or 0.0, *arm.lengths) for arm in arms[: 1 if is_one else None]]
+        self.sampled = sampled
+        self._mirror, self._hand_offset, self._upper_arm, self._forearm = _dimensions(arms, sampled)
+
+        shoulder_angle, elbow_angle = sampled.position
+        self._along_upper_arm = _unit_vector(shoulder_angle)
+        self._along_forearm = _unit_vector(shoulder_angle + elbow_angle)
+        across_forearm = np.array([-self._along_forearm[1], self._along_forearm[0]])
+        self._elbow_to_hand = self._forearm * self._along_forearm + self._hand_offset * across_forearm
+        self._hand = self._upper_arm * self._along_upper_arm + self._elbow_to_hand
+
+        # The bend is the angle from the upper arm to the line from elbow to hand. It differs from the elbow's angle where
+        # the hand is offset from the forearm, and by whole turns where that angle was recorded with any.
+        bend = _angle_between(self._along_upper_arm, self._elbow_to_hand)
+        self._bend_sign = np.copysign(1, bend)
+        self._whole_turns = elbow_angle - bend + np.arctan2(self._hand_offset, self._forearm)
+
+        self._recorded_moment = sampled.load - _torques(self._hand, self._elbow_to_hand, self._mirrored(sampled.force))
+        has_moment = np.abs(self._recorded_moment).max() > _LEAST_MOMENT * np.abs(sampled.load).max()
+        moment = self._recorded_moment if has_moment else None
+        self.readings = readings_of(sampled, sensors, self._mirrored(self._hand), sampled.force, moment)
+
+    def at_limb(self, corrected: Readings) -> tuple[Array, Array]:
+        force = self._mirrored(corrected.force)
+        moment = self._recorded_moment if corrected.moment is None else corrected.moment
+        change = corrected.arm_change
+        if corrected.position is self.readings.position and change.is_zero:
+            return self.sampled.position, _torques(self._hand, self._elbow_to_hand, force) + moment
+
+        hand = self._mirrored(corrected.position)
+        if corrected.sensors.uses_shoulder:
+            hand = np.array([hand[0] - self._mirror * change.shoulder_x, hand[1] - change.shoulder_y])
+        else:  # The angles were measured, so longer links move the hand and leave the angles as they are.
+            hand = hand + change.upper_arm * self._along_upper_arm + change.forearm * self._along_forearm
+        angles, elbow = self._inverse_kinematics(
+            hand, self._upper_arm + change.upper_arm, self._forearm + change.forearm
         )
-        each = described[0] if is_one else described[sampled.segments.trial][sampled.segments.segment_of].T
-        self.mirror, self.offset, self.upper_arm, self.forearm = each
-        shoulder, elbow = sampled.position
-        self.upper, self.fore = np.array(cos_and_sin(shoulder)), np.array(cos_and_sin(shoulder + elbow))
-        self.to_hand = self._to_hand(self.fore, self.forearm)
-        self.hand = self.upper_arm * self.upper + self.to_hand
-        self.handle = self._mirrored(self.hand)
-        self.moment = sampled.load - _torques(self.hand, self.to_hand, self._mirrored(self.force))
-        self.has_moment = np.abs(self.moment).max() > 1e-2 * np.abs(sampled.load).max()  # less is the filter's
+        return angles, _torques(hand, hand - elbow, force) + moment
 
-    def _mirrored(self, values: Array) -> Array:
-        is_right = not self.mirror.ndim and self.mirror == 1
-        return values if is_right else np.array([self.mirror * values[0], values[1]])
+    def _inverse_kinematics(self, hand: Array, upper_arm: Array, forearm: Array) -> tuple[Array, Array]:
+        """Return the joint angles in rad and the elbow's position in m, each (2, samples), on the recorded branch.
 
-    def _to_hand(self, fore: Array, length: Array) -> Array:
-        return length * fore + self.offset * np.array([-fore[1], fore[0]]) if self.offset.any() else length * fore
+        With l1 the upper arm and l the distance from elbow to hand, the law of cosines gives the bend β:
 
-    @functools.cached_property
-    def _elbow(self) -> tuple[Array, Array]:
-        """The side to which it bends, and what its angle has beyond the bend."""
-        bend = _angle_between(self.upper, self.to_hand)
-        return np.copysign(1, bend), self.sampled.position[1] - bend + np.arctan2(self.offset, self.forearm)
+            cos β = (|hand|² − l1² − l²) / (2 l1 l)
 
-    def _sensed(self, rig: Rig) -> tuple[Array, Array, Array]:
-        """The hand, the force and any moment, as far as the sensors and the grip correct them."""
-        segments, step = self.sampled.segments, self.sampled.step
-        hand, force = rig.at_limb(self.handle, self.force, segments, step)
-        moment = rig.on_time(self.moment, segments, step) if self.has_moment else self.moment
-        return self._mirrored(hand), self._mirrored(force), moment * (1 + rig.force_gain)
-
-    def __call__(self, rig: Rig) -> tuple[Array, Array]:
-        hand, force, moment = self._sensed(rig)
-        if not rig.moves_the_limb:
-            return self.sampled.position, _torques(self.hand, self.to_hand, force) + moment
-        if self.from_hand:
-            hand = np.array([hand[0] - self.mirror * rig.shoulder_x, hand[1] - rig.shoulder_y])
-        else:
-            hand = hand + rig.upper_arm * self.upper + rig.forearm * self.fore
-        (x, y), first, second = hand, self.upper_arm + rig.upper_arm, self.forearm + rig.forearm
-        span, (side, rest_of_elbow) = np.hypot(second, self.offset), self._elbow
-        cosine = ((x * x + y * y - (first**2 + span**2)) * (0.5 / (first * span))).clip(-1, 1)
-        along, across = first + span * cosine, span * side * np.sqrt(1 - cosine * cosine)
-        upper = np.array([x * along + y * across, y * along - x * across]) * (first / (along * along + across * across))
-        shoulder = self.sampled.position[0] + _angle_between(self.upper, upper)
-        elbow = rest_of_elbow + side * np.arccos(cosine) - np.arctan2(self.offset, second)
-        return np.array([shoulder, elbow]), _torques(hand, hand - upper, force) + moment
-
-    def changes(self, rig: Rig, position: Array, load: Array, nudged: Iterable[Rig]) -> Iterator[Change]:
-        """To first order: δq = J⁻¹ δx, and δτ = Jᵀ δF + δJᵀ F.
-
-        Each of the `nudged` differs either in its geometry, or in its sensor and grip.
+        In the upper arm's own frame the hand is at (l1 + l cos β, l sin β), which fixes the upper arm's direction.
         """
-        links, (handle, force, moment) = self._links(rig, position), self._sensed(rig)
-        hand = links.upper_arm * links.upper + links.to_hand
-        area = _cross(hand, links.to_hand)
-        area = np.copysign(np.maximum(np.abs(area), _STRAIGHT * links.upper_arm * self.forearm), area)
-        inverse_jacobian = np.array([links.to_hand, -hand]) / area
-        along_upper_arm = links.upper_arm * _dot(links.upper, force)
-        for other in nudged:
-            if any(geometry := [getattr(other, key) - getattr(rig, key) for key in GEOMETRY]):
-                shift, by_joints, torques = self._with_other_geometry(links, force, *geometry)
-            else:
-                moved, pushed, twisted = self._sensed(other)
-                torques = twisted - moment
-                if pushed is not force:
-                    torques += _torques(hand, links.to_hand, pushed - force)
-                if not other.gives:
-                    yield None, torques
-                    continue
-                shift = by_joints = moved - handle
-            angles = inverse_jacobian[:, 0] * by_joints[0] + inverse_jacobian[:, 1] * by_joints[1]
-            torques += _cross(shift, force)
-            torques[1] += angles[0] * along_upper_arm
-            yield angles, torques
+        x, y = hand
+        reach = np.hypot(forearm, self._hand_offset)
+        cos_bend = np.clip((x * x + y * y - (upper_arm**2 + reach**2)) / (2 * upper_arm * reach), -1, 1)
+        along = upper_arm + reach * cos_bend
+        across = reach * self._bend_sign * np.sqrt(1 - cos_bend * cos_bend)
+        elbow = np.array([x * along + y * across, y * along - x * across])
+        elbow *= upper_arm / (along * along + across * across)
 
-    def _links(self, rig: Rig, angles: Array) -> _Links:
-        upper, fore = self.upper, self.fore
-        if angles is not self.sampled.position:
-            upper, fore = np.array(cos_and_sin(angles[0])), np.array(cos_and_sin(angles[0] + angles[1]))
-        return _Links(upper, fore, self._to_hand(fore, self.forearm + rig.forearm), self.upper_arm + rig.upper_arm)
+        shoulder_angle = self.sampled.position[0] + _angle_between(self._along_upper_arm, elbow)
+        elbow_angle = self._whole_turns + self._bend_sign * np.arccos(cos_bend) - np.arctan2(self._hand_offset, forearm)
+        return np.array([shoulder_angle, elbow_angle]), elbow
 
-    def _with_other_geometry(
-        self, links: _Links, force: Array, x: float, y: float, upper_arm: float, forearm: float
-    ) -> tuple[Any, Any, Array]:
-        """How far the hand moves from the shoulder, the part of that which the joints make, and the torques of a moved elbow."""
-        torques = np.zeros(force.shape)
-        shift = (-self.mirror * x, -y) if self.from_hand else upper_arm * self.upper + forearm * self.fore
-        if not (upper_arm or forearm):
-            return shift, shift, torques
-        torques[1] = -upper_arm * _cross(links.upper, force)
-        by_links = upper_arm * links.upper + forearm * links.fore
-        return shift, (shift[0] - by_links[0], shift[1] - by_links[1]), torques
+    def _mirrored(self, vectors: Array) -> Array:
+        return np.array([self._mirror * vectors[0], vectors[1]])
 
 
-def _dot(first: Array, second: Array) -> Array:
-    return first[0] * second[0] + first[1] * second[1]
+def _dimensions(arms: Sequence[Arm], sampled: Sampled) -> Array:
+    """Return the mirror's sign, the hand's offset and the two lengths: (4,) for one arm, or else (4, samples)."""
+    by_trial = np.array([(arm.mirror, arm.hand_offset or 0.0, *arm.lengths) for arm in arms])
+    if (by_trial == by_trial[0]).all():
+        return by_trial[0]
+    trial_of_sample = sampled.segments.trial[sampled.segments.segment_of]
+    return by_trial[trial_of_sample].T
+
+
+def _unit_vector(angle: Array) -> Array:
+    return np.array([np.cos(angle), np.sin(angle)])
 
 
 def _cross(first: Array, second: Array) -> Array:
@@ -141,8 +105,9 @@ def _cross(first: Array, second: Array) -> Array:
 
 
 def _angle_between(first: Array, second: Array) -> Array:
-    return np.arctan2(_cross(first, second), _dot(first, second))
+    return np.arctan2(_cross(first, second), first[0] * second[0] + first[1] * second[1])
 
 
-def _torques(from_shoulder: Array, from_elbow: Array, force: Array) -> Array:
-    return np.array([_cross(from_shoulder, force), _cross(from_elbow, force)])
+def _torques(shoulder_to_hand: Array, elbow_to_hand: Array, force: Array) -> Array:
+    """Return τ = Jᵀ F, (2, samples) in N m: the moment of the force on the hand about each joint."""
+    return np.array([_cross(shoulder_to_hand, force), _cross(elbow_to_hand, force)])

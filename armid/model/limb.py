@@ -10,20 +10,33 @@ import numpy as np
 from armid.arrays import Array
 from armid.mechanics.arm import Arm
 from armid.model.cell import Cell
+from armid.model.corrector import Corrector
 from armid.model.parameters import Parameter
-from armid.model.rig import GEOMETRY, Corrector, Rig
-from armid.model.terms import Term, by_name, matrix_term
+from armid.model.reflex import matrix_reflex
+from armid.model.terms import Term, matrix_term
+from armid.rig.readings import Sensors
+from armid.rig.registry import Rig
 from armid.signals.segments import Sampled, Segments
 from armid.signals.trial import Trial, joined
 
-REFLEX_DELAY = Term(name="reflex_delay", names=("reflex_delay",), unit="s", columns=lambda motion: ())
-
 
 class Limb(ABC):
-    """`axes` and `indices` name its joints or directions, in words and in a parameter's name.
+    """A kind of limb, such as a two-link arm. Code elsewhere asks it, and assumes nothing about its joints.
 
-    `inertia_range` is the least and the most that is plausible, and `usual_inertia` says where, and what is usual.
-    `typical` holds an adult's values to start from in lining up reaches.
+    Attributes:
+        name: Its name in a saved fit.
+        phrase: How a methods section describes it.
+        axes: Its joints or directions, in words.
+        indices: The same as one character each, for the names of parameters.
+        terms: The terms that `[model] terms` may name.
+        inertia_range: The least and the greatest inertia that is plausible.
+        usual_inertia: Where the inertia is taken and what it usually is, as two phrases.
+        load_name: "torque" or "force".
+        is_linearised: Whether it holds only about one posture, so that its inertia holds at no other.
+        has_vertical_axis: Whether it has the hand's vertical axis, along which a rig may be unlike itself along the others.
+        travel_range: How far a perturbation plausibly moves it. Outside that, degrees and radians were likely confused.
+        typical: An adult's values of the default terms, to start from in lining up reaches.
+        hand: The limb whose terms name the quantities at the hand, if there are any.
     """
 
     name: str
@@ -33,18 +46,31 @@ class Limb(ABC):
     terms: dict[str, Term]
     inertia_range: tuple[float, float]
     usual_inertia: tuple[str, str]
-    load_name, stiffness_unit, damping_unit = "torque", "N m/rad", "N m s/rad"
-    is_linearised = False  # about one posture, so that its inertia holds at no other
-    travel_range = (0.0, np.inf)  # of a perturbation; outside it, degrees and radians were likely confused
+    load_name = "torque"
+    stiffness_unit = "N m/rad"
+    damping_unit = "N m s/rad"
+    is_linearised = False
+    has_vertical_axis = False
+    travel_range = (0.0, np.inf)
     typical: Array | None = None
-    hand: "Limb | None" = None  # whose terms name the quantities at the hand
+    hand: "Limb | None" = None
 
     @abstractmethod
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
-        """Each (axes, samples) in SI, for pieces that share an arm and their signals, laid end to end."""
+        """Return both as (axes, samples) in SI, for pieces of trials that share an arm and their signals, end to end."""
+
+    @abstractmethod
+    def sensors(self, trials: Sequence[Trial]) -> Sensors:
+        """Return how all these trials were measured."""
+
+    @property
+    def has_one_axis(self) -> bool:
+        """Whether there is no second direction, by which one cause of a misfit could be told from another."""
+        return len(self.axes) == 1
 
     @functools.cached_property
     def elastic_terms(self) -> list[Term]:
+        """Its stiffness and its damping."""
         return [
             matrix_term(0, "k", self.indices, self.stiffness_unit),
             matrix_term(1, "b", self.indices, self.damping_unit),
@@ -52,49 +78,52 @@ class Limb(ABC):
 
     @functools.cached_property
     def reflex_terms(self) -> dict[str, Term]:
-        """By the term that each repeats. Their columns are of the motion one delay ago."""
-        units = enumerate((("rk", self.stiffness_unit), ("rb", self.damping_unit)))
-        gains = [matrix_term(order, letters, self.indices, unit, "reflex_") for order, (letters, unit) in units]
-        return dict(zip(by_name(self.elastic_terms), gains, strict=True))
+        """The reflexes with a full matrix of gains, by the name of the term that each repeats."""
+        return {term.name: matrix_reflex(term) for term in self.elastic_terms}
 
     @property
     def commands(self) -> str:
-        """The columns that record what the robot was told to do."""
-        return ("command1", "command1 and command2", "command1, command2 and command3")[len(self.axes) - 1]
+        """The columns that record what the robot was told to do, as a phrase."""
+        *others, last = [f"command{number}" for number in range(1, len(self.axes) + 1)]
+        return f"{', '.join(others)} and {last}" if others else last
 
     def command(self, pieces: Sequence[Trial]) -> Array | None:
-        """(commands, samples), if there are enough to move every axis."""
+        """Return the robot's command (commands, samples), if there are enough to move every axis."""
         command = joined(pieces, "command")
-        return command if command is not None and len(command) >= len(self.axes) else None
+        if command is None or len(command) < len(self.axes):
+            return None
+        return command
 
     def force(self, pieces: Sequence[Trial]) -> Array | None:
-        """The force on the hand (axes, samples), if it was measured."""
+        """Return the force on the hand (axes, samples), if it was measured."""
         return joined(pieces, "force") if self.hand else None
 
-    def rig_keys(self, trial: Trial) -> tuple[str, ...]:
-        """Those of `Rig` that mean something for this limb with this trial's sensors."""
-        return ("delay", "compliance", "relaxation", "force_gain")
-
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
-        """What gives the limb's true position and load, for any way in which the rig that recorded them is off."""
-        return Corrector(sampled)
+        """Return what gives the true position and load of these trials, for any rig."""
+        return Corrector(sampled, self.sensors(trials))
 
-    def cells_under(self, rigs: Sequence[Rig], cell: Cell, trial: Trial) -> Iterator[Cell]:
-        """The same for a cell's means, and its arm, under rigs that differ only in geometry, rotation and gain.
+    def corrected_cells(self, cell: Cell, trial: Trial, rigs: Sequence[Rig]) -> list[Cell]:
+        """Return a cell's mean position, load and force, and its arm, as corrected for each of several rigs.
 
-        They are taken as one rig that changes from each sample of a still limb to the next.
+        The means are corrected as a recording would be of one sample, in which the limb is held still.
         """
-        each = {key: np.array([getattr(rig, key) for rig in rigs]) for key in (*GEOMETRY, "rotation_deg", "force_gain")}
-        changing = replace(rigs[0], delay=0.0, relaxation=0.0, handle_mass=0.0, subtracted_mass=0.0, **each)  # type: ignore[arg-type]
-        still = Segments(np.zeros(1, dtype=int), np.zeros(1, dtype=int), np.array([len(rigs)]))
-        position, load, force = (
-            np.array(own or ())[:, None].repeat(len(rigs), axis=1) for own in (cell.angle, cell.torque, cell.force)
-        )
-        corrected = self.corrector(Sampled(still, 1.0, position, load, force if cell.force else None), [trial])
-        force = changing.turned(force) * (1 + changing.force_gain) if cell.force else force
-        states = (map(tuple, own.T.tolist()) for own in (*corrected(changing), force))
-        for rig, angle, torque, turned in zip(rigs, *states, strict=True):
-            yield replace(cell, arm=rig.arm(cell.arm), angle=angle, torque=torque, force=turned or None)
+        one_sample = Segments(np.zeros(1, dtype=int), np.zeros(1, dtype=int), np.ones(1, dtype=int))
+        force = np.array(cell.force)[:, None] if cell.force else None
+        still = Sampled(one_sample, 1.0, np.array(cell.angle)[:, None], np.array(cell.torque)[:, None], force)
+        corrector = self.corrector(still, [trial])
+        cells = []
+        for rig in rigs:
+            readings = rig.correct(corrector.readings)
+            position, load = corrector.at_limb(readings)
+            corrected = replace(
+                cell,
+                arm=readings.arm_change.applied_to(cell.arm),
+                angle=tuple(position[:, 0].tolist()),
+                torque=tuple(load[:, 0].tolist()),
+                force=tuple(readings.force[:, 0].tolist()) if readings.sensors.force_axes else cell.force,
+            )
+            cells.append(corrected)
+        return cells
 
     def is_far_from_linear(self, position: Array) -> bool:
         """Whether, over these positions (axes, samples), an inertia's column is largely a product of motions."""
@@ -104,26 +133,29 @@ class Limb(ABC):
         return f"{self.axes[axis].capitalize()} torque (N m)"
 
     def degrees(self, motion: Array) -> Array:
-        """A motion as the angle that it takes of a joint."""
+        """Return a motion along its axes as the angle in degrees that it takes of a joint."""
         return np.degrees(motion)
 
-    def lever(self, posture: Array, arm: Arm) -> Array:
-        """How far the point where the force acts moves with each axis."""
+    def jacobian(self, posture: Array, arm: Arm) -> Array:
+        """Return how far the point where the force acts moves with each axis, (axes, axes)."""
         return np.eye(len(self.axes))
 
     def joint_state(self, cell: Cell) -> dict[str, float]:
-        """The cell's mean angles and torques, as q1 and torque1 onward; none for the hand."""
-        pairs = () if self.is_linearised else (("q", cell.angle), ("torque", cell.torque))
-        return {f"{name}{joint}": value for name, values in pairs for joint, value in enumerate(values, 1)}
+        """Return the cell's mean angles and torques, as q1 and torque1 onward. The hand has none."""
+        if self.is_linearised:
+            return {}
+        angles = {f"q{joint}": angle for joint, angle in enumerate(cell.angle, 1)}
+        torques = {f"torque{joint}": torque for joint, torque in enumerate(cell.torque, 1)}
+        return angles | torques
 
     def at_hand(self, matrices: Mapping[str, Array], cell: Cell) -> dict[str, Array]:
-        """The limb's matrices as felt at the hand, in the recording's frame; none where that is not known."""
+        """Return the limb's matrices as felt at the hand, in the recording's frame; none where that is not known."""
         return {}
 
     def measures(self, term: Term, matrix: Array, cell: str) -> Iterator[tuple[Parameter, Array]]:
-        """What describes one of its matrices besides the entries."""
+        """Yield what describes one of its matrices besides the entries, such as the size of its ellipse."""
         return iter(())
 
     def disproportion(self, estimates: Mapping[str, Mapping[str, float]], cell: Cell) -> str | None:
-        """Why no person has these `estimates`, each with its "estimate", "low" and "high", if that is so."""
+        """Return why no person has these `estimates`, each with its "estimate", "low" and "high", if that is so."""
         return None

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,44 @@ from armid.errors import ArmidError, suggestion
 from armid.mechanics.regressor import Column, Motion, stacked
 from armid.model.limb import Limb
 from armid.model.parameters import Parameter, ParameterLayout, scales, span_name
-from armid.model.reflex import MEMORY, STRETCH_MEMORY, reflex_columns, reflex_load
 from armid.model.settings import ModelSettings
-from armid.model.terms import Term, Values, by_name
+from armid.model.terms import NonlinearParameter, Term, Values, nonlinear_parameters_of, regressor_of
 from armid.model.variation import Variation
+
+_FINITE_DIFFERENCE = 1e-3  # The step for a nonlinear parameter's column, as a share of its longest step.
+
+
+class Product(NamedTuple):
+    """A column of the regressor that is a product of K's or B's column and a factor, such as a covariate.
+
+    Attributes:
+        plain_columns: The columns whose sum is the one without the factor. There are none if it is the factor alone.
+        factor: Its value at each sample or row.
+    """
+
+    plain_columns: tuple[int, ...]
+    factor: Array
+
+
+class _Slot(NamedTuple):
+    """What one column of a cell's regressor belongs to: a term, a span of a profile, and one of the term's names."""
+
+    term: Term
+    span: int
+    position: int
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Between the `edges` of a profile, in s, K and B take new values."""
+    """The equation of motion that is fitted: load = W(motion) θ.
+
+    Attributes:
+        limb: The kind of limb.
+        settings: The `[model]` section.
+        edges: The times in s between which K and B take new values, if a profile is fitted.
+        variation: What the data decided about the terms.
+        symmetric_inertia: Whether a mass matrix is tied to be symmetric, as it is while the rig is examined.
+    """
 
     limb: Limb
     settings: ModelSettings
@@ -31,26 +60,40 @@ class Model:
 
     @functools.cached_property
     def terms(self) -> dict[str, Term]:
+        """All terms by name, in the order of the parameters."""
         return self.settings.terms_of(self.limb, self.variation)
 
-    @property
-    def plain(self) -> list[Term]:
-        """The limb's own terms."""
-        return [term for term in self.terms.values() if term.name in self.limb.terms]
+    @functools.cached_property
+    def nonlinear_parameters(self) -> dict[str, NonlinearParameter]:
+        return nonlinear_parameters_of(self.terms.values())
+
+    @functools.cached_property
+    def nonlinear_terms(self) -> list[Term]:
+        return [term for term in self.terms.values() if term.nonlinear]
 
     @functools.cached_property
     def intrinsic(self) -> list[Term]:
-        """The terms that act at once: all but the reflex's."""
-        return [term for term in self.terms.values() if term.name in self.limb.terms or term.factor]
+        """The terms that act at once, which are all but a reflex's."""
+        return [term for term in self.terms.values() if not term.memory and term.name not in self.nonlinear_parameters]
+
+    @functools.cached_property
+    def linear_terms(self) -> list[Term]:
+        return [term for term in self.intrinsic if not term.nonlinear]
+
+    @property
+    def plain(self) -> list[Term]:
+        """The terms that are linear in their parameters, without those that make them vary."""
+        return [term for term in self.linear_terms if not term.factor]
 
     @functools.cached_property
     def reflex(self) -> list[Term]:
-        return list(self.terms.values())[len(self.intrinsic) :]
+        """The terms of any reflex, with those that hold its delay and its other nonlinear parameters."""
+        return [term for term in self.terms.values() if term.memory]
 
     @property
     def reflex_matrices(self) -> dict[str, Term]:
-        """By the term that each repeats."""
-        return {name: self.terms[term.name] for name, term in self.limb.reflex_terms.items() if term.name in self.terms}
+        """The reflexes that have a full matrix of gains, by the name of the term that each repeats."""
+        return {name: term for name, term in self.limb.reflex_terms.items() if term.name in self.terms}
 
     @property
     def has_stretch_reflex(self) -> bool:
@@ -59,10 +102,7 @@ class Model:
     @property
     def memory(self) -> float:
         """How far back in s the load depends on the motion."""
-        return STRETCH_MEMORY if self.has_stretch_reflex else MEMORY * bool(self.reflex)
-
-    def with_variation(self, **changes: Any) -> "Model":
-        return replace(self, variation=replace(self.variation, **changes))
+        return max(term.memory for term in self.terms.values())
 
     @property
     def stiffness(self) -> Term | None:
@@ -74,153 +114,218 @@ class Model:
 
     @property
     def spans(self) -> list[Pair | None]:
-        return [*itertools.pairwise(self.edges)] or [None]
+        """The spans of a profile in s, or else one None for the whole trial."""
+        return list(itertools.pairwise(self.edges)) or [None]
+
+    def with_variation(self, **changes: Any) -> "Model":
+        return replace(self, variation=replace(self.variation, **changes))
+
+    def only(self, terms: Sequence[Term]) -> "Model":
+        """Return the model of only these of the limb's terms."""
+        return replace(self, settings=self.settings.only(terms), variation=Variation())
 
     def fixes(self, term: Term | None) -> bool:
         """Whether any of this term's parameters is fixed."""
-        return bool(term and self.settings.only([term]).fixed)
+        return term is not None and self.settings.fixes(term)
 
-    def only(self, terms: Sequence[Term]) -> "Model":
-        return replace(self, settings=self.settings.only(terms), variation=Variation())
-
-    def _spans_of(self, term: Term) -> int:
+    def _span_count(self, term: Term) -> int:
         return len(self.spans) if term.per_cell else 1
 
-    def _named(self, values: Array) -> dict[str, float]:
-        """One cell's values. A reflex is never fitted in a profile."""
-        return dict(zip((base for term in self.terms.values() for base in term.names), values, strict=True))
+    def _span_of_samples(self, motion: Motion) -> Array:
+        return np.digitize(motion.time, self.edges[1:-1])
 
-    def columns(self, motion: Motion, about: Array | None = None) -> Array:
-        """The regressor (columns, axes, ...). In a profile, those of K and B come once for each span, and are 0 outside it.
+    @functools.cached_property
+    def _slots(self) -> list[_Slot]:
+        slots = []
+        for term in self.terms.values():
+            for span in range(self._span_count(term)):
+                slots += [_Slot(term, span, position) for position in range(len(term.names))]
+        return slots
 
-        A reflex's are its derivatives `about` one cell's values, and 0 without those.
+    def _by_name(self, values: Array, motion: Motion) -> dict[str, Any]:
+        """Return one cell's `values` by name. In a profile, K and B have a value for each sample of the `motion`."""
+        by_span: dict[str, list[float]] = {}
+        for slot, value in zip(self._slots, values.tolist(), strict=True):
+            by_span.setdefault(slot.term.names[slot.position], []).append(value)
+        named: dict[str, Any] = {}
+        for name, span_values in by_span.items():
+            is_constant = len(span_values) == 1
+            named[name] = span_values[0] if is_constant else np.array(span_values)[self._span_of_samples(motion)]
+        return named
+
+    def columns(self, motion: Motion, linearised_at: Array | None = None) -> Array:
+        """Return the regressor W = ∂load/∂θ of one cell, (columns, axes, ...).
+
+        In a profile, the columns of K and B come once for each span, and are 0 outside it. Nonlinear terms have columns only
+        where the values of that cell's parameters are given, at which they are `linearised_at`. Otherwise theirs are 0.
         """
-        whole = stacked(self.plain_columns(motion), motion)
-        if self.reflex and about is not None:
-            values = self._named(about)
-            for base, column in reflex_columns(self.limb, self.terms, motion, values, self.variation.sides).items():
-                whole[list(values).index(base)] += column
-        return whole
-
-    def plain_columns(self, motion: Motion) -> list[Column]:
-        """The same with a reflex's 0, and not yet in one array."""
-        span, columns = np.digitize(motion.time, self.edges[1:-1]) if self.edges else 0, list[Any]()
-        for term in self.intrinsic:
-            if self._spans_of(term) > 1:
-                block = stacked(term.columns(motion), motion)
-                columns += [column for at in range(len(self.spans)) for column in block * (span == at)]
-            else:
+        columns: list[Column] = []
+        for term in self.linear_terms:
+            if self._span_count(term) == 1:
                 columns += term.columns(motion)
-        return columns + [[None] * len(motion.position) for term in self.reflex for _ in term.names]
+                continue
+            throughout = stacked(term.columns(motion), motion)
+            span_of_samples = self._span_of_samples(motion)
+            for span in range(len(self.spans)):
+                columns.extend(throughout * (span_of_samples == span))
+        no_load = [None] * len(motion.position)
+        regressor = stacked(columns + [no_load] * (len(self._slots) - len(columns)), motion)
+        if self.nonlinear_terms and linearised_at is not None:
+            values = self._by_name(linearised_at, motion)
+            column_of = {name: index for index, name in enumerate(values)}
+            for term in self.nonlinear_terms:
+                for name, derivative in _derivatives_of_load(term, motion, values).items():
+                    regressor[column_of[name]] += derivative
+        return regressor
 
     def load(self, motion: Motion, values: Array) -> Array:
-        """What one cell's `values` make of this motion, (axes, ...), without building every column."""
-        total, at = self.reflex_load(motion, values), 0
-        span = np.digitize(motion.time, self.edges[1:-1]) if self.edges else 0
-        for term in self.intrinsic:
-            count = len(term.names) * self._spans_of(term)
-            own, at = values[at : at + count].reshape(-1, len(term.names)), at + count
-            term.add_load(total, motion, [each[span] for each in own.T] if len(own) > 1 else own[0].tolist())
-        return total
-
-    def load_slopes(self, motion: Motion, values: Array) -> Array | None:
-        """As `Term.add_slopes`, of one cell's `values`; None unless every term knows its own."""
-        if self.reflex or self.edges:
-            return None
-        total, named = np.zeros((3, len(motion.position), *motion.position.shape)), self._named(values)
-        known = all(term.add_slopes(total, motion, [named[base] for base in term.names]) for term in self.intrinsic)
-        return total if known else None
+        """Return the load (axes, ...) that one cell's `values` give for this motion."""
+        return self._load_of([*self.linear_terms, *self.nonlinear_terms], motion, values)
 
     def reflex_load(self, motion: Motion, values: Array) -> Array:
-        if not self.reflex:
-            return np.zeros(motion.position.shape)
-        return reflex_load(self.limb, self.terms, motion, self._named(values), self.variation.sides)
+        """Return the reflex's part of that load."""
+        return self._load_of([term for term in self.nonlinear_terms if term.memory], motion, values)
 
-    def products(self, at: Motion) -> dict[int, tuple[tuple[int, ...], Array]]:
-        """The columns that are a product: for each, the columns whose sum is its plain part, and its factor `at` some rows."""
-        order = [
-            (term, span, entry)
-            for term in self.terms.values()
-            for span in range(self._spans_of(term))
-            for entry in range(len(term.names))
-        ]
-        found, spans = {}, np.digitize(at.time, self.edges[1:-1]) if self.edges else np.zeros(1)
-        for column, (term, span, entry) in enumerate(order):
-            if term.factor or self._spans_of(term) > 1:
-                plain = tuple(
-                    n
-                    for n, (own, _, place) in enumerate(order)
-                    if (own.name, place) == (term.varies or term.name, entry)
-                )
-                found[column] = (plain * bool(term.entries), term.factor(at) if term.factor else spans == span)
-        return found
+    def _load_of(self, terms: Sequence[Term], motion: Motion, values: Array) -> Array:
+        named = self._by_name(values, motion)
+        load = np.zeros(motion.position.shape)
+        for term in terms:
+            load += term.load(motion, named)
+        return load
+
+    def products(self, motion: Motion) -> dict[int, Product]:
+        """Return the columns that are a product, by their index. A span of a profile is a factor of 0 or 1."""
+        products = {}
+        for index, slot in enumerate(self._slots):
+            term = slot.term
+            if term.factor:
+                factor = term.factor(motion)
+            elif self._span_count(term) > 1:
+                factor = self._span_of_samples(motion) == slot.span
+            else:
+                continue
+            products[index] = Product(self._plain_columns(slot), factor)
+        return products
+
+    def _plain_columns(self, product: _Slot) -> tuple[int, ...]:
+        if not product.term.entries:
+            return ()
+        plain = (product.term.varies or product.term.name, product.position)
+        return tuple(index for index, slot in enumerate(self._slots) if (slot.term.name, slot.position) == plain)
 
     def at_typical(self, values: Values) -> dict[str, Any]:
-        """One cell's values by name, with K and B at the covariates' means."""
-        own = dict(values)
-        for name, (_, mean, _) in self.variation.typical.items():
-            own |= {base: own[base] + mean * own[f"{base}:{name}"] for base in values if f"{base}:{name}" in own}
-        return own
+        """Return one cell's values by name, with K and B at the covariates' means."""
+        typical = dict(values)
+        for term in self.terms.values():
+            if not (term.varies and term.covariate in self.variation.typical):
+                continue
+            _, mean, _ = self.variation.typical[term.covariate]
+            for name, slope_name in zip(self.terms[term.varies].names, term.names, strict=True):
+                if name in values and slope_name in values:
+                    typical[name] = typical[name] + mean * values[slope_name]
+        return typical
 
-    def slots(self, terms: Sequence[Term]) -> Array:
-        """Which of one cell's parameters belong to these terms."""
-        return np.array([term.name in by_name(terms) for term in self.terms.values() for _ in term.names])
+    def slots(self, terms: Sequence[Term | NonlinearParameter]) -> Array:
+        """Return which of one cell's parameters belong to these terms."""
+        names = {term.name for term in terms}
+        return np.array([slot.term.name in names for slot in self._slots])
 
     def step_scales(self, parameters: Sequence[Parameter], values: Array) -> Array:
-        """Like `scales`. A reflex starts from nothing, so it takes that of the matrix that it repeats."""
-        found = {(p.term, p.cell): size for p, size in zip(parameters, scales(parameters, values), strict=True)}
-        repeated = {gain.name: name for name, gain in self.reflex_matrices.items()}
-        own = zip(parameters, scales(parameters, values), strict=True)
-        return np.array([found.get((repeated.get(p.term, ""), p.cell), size) for p, size in own])
+        """Return `scales` for the steps of a search. A reflex starts from 0, so it takes the matrix's that it repeats."""
+        parameter_scales = scales(parameters, values)
+        matrix_scales = {}
+        for parameter, scale in zip(parameters, parameter_scales, strict=True):
+            matrix_scales[parameter.term, parameter.cell] = scale
+        repeated = {reflex.name: name for name, reflex in self.reflex_matrices.items()}
+        for index, parameter in enumerate(parameters):
+            key = (repeated.get(parameter.term, ""), parameter.cell)
+            parameter_scales[index] = matrix_scales.get(key, parameter_scales[index])
+        return parameter_scales
 
     def matrices(self, values: Values, posture: Sequence[float]) -> dict[str, Array]:
-        """Inertia, stiffness and damping, as far as the model has them: (..., axes, axes) each."""
+        """Return inertia, stiffness and damping, as far as the model has them: (..., axes, axes) each."""
         return {term.name: term.matrix(values, posture) for term in self.intrinsic if term.order is not None}
 
     def lay_out(self, cells: Sequence[str], *, postures_differ: bool = False) -> ParameterLayout:
-        """One set of shared parameters, and K and B for each of `cells` or, in a profile, for each span of each."""
+        """Return one set of shared parameters, and K and B for each of `cells` or, in a profile, for each span of each."""
         if self.limb.is_linearised and self.edges:
             raise ArmidError(
                 "the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry."
             )
-        if self.edges and (self.reflex or self.settings.vary or self.settings.covariates):
+        if self.edges and (self.nonlinear_terms or self.settings.vary or self.settings.covariates):
             raise ArmidError("[fit] profile cannot be fitted together with a reflex, vary or covariates. Remove one.")
-        parts = {cell: {span_name(cell, span): span for span in self.spans} for cell in cells}
-        places = [place for spans in parts.values() for place in spans.items()]
-        parameters = tuple(
-            parameter
-            for term in self.terms.values()
-            for place in (places if term.per_cell or (postures_differ and self.limb.is_linearised) else [("", None)])
-            for parameter in term.parameters(*place)
-        )
-        columns = {cell: np.flatnonzero([p.cell in ("", *parts[cell]) for p in parameters]) for cell in cells}
-        spans = {name: min(most - least, 1.0) for name, (least, _, most) in self.variation.typical.items()}
-        magnitudes = np.array([spans.get(parameter.term.partition(":")[2], 1.0) for parameter in parameters])
-        return ParameterLayout(parameters, *self._free_and_fixed(parameters), columns, magnitudes)
+
+        parameters: list[Parameter] = []
+        for term in self.terms.values():
+            is_shared = not (term.per_cell or (postures_differ and self.limb.is_linearised))
+            if is_shared:
+                parameters += term.parameters()
+                continue
+            for cell, span in itertools.product(cells, self.spans):
+                parameters += term.parameters(span_name(cell, span), span)
+
+        columns = {}
+        for cell in cells:
+            applicable = {"", *(span_name(cell, span) for span in self.spans)}
+            columns[cell] = np.flatnonzero([parameter.cell in applicable for parameter in parameters])
+        expand, fixed = self._free_and_fixed(parameters)
+        magnitudes = np.array([self._magnitude(self.terms[parameter.term]) for parameter in parameters])
+        return ParameterLayout(tuple(parameters), expand, fixed, columns, magnitudes)
+
+    def _magnitude(self, term: Term) -> float:
+        if term.covariate not in self.variation.typical:
+            return 1.0
+        least, _, greatest = self.variation.typical[term.covariate]
+        return min(greatest - least, 1.0)
 
     def _free_and_fixed(self, parameters: Sequence[Parameter]) -> tuple[Array, Array]:
-        names, at_entry = [p.name for p in parameters], {(p.term, p.cell, p.entry): p for p in parameters}
+        """Return `expand` and `fixed` of a ParameterLayout."""
+        names = [parameter.name for parameter in parameters]
         for name in self.settings.fixed:
-            if name not in names and all(name != p.base for p in parameters):
+            if name not in names and all(name != parameter.base for parameter in parameters):
                 raise ArmidError(
                     f"[model] fixed names '{name}', which this fit does not have. {suggestion(name, names)}"
                 )
-        fixed, free = np.zeros(len(parameters)), dict[frozenset[Parameter], list[int]]()
-        for index, own in enumerate(parameters):
-            tied = self.settings.ties(own.term) or (self.symmetric_inertia and self.terms[own.term] is self.inertia)
-            twin = at_entry[own.term, own.cell, own.entry[::-1]] if own.entry and tied else own
-            values = {self.settings.fixed_value(own), self.settings.fixed_value(twin)} - {None}
+
+        by_entry = {(parameter.term, parameter.cell, parameter.entry): parameter for parameter in parameters}
+        fixed = np.zeros(len(parameters))
+        tied_indices: dict[frozenset[Parameter], list[int]] = {}
+        for index, parameter in enumerate(parameters):
+            twin = parameter
+            if parameter.entry and self._is_symmetric(parameter.term):
+                twin = by_entry[parameter.term, parameter.cell, parameter.entry[::-1]]
+            values = {self.settings.fixed_value(parameter), self.settings.fixed_value(twin)} - {None}
             if len(values) > 1:
                 raise ArmidError(
-                    f"[model] fixed gives {own.name} and {twin.name} different values, but symmetric ties them. Fix only one."
+                    f"[model] fixed gives {parameter.name} and {twin.name} different values, but symmetric ties them. "
+                    "Fix only one."
                 )
             if values:
                 fixed[index] = values.pop()
             else:
-                free.setdefault(frozenset({own, twin}), []).append(index)
-        if not free:
+                tied_indices.setdefault(frozenset({parameter, twin}), []).append(index)
+        if not tied_indices:
             raise ArmidError("[model] fixed leaves nothing to estimate. Free at least one parameter.")
-        expand = np.zeros((len(parameters), len(free)))
-        for column, rows in enumerate(free.values()):
-            expand[rows, column] = 1
+
+        expand = np.zeros((len(parameters), len(tied_indices)))
+        for free_index, indices in enumerate(tied_indices.values()):
+            expand[indices, free_index] = 1
         return expand, fixed
+
+    def _is_symmetric(self, term: str) -> bool:
+        return self.settings.ties(term) or (self.symmetric_inertia and self.terms[term] is self.inertia)
+
+
+def _derivatives_of_load(term: Term, motion: Motion, values: Values) -> dict[str, Array]:
+    """Return the derivative (axes, ...) of a nonlinear term's load by each parameter that it depends on.
+
+    Those by its nonlinear parameters are forward differences.
+    """
+    columns = regressor_of(term, motion, values)
+    derivatives = dict(zip(term.names, columns, strict=True)) | term.columns_of_other_terms(motion, values)
+    load = np.tensordot([values[name] for name in term.names], columns, 1)
+    for parameter in term.nonlinear:
+        step = _FINITE_DIFFERENCE * parameter.longest_step
+        stepped = {**values, parameter.name: values[parameter.name] + step}
+        derivatives[parameter.name] = (term.load(motion, stepped) - load) / step
+    return derivatives

@@ -8,18 +8,26 @@ import numpy as np
 
 from armid.arrays import Array, Pair
 
+# Where a quantity lives: on a line, above 0, from 0 to 1, or on a half circle in degrees. A tilt changes its sign where
+# its peer, an orientation, passes 0° or 180°.
 Kind: TypeAlias = Literal["linear", "positive", "share", "axial", "tilt"]
+
+_LEAST_SCALE = 1e-12  # so that an error can be divided by the scale of a parameter that is 0
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """One row of a result. `cell` is empty for a parameter that all cells share, and where there is one cell.
+    """One row of a result.
 
-    span   the part of the trial in s that it holds for, in a profile
-    entry  its place in its term's matrix
-    peers  the others that its scale is taken from
-    kind   where it lives: on a line, above 0, from 0 to 1, or on a half circle in degrees; a tilt changes its sign
-           where its peer, an orientation, passes 0° or 180°
+    Attributes:
+        base: Its name without a cell, such as "k11".
+        cell: The cell that it holds for. It is empty if all cells share it, and where there is only one cell.
+        term: The name of its term.
+        unit: Its unit.
+        span: In a profile, the part of the trial that it holds for, in s.
+        entry: Its (row, column) in its term's matrix.
+        peers: The other parameters that its scale is taken from.
+        kind: The values that it can take, which decide the shape of its interval.
     """
 
     base: str
@@ -38,55 +46,97 @@ class Parameter:
     @property
     def whole_cell(self) -> str:
         """Its cell without the span."""
-        return self.cell.removesuffix(span_name("", self.span)).removesuffix("/") if self.span else self.cell
+        return without_span(self.cell, self.span)
 
 
 @dataclass(frozen=True, eq=False)
 class ParameterLayout:
-    """All parameters = `expand` @ free + `fixed`. `columns[cell]` gives the parameter of each regressor column."""
+    """How all parameters θ follow from the free ones φ: θ = expand @ φ + fixed.
+
+    Attributes:
+        parameters: All parameters.
+        expand: (parameters, free parameters), of zeros and ones. Tied parameters share a column, and a fixed one has none.
+        fixed: (parameters,). The values of the fixed ones, and 0 for the others.
+        columns: For each cell, the index of the parameter that each column of its regressor belongs to.
+        magnitudes: (parameters,). The range of each parameter's covariate where that is in a tiny unit, and otherwise 1.
+    """
 
     parameters: tuple[Parameter, ...]
     expand: Array
     fixed: Array
     columns: dict[str, Array]
-    magnitudes: Array | float = 1.0  # of each parameter's covariate, where that is in a tiny unit
+    magnitudes: Array | float = 1.0
 
     @property
     def free_names(self) -> list[str]:
         return [self.parameters[index].name for index in self.expand.argmax(axis=0)]
 
+    @property
+    def is_free(self) -> Array:
+        """Which parameters are not fixed."""
+        return self.expand.sum(axis=1) > 0
+
     def free_of(self, term: str) -> Array:
-        """Which parameters belong to this term and are not fixed."""
-        return np.array([p.term == term for p in self.parameters]) & self.expand.any(axis=1)
+        """Return which parameters belong to this term and are not fixed."""
+        return np.array([parameter.term == term for parameter in self.parameters]) & self.is_free
 
     def holding(self, held: Array, values: Array) -> "ParameterLayout":
-        """With the `held` parameters fixed at their `values` too."""
-        return replace(
-            self, expand=self.expand[:, ~self.expand[held].any(axis=0)], fixed=np.where(held, values, self.fixed)
-        )
+        """Return this layout with the `held` parameters fixed at their `values` too."""
+        stays_free = ~self.expand[held].any(axis=0)
+        return replace(self, expand=self.expand[:, stays_free], fixed=np.where(held, values, self.fixed))
 
     def of_cell(self, cell: str) -> "ParameterLayout":
-        """Of only that cell's parameters, and those that all share."""
-        own = self.columns[cell]
-        expand, magnitudes = self.expand[own], np.broadcast_to(self.magnitudes, len(self.fixed))[own]
-        parameters, columns = tuple(self.parameters[at] for at in own), {cell: np.arange(len(own))}
-        return ParameterLayout(parameters, expand[:, expand.any(axis=0)], self.fixed[own], columns, magnitudes)
+        """Return the layout of only this cell's parameters and those that all cells share."""
+        indices = self.columns[cell]
+        expand = self.expand[indices]
+        return ParameterLayout(
+            parameters=tuple(self.parameters[index] for index in indices),
+            expand=expand[:, expand.any(axis=0)],
+            fixed=self.fixed[indices],
+            columns={cell: np.arange(len(indices))},
+            magnitudes=np.broadcast_to(self.magnitudes, len(self.fixed))[indices],
+        )
 
     def values(self, free: Array) -> Array:
-        """(..., parameters) from (..., free parameters)."""
+        """Return (..., parameters) from (..., free parameters)."""
         return free @ self.expand.T + self.fixed
+
+    def nearest_allowed(self, values: Array) -> Array:
+        """Return the values that are nearest to these among those that keep the ties and the fixed values."""
+        free = np.linalg.lstsq(self.expand, values - self.fixed, rcond=None)[0]
+        return self.values(free)
 
 
 def span_name(cell: str, span: Pair | None) -> str:
-    return f"{cell}/{span[0]:g}..{span[1]:g}s".removeprefix("/") if span else cell
+    """Return the name of one span of a cell in a profile, such as 'stiff/0..0.4s'."""
+    if not span:
+        return cell
+    return f"{cell}/{span[0]:g}..{span[1]:g}s".removeprefix("/")
+
+
+def without_span(name: str, span: Pair | None) -> str:
+    """Undo `span_name`."""
+    if not span:
+        return name
+    return name.removesuffix(span_name("", span)).removesuffix("/")
 
 
 def in_cell(parameters: Sequence[Parameter], values: Array, cell: str) -> dict[str, Array]:
-    """Those of `values` (..., parameters) that apply to `cell`, by their names without it."""
-    return {p.base: values[..., at] for at, p in enumerate(parameters) if p.cell in ("", cell)}
+    """Return those of `values` (..., parameters) that apply to `cell`, by their names without it."""
+    by_base = {}
+    for index, parameter in enumerate(parameters):
+        if parameter.cell in ("", cell):
+            by_base[parameter.base] = values[..., index]
+    return by_base
 
 
 def scales(parameters: Sequence[Parameter], values: Array) -> Array:
-    """What each parameter's error is measured against: the largest of itself and its peers, such as the rest of K."""
-    size = {(p.base, p.cell): abs(value) for p, value in zip(parameters, values, strict=True)}
-    return np.array([max(1e-12, *(size.get((base, p.cell), 0) for base in (p.base, *p.peers))) for p in parameters])
+    """Return what each parameter's error is measured against: the largest of itself and its peers, such as the rest of K."""
+    sizes = {}
+    for parameter, value in zip(parameters, np.abs(values).tolist(), strict=True):
+        sizes[parameter.base, parameter.cell] = value
+    parameter_scales = []
+    for parameter in parameters:
+        peer_sizes = [sizes.get((base, parameter.cell), 0) for base in (parameter.base, *parameter.peers)]
+        parameter_scales.append(max(_LEAST_SCALE, *peer_sizes))
+    return np.array(parameter_scales)

@@ -1,6 +1,6 @@
-"""The `[model]` section, and the limb that it means."""
+"""The `[model]` section, and the limb and the terms that it means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -12,15 +12,16 @@ from armid.model.hand import Hand
 from armid.model.limb import Limb
 from armid.model.one_joint import ONE_JOINT
 from armid.model.parameters import Parameter
-from armid.model.reflex import NONLINEAR, reflex_terms
-from armid.model.terms import Term, by_name
+from armid.model.reflex import scaled_reflex, stretch_reflex
+from armid.model.terms import Term, by_name, nonlinear_parameters_of, terms_for_nonlinear_parameters
 from armid.model.two_link import TWO_LINK
 from armid.model.variation import Variation, varied_terms
+from armid.rig.registry import EFFECTS
 from armid.settings import Settings
 from armid.signals.trial import Trial
 
-ENVELOPE = "envelope:"  # before a column in [model] covariates: it is a raw EMG
-LIMBS: dict[str, Limb] = {limb.name: limb for limb in (TWO_LINK, ONE_JOINT, *map(Hand, ("x", "xy", "xyz")))}
+ENVELOPE = "envelope:"  # Before a column in [model] covariates, this says that it is a raw EMG.
+LIMBS: dict[str, Limb] = {limb.name: limb for limb in (TWO_LINK, ONE_JOINT, Hand("x"), Hand("xy"), Hand("xyz"))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,36 +39,56 @@ class ModelSettings(Settings):
     vary: Literal["time"] | None = None
     covariates: tuple[str, ...] = ()
     physical: bool = False
-    rig: tuple[Literal["delay", "rotation", "grip"], ...] | Literal["auto"] = "auto"
+    rig: Literal["auto"] | tuple[str, ...] = "auto"
 
     def _check(self) -> None:
         if self.space == "joint" and self.axes != "xy":
             raise ArmidError(f'axes = "{self.axes}" are the hand\'s. Add space = "hand", or remove it.')
-        if self.reflex and (self.vary or self.covariates):
+        varies = bool(self.vary or self.covariates)
+        if self.reflex and varies:
             raise ArmidError("a reflex cannot be fitted together with vary or covariates. Fit one at a time.")
-        if self.reflex_form == "scaled" and (lacking := set(self.reflex) - {"stretch", *self.terms}):
+        lacking = set(self.reflex) - {"stretch", *self.terms}
+        if self.reflex_form == "scaled" and lacking:
             raise ArmidError(f'reflex_form = "scaled" needs the term {lacking.pop()}, whose share the reflex is.')
-        if (self.vary or self.covariates) and not {"stiffness", "damping"} & set(self.terms):
+        if varies and not {"stiffness", "damping"} & set(self.terms):
             raise ArmidError("vary and covariates act on stiffness and damping, and terms has neither.")
-        for name in NONLINEAR.keys() & self.fixed.keys():
-            if isinstance(value := self.fixed[name], str) or not 0 < value <= 4 * NONLINEAR[name][2]:
+        self._check_rig()
+        terms = self.terms_of(self._likeliest_limb())
+        for term in terms.values():
+            if term.nonlinear and varies:
                 raise ArmidError(
-                    f"fixed {name} is {value}, but is usually near {NONLINEAR[name][0]:g}. Check its sign and unit."
+                    f"the term '{term.name}' cannot be fitted together with vary or covariates. Remove one."
                 )
-        # Which joints there are shows only in the recording.
-        of_one_joint = self.space == "joint" and any(
-            _base(name) in ONE_JOINT.terms["inertia"].names for name in self.fixed
-        )
-        self.terms_of(ONE_JOINT if of_one_joint else self.limb())
+        for name, parameter in nonlinear_parameters_of(terms.values()).items():
+            value = self.fixed.get(name, parameter.usual)
+            if isinstance(value, str) or not parameter.can_be_fixed_at(value):
+                raise ArmidError(
+                    f"fixed {name} is {value}, but is usually near {parameter.usual:g}. Check its sign and unit."
+                )
+
+    def _check_rig(self) -> None:
+        known = [effect.name for effect in EFFECTS if not effect.is_auxiliary]
+        for name in () if self.rig == "auto" else self.rig:
+            if name not in known:
+                raise ArmidError(f"rig cannot be '{name}'. {suggestion(name, known)}")
+
+    def _likeliest_limb(self) -> Limb:
+        """Which joints there are shows only in the recording, so until then the settings themselves must tell."""
+        if self.space == "hand":
+            return self.limb()
+        only_of_one_joint = {name for term in ONE_JOINT.terms.values() for name in (term.name, *term.names)}
+        only_of_one_joint -= {name for term in TWO_LINK.terms.values() for name in (term.name, *term.names)}
+        named = {*self.terms, *map(_base, self.fixed)}
+        return ONE_JOINT if named & only_of_one_joint else TWO_LINK
 
     def limb(self, trials: Sequence[Trial] = ()) -> Limb:
-        """The hand on its axes, or as many joints as the trials have; without any, two."""
+        """Return the hand on its axes, or as many joints as the trials have. Without any trials, that is two."""
         if self.space == "hand":
             return LIMBS[f"hand-{self.axes}"]
-        widths = {name: values.shape[1] for trial in trials for name, values in trial.signals.items()}
-        if widths.get("angle") == 1:
+        channels = {name: values.shape[1] for trial in trials for name, values in trial.signals.items()}
+        if channels.get("angle") == 1:
             return ONE_JOINT
-        if widths.get("position") == 1:
+        if channels.get("position") == 1:
             raise ArmidError(
                 f"{trials[0].source}: there is a column 'x' but no 'y'. Name it in the setup, as in [columns] y = \"HandY\"; "
                 'or, for one axis, set [model] space = "hand" and axes = "x".'
@@ -75,55 +96,88 @@ class ModelSettings(Settings):
         return TWO_LINK
 
     def terms_of(self, limb: Limb, variation: Variation | None = None) -> dict[str, Term]:
-        """The chosen terms and, after them, the reflex's or those that vary them."""
+        """Return the terms by name, in the order of the parameters.
+
+        The linear terms come first, with those that make them vary. The nonlinear terms follow, and last the terms that
+        only hold their nonlinear parameters.
+        """
+        variation = variation or Variation()
         if not self.terms:
             raise ArmidError(f"terms is empty. {suggestion('', limb.terms)}")
         for name in self.terms:
             if name in TWO_LINK.terms and name not in limb.terms:
                 raise ArmidError(f"the term '{name}' is not one of {limb.name}'s. {suggestion('', limb.terms)}")
-        terms = chosen_terms(self.terms, limb.terms)
-        terms |= by_name(varied_terms(list(terms.values()), self.covariates, variation or Variation(), limb.indices))
-        terms |= by_name(reflex_terms(limb, self.reflex, self.reflex_form))
-        names = [name for term in terms.values() for name in term.names]
-        for name in self.fixed:
-            if _base(name) not in names:
-                homes = [f'Add "{term.name}" to terms.' for term in limb.terms.values() if _base(name) in term.names]
-                raise ArmidError(
-                    f"fixed names '{name}', which is in none of the terms. {(homes or [suggestion(name, names)])[0]}"
-                )
+        chosen = chosen_terms(self.terms, limb.terms).values()
+        linear = [term for term in chosen if not term.nonlinear]
+        varied = varied_terms(linear, self.covariates, variation, limb.indices)
+        nonlinear = [term for term in chosen if term.nonlinear] + self._reflex_terms(limb, variation)
+        terms = by_name([*linear, *varied, *nonlinear, *terms_for_nonlinear_parameters(nonlinear)])
+        self._check_fixed_names(terms, limb)
         return terms
 
+    def _reflex_terms(self, limb: Limb, variation: Variation) -> list[Term]:
+        terms = []
+        for repeated in limb.elastic_terms:
+            if repeated.name in self.reflex:
+                terms.append(
+                    scaled_reflex(repeated) if self.reflex_form == "scaled" else limb.reflex_terms[repeated.name]
+                )
+        if "stretch" in self.reflex:
+            terms.append(stretch_reflex(limb.indices, limb.damping_unit, variation.sides))
+        return terms
+
+    def _check_fixed_names(self, terms: Mapping[str, Term], limb: Limb) -> None:
+        names = [name for term in terms.values() for name in term.names]
+        for name in self.fixed:
+            if _base(name) in names:
+                continue
+            homes = [term.name for term in limb.terms.values() if _base(name) in term.names]
+            remedy = f'Add "{homes[0]}" to terms.' if homes else suggestion(name, names)
+            raise ArmidError(f"fixed names '{name}', which is in none of the terms. {remedy}")
+
     def only(self, terms: Sequence[Term]) -> "ModelSettings":
-        """With these terms, no reflex and no variation, and what is fixed of them."""
-        fixed = {name: value for name, value in self.fixed.items() if any(_base(name) in t.names for t in terms)}
+        """Return these settings with only these terms and what is fixed of them, and with no reflex and no variation."""
+        names = {name for term in terms for name in term.names}
+        fixed = {name: value for name, value in self.fixed.items() if _base(name) in names}
         return replace(self, terms=tuple(term.name for term in terms), reflex=(), vary=None, covariates=(), fixed=fixed)
+
+    def fixes(self, term: Term) -> bool:
+        """Whether any of this term's parameters is fixed."""
+        return any(_base(name) in term.names for name in self.fixed)
+
+    @property
+    def fixed_in_every_cell(self) -> dict[str, float | Literal["body"]]:
+        return {name: value for name, value in self.fixed.items() if name == _base(name)}
 
     @property
     def columns(self) -> list[str]:
-        """Those that the covariates are taken from."""
+        """The columns of the recording that the covariates are taken from."""
         return [name.removeprefix(ENVELOPE) for name in self.covariates]
 
     def fixed_value(self, parameter: Parameter) -> float | str | None:
         return self.fixed.get(parameter.name, self.fixed.get(parameter.base))
 
     def ties(self, term: str) -> bool:
-        """Whether this term's matrix is made symmetric."""
-        kind = term.removeprefix("reflex_").partition(":")[0]
-        return kind in ("stiffness", "damping") and (self.symmetric is True or kind in (self.symmetric or ()))
+        """Whether the matrix of the term of this name is made symmetric. Its reflex and its slopes are too."""
+        role = term.removeprefix("reflex_").partition(":")[0]
+        if role not in ("stiffness", "damping"):
+            return False
+        return self.symmetric if isinstance(self.symmetric, bool) else role in self.symmetric
 
     def for_arm(self, arm: Arm) -> "ModelSettings":
-        """The model with each parameter that is fixed to "body" at its prediction for this arm."""
-        if not (wanted := [name for name, value in self.fixed.items() if value == "body"]):
+        """Return these settings with each parameter that is fixed to "body" at its prediction for this arm."""
+        from_body = [name for name, value in self.fixed.items() if value == "body"]
+        if not from_body:
             return self
         predicted = predicted_parameters(arm)
-        if not set(wanted) <= predicted.keys():
+        if not set(from_body) <= predicted.keys():
             raise ArmidError(
                 '[model] fixed has "body", which predicts a1+a4, a2, a3, g1 and g2 from [arm] body_mass, upper_arm and '
                 "forearm. Give those three, and numbers for any other parameter."
             )
-        return replace(self, fixed=self.fixed | {name: predicted[name] for name in wanted})
+        return replace(self, fixed=self.fixed | {name: predicted[name] for name in from_body})
 
 
 def _base(name: str) -> str:
-    """k11 from k11[stiff]."""
+    """Return k11 for k11[stiff]."""
     return name.partition("[")[0]

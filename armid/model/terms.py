@@ -1,5 +1,10 @@
-"""The parts of a limb's equation of motion. Each is linear in its parameters: load = Σ columns × parameters."""
+"""The terms of a limb's equation of motion: load = Σ over the terms of columns × parameters.
 
+Most terms are linear in all their parameters. A term may also have nonlinear ones, such as a delay or an exponent, on which
+its columns depend. It then overrides `Term.columns_at`, and `estimation/methods/nonlinear.py` fits it.
+"""
+
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -7,127 +12,224 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armid.arrays import Array, Pair
-from armid.mechanics.regressor import Column, Motion, matrix_columns
+from armid.errors import Notice
+from armid.mechanics.regressor import Column, Motion, derivative_columns, stacked
 from armid.model.parameters import Parameter
 
-Values: TypeAlias = Mapping[str, Any]  # by parameter, numbers or arrays of one shape
+Values: TypeAlias = Mapping[str, Any]  # by parameter's name: numbers, or arrays of one shape
 
-ROLES = ("stiffness", "damping", "inertia")  # by the power of s that each has in the impedance
+# These three are indexed by a matrix's order, which is the derivative of the position that it multiplies.
+ROLES = ("stiffness", "damping", "inertia")
 CURES = (
     "Use larger or longer perturbations, a longer window, or more trials.",
     "Use larger perturbations, or more trials.",
     "Use faster or larger perturbations, more trials or another posture, or [model] fixed.",
 )
+CONSTRAINTS = ("stable K", "stable B", "positive-definite inertia")
+
+_FIXED_RANGE = 4.0  # A user may fix a nonlinear parameter at up to so many times its bounds. More is a wrong unit.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NonlinearParameter:
+    """A parameter on which a term's columns depend. Like the inertia it is shared by the cells, and several terms may share it.
+
+    Attributes:
+        name: Its name in the results.
+        unit: Its unit, which is that of all the numbers below.
+        usual: A typical value.
+        bounds: The least and the greatest value that a fit may give it.
+        longest_step: The most that one Gauss–Newton step may change it.
+        starts: The values from which a fit may begin. The best is taken. By default it begins at `usual`.
+        noun: What a message calls it, such as "delay". By default that is its name.
+    """
+
+    name: str
+    unit: str
+    usual: float
+    bounds: Pair
+    longest_step: float
+    starts: tuple[float, ...] = ()
+    noun: str = ""
+
+    def can_be_fixed_at(self, value: float) -> bool:
+        least, greatest = self.bounds
+        return min(0, _FIXED_RANGE * least) < value <= _FIXED_RANGE * greatest
+
+    def assumption(self, reached: float) -> Notice | None:
+        """Return what to tell the user, if it is to be fixed at `usual` once a fit has `reached` one of its bounds."""
+        return None
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where the fit of a nonlinear term begins: its nonlinear `values`, and what it adds to the model's `Variation`."""
+
+    values: Mapping[str, float]
+    variation: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _no_columns(motion: Motion) -> Sequence[Column]:
+    return ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Term:
-    """`columns` gives one for each of `names`. With `per_cell`, every condition and posture has its own values.
+    """One part of the equation of motion, such as the stiffness.
 
-    phrase      what a methods section calls it, if not its name
-    cure        what to do when its parameters are poorly determined
-    peers       the parameters whose largest is its scale; by default its own
-    order       the power of s by which its `matrix` enters the impedance, if it has one
-    constraint  what `[model] physical` keeps, by holding `margin` above 0
-    acts_at_rest  whether, like a stiffness, it loads a limb that is held still
-    opposes_motion  whether it is a friction, which depends on the velocity's sign
-    factor      what multiplies the columns of the term that it `varies`: a covariate, or a wave that `shapes_a_curve`
+    Attributes:
+        name: What `[model] terms` calls it.
+        names: Its linear parameters.
+        unit: Their unit.
+        columns: Returns a column of the regressor for each of `names`, if the term has no nonlinear parameter.
+        nonlinear: The parameters on which its columns depend, if it has any.
+        memory: How far back in s its load depends on the motion. A term with a memory is a reflex.
+        per_cell: Whether every condition and posture has its own values.
+        phrase: What a sentence calls it, if not its name.
+        cure: What to do when its parameters are poorly determined.
+        peers: The parameters whose largest is its scale. By default they are its own.
+        order: The derivative of the position that its `matrix` multiplies, if it is an inertia, damping or stiffness.
+        entries: Each parameter's (row, column), if they are the entries of a matrix.
+        constraint: What `[model] physical` keeps true, by holding `margin` above 0.
+        acts_at_rest: Whether it loads a limb that is held still, as gravity does.
+        opposes_motion: Whether it is a friction, which depends on the velocity's sign.
+        is_checked_for: Whether every fit that leaves it out tests for it, and warns if the data show it.
+        varies: The name of the term that this one makes vary, with a covariate or over time.
+        factor: Returns the covariate or the function of time that multiplies that term's columns.
+        covariate: The name of that covariate.
+        shapes_a_curve: Whether `factor` is one of the cosines of a curve over time.
     """
 
     name: str
     names: tuple[str, ...]
     unit: str
-    columns: Callable[[Motion], Sequence[Column]]
+    columns: Callable[[Motion], Sequence[Column]] = _no_columns
+    nonlinear: tuple[NonlinearParameter, ...] = ()
+    memory: float = 0.0
     per_cell: bool = False
     phrase: str = ""
     cure: str = "These need movement through a range of postures; or take the term out of [model] terms."
     peers: tuple[str, ...] | None = None
     order: int | None = None
+    entries: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     constraint: str = ""
     acts_at_rest: bool = False
     opposes_motion: bool = False
-    factor: Callable[[Motion], Array] | None = None
+    is_checked_for: bool = False
     varies: str = ""
+    factor: Callable[[Motion], Array] | None = None
+    covariate: str = ""
     shapes_a_curve: bool = False
-    entries: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     def parameters(self, cell: str = "", span: Pair | None = None) -> list[Parameter]:
         peers = self.names if self.peers is None else self.peers
         return [Parameter(base, cell, self.name, self.unit, span, self.entries.get(base), peers) for base in self.names]
 
-    def add_load(self, total: Array, motion: Motion, values: Sequence[Any]) -> None:
-        """Add Σ columns × `values` to `total` (axes, ...)."""
-        for value, column in zip(values, self.columns(motion), strict=True):
+    def columns_at(self, motion: Motion, values: Values) -> Sequence[Column]:
+        """Return a column for each of `names`, with the nonlinear parameters at these `values`."""
+        return self.columns(motion)
+
+    def columns_of_other_terms(self, motion: Motion, values: Values) -> dict[str, Array]:
+        """Return the derivative (axes, ...) of its load by each parameter of another term that it depends on."""
+        return {}
+
+    def load(self, motion: Motion, values: Values) -> Array:
+        """Return Σ columns × values, (axes, ...)."""
+        load = np.zeros(motion.position.shape)
+        for name, column in zip(self.names, self.columns_at(motion, values), strict=True):
             for axis, entry in enumerate(column):
                 if entry is not None:
-                    total[axis] += entry * value
+                    load[axis] += entry * values[name]
+        return load
 
-    def add_slopes(self, total: Array, motion: Motion, values: Sequence[float]) -> bool:
-        """Add its load's derivatives by position, velocity and acceleration to `total` (3, axes of the load, axes, samples).
+    def choose_start(self, explained: Callable[["Term", Values], Array]) -> Start | None:
+        """Return where its fit begins, or None to have every combination of its parameters' `starts` tried.
 
-        A term that does not know them returns False, and is then differentiated numerically.
+        Args:
+            explained: Returns, for each column of a term at some nonlinear values, the sum of squares that a positive
+                coefficient on it would take off the residual of the linear fit.
         """
-        return False
+        return None
 
     def matrix(self, values: Values, posture: Sequence[float]) -> Array:
-        """(..., axes, axes) at this posture, for a term that has an `order`."""
-        entries = np.array([values[base] for base in self.names])
-        return entries.transpose(*range(1, entries.ndim), 0).reshape(*entries.shape[1:], len(posture), len(posture))
+        """Return its matrix (..., axes, axes) at this posture, for a term that has an `order`."""
+        entries = np.stack([values[name] for name in self.names], axis=-1)
+        return entries.reshape(*entries.shape[:-1], len(posture), len(posture))
 
     def margin(self, values: Values) -> float:
-        """The least eigenvalue of the symmetric part, or the least parameter of a term that is no matrix."""
-        own = np.array([values[base] for base in self.names])
+        """Return the least eigenvalue of its symmetric part or, if it is no matrix, its least parameter."""
+        entries = np.array([values[name] for name in self.names])
         if not self.entries:
-            return own.min()
-        matrix = own.reshape(round(len(own) ** 0.5), -1)
+            return entries.min()
+        matrix = entries.reshape(round(len(entries) ** 0.5), -1)
         return np.linalg.eigvalsh(matrix + matrix.T)[0] / 2
 
     def fault(self, values: Values, where: str) -> str | None:
-        """Why no passive limb has these values, if that is so."""
-        if self.order is None or (least := self.margin(values)) >= 0:
+        """Return why no passive limb has these values, if that is so."""
+        if self.order is None:
             return None
-        fault = "negative" if self.order == 2 else "unstable"
-        return f"the {self.name}{where} is {fault}, {least:.3g} {self.unit}" + " in one direction" * (
-            len(self.names) > 1
-        )
+        margin = self.margin(values)
+        if margin >= 0:
+            return None
+        fault = "negative" if ROLES[self.order] == "inertia" else "unstable"
+        direction = " in one direction" if len(self.names) > 1 else ""
+        return f"the {self.name}{where} is {fault}, {margin:.3g} {self.unit}{direction}"
 
     def remedy(self, parameter: Parameter, postures: Array) -> str | None:
-        """A cure that these postures (cells, axes) call for, ahead of the usual one."""
+        """Return a cure that these postures (cells, axes) call for, ahead of the usual one."""
         return None
 
 
-class _Matrix(Term):
-    def add_load(self, total: Array, motion: Motion, values: Sequence[Any]) -> None:
-        if self.order is None or self.factor or total.ndim > 2 or isinstance(values[0], np.ndarray):
-            super().add_load(total, motion, values)
-        else:
-            total += np.array(values).reshape(len(total), -1) @ motion.derivative(self.order)
-
-    def add_slopes(self, total: Array, motion: Motion, values: Sequence[float]) -> bool:
-        if self.order is None or self.factor:
-            return False
-        total[self.order] += np.array(values).reshape(*total.shape[1:3], 1)
-        return True
+def matrix_entries(letters: str, indices: str) -> dict[str, tuple[int, int]]:
+    """Return the (row, column) of each entry by its name, such as k12 or mxy."""
+    entries = {}
+    for row, load_index in enumerate(indices):
+        for column, motion_index in enumerate(indices):
+            entries[letters + load_index + motion_index] = (row, column)
+    return entries
 
 
-def matrix_term(order: int, letters: str, indices: str, unit: str, prefix: str = "") -> Term:
-    """The matrix that multiplies this derivative of position, with entries such as k12 or mxy."""
-    entries = {
-        letters + load + motion: (row, column)
-        for row, load in enumerate(indices)
-        for column, motion in enumerate(indices)
-    }
-    return _Matrix(
-        name=prefix + ROLES[order],
+def matrix_term(order: int, letters: str, indices: str, unit: str) -> Term:
+    """Return the stiffness, damping or inertia matrix, which multiplies this derivative of the position."""
+    entries = matrix_entries(letters, indices)
+    return Term(
+        name=ROLES[order],
         names=tuple(entries),
         unit=unit,
-        columns=lambda motion: matrix_columns(motion.derivative(order)),
-        per_cell=order < 2,
+        columns=functools.partial(derivative_columns, order),
+        per_cell=ROLES[order] != "inertia",
         cure=CURES[order],
-        order=None if prefix else order,
-        constraint="" if prefix else ("stable K", "stable B", "positive-definite inertia")[order],
+        order=order,
+        constraint=CONSTRAINTS[order],
         entries=entries,
     )
+
+
+def nonlinear_parameters_of(terms: Iterable[Term]) -> dict[str, NonlinearParameter]:
+    """Return them by name. Where terms share one, the last term decides its bounds and its place in the results."""
+    parameters: dict[str, NonlinearParameter] = {}
+    for term in terms:
+        for parameter in term.nonlinear:
+            parameters.pop(parameter.name, None)
+            parameters[parameter.name] = parameter
+    return parameters
+
+
+def terms_for_nonlinear_parameters(terms: Sequence[Term]) -> list[Term]:
+    """Return a term without columns for each nonlinear parameter, which gives it a row in the results."""
+    holders = []
+    for parameter in nonlinear_parameters_of(terms).values():
+        owner = next(term for term in terms if parameter in term.nonlinear)
+        holder = Term(
+            name=parameter.name, names=(parameter.name,), unit=parameter.unit, memory=owner.memory, cure=owner.cure
+        )
+        holders.append(holder)
+    return holders
+
+
+def regressor_of(term: Term, motion: Motion, values: Values) -> Array:
+    """Return a term's columns as one array (columns, axes, ...)."""
+    return stacked(term.columns_at(motion, values), motion)
 
 
 def by_name(terms: Iterable[Term]) -> dict[str, Term]:

@@ -5,106 +5,108 @@ from typing import Any
 
 import numpy as np
 
-from armid.arrays import Array, cos_and_sin
+from armid.arrays import Array
 from armid.errors import ArmidError, located
-from armid.mechanics import equations
 from armid.mechanics.arm import Arm
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.hand import hand_matrix
 from armid.mechanics.kinematics import inverse_kinematics, jacobian, joint_torque, out_of_reach
-from armid.mechanics.regressor import COLUMNS, NAMES, TERM_OF, Motion
+from armid.mechanics.regressor import COLUMNS, NAMES, TERM_OF
 from armid.model.cell import Cell
+from armid.model.corrector import Corrector
 from armid.model.hand import Hand
-from armid.model.handle import AtHandle
+from armid.model.handle import HandleCorrector
 from armid.model.limb import Limb
 from armid.model.parameters import Parameter
-from armid.model.rig import GEOMETRY, Corrector, OfTorques
-from armid.model.terms import CURES, Term, Values, by_name
+from armid.model.terms import CONSTRAINTS, CURES, Term, Values, by_name
+from armid.rig.readings import Sensors
 from armid.signals.segments import Sampled
 from armid.signals.trial import Trial, joined, recorded_angles, unwrapped
 
-_ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])
-_STRAIGHT = 0.02  # sin q2 below which the hand cannot move along the arm
-_MOST_TIMES_FOREARM = 6.0
-_RIGHT_ANGLE, _VARIES = 0.25, 8.0  # of cos q2; and standard deviations of q2
+_ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])  # postures every 5°, straight to folded
+_STRAIGHT_ELBOW = 0.02  # sin q2, below which the hand cannot move along the arm
+_MOST_TIMES_FOREARM = 6.0  # a1+a4 over a2, which is 2 to 4 in a person
+
+# a3 acts through cos q2, and so is hidden near a right angle.
+_NEAR_RIGHT_ANGLE_DEG = 15
+_NEAR_RIGHT_ANGLE_COSINE = 0.25
+_MOST_ELBOW_DEVIATIONS = 8.0  # Within so many standard deviations of q2 from 0, cos q2 varies by much of its size.
+
+# A hand that is further out than this, in m, was recorded in another unit; if nearer, that unit was the wrong guess.
+_FARTHEST_HAND = 2.0
+_NEAREST_HAND = 0.1
 
 
 class _LinkInertia(Term):
-    def add_load(self, total: Array, motion: Motion, values: Sequence[Any]) -> None:
-        (a14, a2, a3), (cos, sin), (first, second) = values, cos_and_sin(motion.position[1]), motion.acceleration
-        i11, i12, i22 = equations.inertia_entries(a14, a2, a3 * cos)
-        shoulder, elbow = equations.velocity_torque(a3 * sin, *motion.velocity)
-        total[0] += i11 * first + i12 * second + shoulder
-        total[1] += i12 * first + i22 * second + elbow
-
-    def add_slopes(self, total: Array, motion: Motion, values: Sequence[float]) -> bool:
-        (by_angle, by_velocity, by_acceleration), (v1, v2), (a1, a2) = total, motion.velocity, motion.acceleration
-        coupling, slope = (values[2] * own for own in cos_and_sin(motion.position[1]))
-        shoulder, elbow = equations.velocity_torque(coupling, v1, v2)
-        by_angle[0, 1] += shoulder - slope * (2 * a1 + a2)
-        by_angle[1, 1] += elbow - slope * a1
-        first, second = 2 * slope * v1, 2 * slope * v2
-        by_velocity[0, 0] -= second
-        by_velocity[0, 1] -= first + second
-        by_velocity[1, 0] += first
-        i11, i12, i22 = equations.inertia_entries(values[0], values[1], coupling)
-        for entry, inertia in zip(by_acceleration.reshape(4, -1), (i11, i12, i12, i22), strict=True):
-            entry += inertia
-        return True
+    """The term of a1+a4, a2 and a3, whose matrix depends on the elbow's angle."""
 
     def matrix(self, values: Values, posture: Any) -> Array:
-        return inertia_matrix(posture, {base: value for base, value in values.items() if base in TERM_OF})
+        return inertia_matrix(posture, {name: value for name, value in values.items() if name in TERM_OF})
 
     def margin(self, values: Values) -> float:
-        """In absolute angles the inertia is [[a1+a4, h], [h, a2]], and h is at most the length of its two parts."""
-        upper, fore, coupling = values["a1+a4"], values["a2"], np.hypot(values["a3"], values.get("a3_offaxis", 0))
-        return (upper + fore) / 2 - np.hypot((upper - fore) / 2, coupling)
+        """Return the least eigenvalue of the inertia at any posture.
+
+        In absolute angles the inertia is [[a1+a4, h], [h, a2]], and the coupling h is at most √(a3² + a3_offaxis²).
+        """
+        upper_arm, forearm = values["a1+a4"], values["a2"]
+        coupling = np.hypot(values["a3"], values.get("a3_offaxis", 0))
+        return (upper_arm + forearm) / 2 - np.hypot((upper_arm - forearm) / 2, coupling)
 
     def fault(self, values: Values, where: str) -> str | None:
-        least = np.linalg.eigvalsh(self.matrix(values, _ELBOW_ANGLES))[:, 0]
-        fault = f"the inertia is not positive definite at {'any' if least.max() <= 0 else 'every'} elbow angle"
-        return fault if least.min() <= 0 else None
+        least_eigenvalues = np.linalg.eigvalsh(self.matrix(values, _ELBOW_ANGLES))[:, 0]
+        if least_eigenvalues.min() > 0:
+            return None
+        angles = "any" if least_eigenvalues.max() <= 0 else "every"
+        return f"the inertia is not positive definite at {angles} elbow angle"
 
     def remedy(self, parameter: Parameter, postures: Array) -> str | None:
-        if parameter.base != "a3" or np.abs((elbows := np.degrees(postures[:, 1])) - 90).max() >= 15:
+        elbow_deg = np.degrees(postures[:, 1])
+        if parameter.base != "a3" or np.abs(elbow_deg - 90).max() >= _NEAR_RIGHT_ANGLE_DEG:
             return None
         return (
-            f"With the elbow at {elbows.mean():.0f} degrees, cos q2 is near 0 and hides it. Add another posture with "
+            f"With the elbow at {elbow_deg.mean():.0f} degrees, cos q2 is near 0 and hides it. Add another posture with "
             "the elbow near 60 or 120 degrees, or give it under [model] fixed."
         )
 
 
 def _term(name: str, unit: str, kind: type[Term] = Term, **details: Any) -> Term:
+    """Return the term of this name in `mechanics/regressor.py`."""
     return kind(name=name, names=NAMES[name], unit=unit, columns=COLUMNS[name], **details)
 
 
 class TwoLink(Limb):
-    name, phrase = "two-link", "The arm was modelled as two rigid links in a plane"
-    axes, indices = ("shoulder", "elbow"), "12"
-    inertia_range, usual_inertia = (0.015, 5.0), ("about the shoulder", "0.2 to 0.8")
+    name = "two-link"
+    phrase = "The arm was modelled as two rigid links in a plane"
+    axes = ("shoulder", "elbow")
+    indices = "12"
+    inertia_range = (0.015, 5.0)
+    usual_inertia = ("about the shoulder", "0.2 to 0.8")
     typical = np.array([0.35, 0.11, 0.11, 15, 6, 6, 16, 1.5, 0.5, 0.5, 1.5])
 
     def __init__(self) -> None:
-        self.hand, definite = Hand("xy"), "positive-definite inertia"
+        self.hand = Hand("xy")
         self.terms = by_name(
             [
-                _term("inertia", "kg m^2", _LinkInertia, order=2, peers=(), cure=CURES[2], constraint=definite),
+                _term("inertia", "kg m^2", _LinkInertia, order=2, peers=(), cure=CURES[2], constraint=CONSTRAINTS[2]),
                 *self.elastic_terms,
                 _term("gravity", "kg m", acts_at_rest=True),
                 _term("friction", "N m", opposes_motion=True),
-                # These two are often nil, so they take their scale from a neighbour.
+                # These two are often 0, so they take their scale from a neighbour.
                 _term("rotor", "kg m^2", phrase="rotor inertia", peers=("a2",), constraint="positive rotor"),
                 _term("offaxis", "kg m^2", phrase="an off-axis mass", peers=("a3",)),
             ]
         )
 
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
-        first, angle = pieces[0], joint_angles(pieces)
-        force, torque = joined(pieces, "force"), joined(pieces, "torque")
+        first = pieces[0]
+        angle = joint_angles(pieces)
+        force = joined(pieces, "force")
+        torque = joined(pieces, "torque")
         if force is not None and (torque is None or first.arm.has_lengths):
             with located(first.source or first.place):
                 torque = joint_torque(angle.T, force.T, first.arm).T
-            if (moment := joined(pieces, "moment")) is not None:
+            moment = joined(pieces, "moment")
+            if moment is not None:
                 torque = torque + first.arm.mirror * moment
         if torque is None:
             raise ArmidError(
@@ -113,48 +115,53 @@ class TwoLink(Limb):
             )
         return angle, torque
 
-    def rig_keys(self, trial: Trial) -> tuple[str, ...]:
-        if not _has_hand_force(trial):
-            return ("delay", "force_gain", *GEOMETRY[2:] * trial.arm.has_lengths)
-        return (
-            *super().rig_keys(trial),
-            "handle_mass",
-            "rotation_deg",
-            *(GEOMETRY if _is_from_hand(trial) else GEOMETRY[2:]),
-        )
+    def sensors(self, trials: Sequence[Trial]) -> Sensors:
+        if not all(_has_hand_force(trial) for trial in trials):
+            return Sensors(uses_lengths=all(trial.arm.has_lengths for trial in trials))
+        uses_shoulder = all(_angles_come_from_hand(trial) for trial in trials)
+        return Sensors(force_axes=2, has_attachment=True, uses_lengths=True, uses_shoulder=uses_shoulder)
 
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
-        if sampled.force is None or not all(map(_has_hand_force, trials)):
-            return OfTorques(sampled)
-        return AtHandle(sampled, [trial.arm for trial in trials], all(map(_is_from_hand, trials)))
+        sensors = self.sensors(trials)
+        if sensors.force_axes and sampled.force is not None:
+            return HandleCorrector(sampled, sensors, [trial.arm for trial in trials])
+        return Corrector(sampled, Sensors(uses_lengths=sensors.uses_lengths))
 
     def is_far_from_linear(self, position: Array) -> bool:
         """a3 acts through cos q2, which near a right angle varies by about as much as it is."""
-        return bool(abs(np.cos(position[1].mean())) < min(_VARIES * position[1].std(), _RIGHT_ANGLE))
+        elbow_angle = position[1]
+        limit = min(_MOST_ELBOW_DEVIATIONS * elbow_angle.std(), _NEAR_RIGHT_ANGLE_COSINE)
+        return bool(abs(np.cos(elbow_angle.mean())) < limit)
 
-    def lever(self, posture: Array, arm: Arm) -> Array:
+    def jacobian(self, posture: Array, arm: Arm) -> Array:
         return jacobian(posture, arm)
 
     def at_hand(self, matrices: Mapping[str, Array], cell: Cell) -> dict[str, Array]:
-        if not cell.arm.has_lengths or abs(np.sin(cell.angle[1] + cell.arm.elbow_to_hand[1])) < _STRAIGHT:
+        if not cell.arm.has_lengths:
             return {}
-        loads = {"stiffness": cell.force or (0.0, 0.0)}
-        return {
-            term: hand_matrix(matrix, cell.angle, cell.arm, force=loads.get(term, (0, 0)))
-            for term, matrix in matrices.items()
-        }
+        bend = cell.angle[1] + cell.arm.elbow_to_hand[1]
+        if abs(np.sin(bend)) < _STRAIGHT_ELBOW:
+            return {}
+        at_hand = {}
+        for term, matrix in matrices.items():
+            # A steady force adds a stiffness, since its lever arms change as the hand moves.
+            force = cell.force if term == "stiffness" and cell.force else (0.0, 0.0)
+            at_hand[term] = hand_matrix(matrix, cell.angle, cell.arm, force=force)
+        return at_hand
 
     def disproportion(self, estimates: Mapping[str, Mapping[str, float]], cell: Cell) -> str | None:
-        """Only for a force at the hand, since joint torques may be a machine's."""
+        """This is judged only for a force at the hand, since joint torques may be a machine's."""
         if "a2" not in estimates or not cell.force:
             return None
-        whole, fore = estimates["a1+a4"], estimates["a2"]
-        apart = whole["high"] < fore["low"] or whole["low"] > _MOST_TIMES_FOREARM * fore["high"]
-        message = (
-            f"a1+a4 is {whole['estimate']:.3g} and a2 is {fore['estimate']:.3g}, where a human arm's a1+a4 is 2 to 4 times "
-            "its a2. Check [arm] side and shoulder, and that the wrist is braced."
+        upper_arm, forearm = estimates["a1+a4"], estimates["a2"]
+        is_too_light = upper_arm["high"] < forearm["low"]
+        is_too_heavy = upper_arm["low"] > _MOST_TIMES_FOREARM * forearm["high"]
+        if upper_arm["estimate"] <= 0 or not (is_too_light or is_too_heavy):
+            return None
+        return (
+            f"a1+a4 is {upper_arm['estimate']:.3g} and a2 is {forearm['estimate']:.3g}, where a human arm's a1+a4 is 2 to 4 "
+            "times its a2. Check [arm] side and shoulder, and that the wrist is braced."
         )
-        return message if whole["estimate"] > 0 and apart else None
 
 
 TWO_LINK = TwoLink()
@@ -164,35 +171,48 @@ def _has_hand_force(trial: Trial) -> bool:
     return "force" in trial.signals and trial.arm.has_lengths
 
 
-def _is_from_hand(trial: Trial) -> bool:
-    """Whether the angles come from the hand's position, and so depend on the geometry."""
-    return "position" in trial.signals and (
-        "angle" not in trial.signals or ("force" in trial.signals and trial.arm.shoulder is not None)
-    )
+def _angles_come_from_hand(trial: Trial) -> bool:
+    """Whether the angles are worked out from the hand's position, and so depend on the geometry."""
+    if "position" not in trial.signals:
+        return False
+    if "angle" not in trial.signals:
+        return True
+    return "force" in trial.signals and trial.arm.shoulder is not None
 
 
 def joint_angles(pieces: Sequence[Trial]) -> Array:
-    """(2, samples) for pieces that share an arm: from the hand where that was measured with a force, else as given."""
-    first, position = pieces[0], joined(pieces, "position")
-    if not _is_from_hand(first) and (angle := recorded_angles(pieces)) is not None:
-        return angle
+    """Return the angles (2, samples) in rad, for pieces of trials that share an arm.
+
+    They come from the hand's position where that was measured with a force, and otherwise are as recorded.
+    """
+    first = pieces[0]
+    if not _angles_come_from_hand(first):
+        angle = recorded_angles(pieces)
+        if angle is not None:
+            return angle
+    position = joined(pieces, "position")
     if position is None:
         raise ArmidError(f"{first.place}: the trial has no position or angles. Drop it with [trials] exclude.")
     try:
         return unwrapped(inverse_kinematics(position.T, first.arm).T, pieces)
     except ArmidError:
-        with located(first.source or first.place):
-            piece, beyond = next((p, far) for p in pieces if (far := out_of_reach(p.signals["position"], p.arm)).any())
-        for unit, factor in (("mm", 1e-3), ("cm", 1e-2)):
-            if (
-                np.abs(position).max() > 2
-                and np.mean(out_of_reach(factor * position.T, first.arm)) < 0.5
-                and factor * np.abs(position).max() > 0.1
-            ):
-                raise ArmidError(
-                    f"{piece.place}: the hand is out of the arm's reach, at up to {np.abs(position).max():.4g} m. "
-                    f'The positions look like {unit}: set [units] position = "{unit}".'
-                ) from None
-        with located(f"{piece.place}, at {piece.time[beyond][0]:.4g} s"):
-            inverse_kinematics(piece.signals["position"], piece.arm)
+        _refuse_out_of_reach(pieces, position)
         raise
+
+
+def _refuse_out_of_reach(pieces: Sequence[Trial], position: Array) -> None:
+    """Raise an error that names the likely unit of the positions, or else the first instant that is out of reach."""
+    first = pieces[0]
+    with located(first.source or first.place):
+        piece = next(piece for piece in pieces if out_of_reach(piece.signals["position"], piece.arm).any())
+    farthest = np.abs(position).max()
+    for unit, factor in (("mm", 1e-3), ("cm", 1e-2)):
+        is_mostly_in_reach = np.mean(out_of_reach(factor * position.T, first.arm)) < 0.5
+        if farthest > _FARTHEST_HAND and is_mostly_in_reach and factor * farthest > _NEAREST_HAND:
+            raise ArmidError(
+                f"{piece.place}: the hand is out of the arm's reach, at up to {farthest:.4g} m. "
+                f'The positions look like {unit}: set [units] position = "{unit}".'
+            ) from None
+    is_beyond = out_of_reach(piece.signals["position"], piece.arm)
+    with located(f"{piece.place}, at {piece.time[is_beyond][0]:.4g} s"):
+        inverse_kinematics(piece.signals["position"], piece.arm)

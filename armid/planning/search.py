@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import differential_evolution
 
-from armid.analyses.estimating import estimate, prepare
 from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.estimation.methods.linear import best_linear
+from armid.estimation.pipeline import estimate, prepare
 from armid.planning.cramer_rao import cramer_rao
 from armid.planning.search_space import Limits, ProtocolFamily, peak_command
 from armid.simulation.design import Design

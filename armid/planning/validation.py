@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from armid._version import OUTPUT_FORMAT
-from armid.analyses.estimating import estimate
 from armid.analyses.fitted import Fit
 from armid.errors import ArmidError, listing, located, system_faults
+from armid.estimation.pipeline import estimate
 from armid.files import decode, read_bytes
 from armid.mechanics.regressor import DEFAULT_TERMS
 from armid.planning.cramer_rao import Bound, check_identifiable, cramer_rao

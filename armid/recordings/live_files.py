@@ -25,6 +25,9 @@ class FileState(NamedTuple):
     size: int
 
 
+UNFINISHED = "is taken as unfinished, and left out: it is shorter than the others."
+
+
 def read_so_far(source: Source, setup: SetupLike | None) -> Recording:
     """Read without a last line that has no end, and without the newest of several files if only that one fails."""
     if isinstance(source, pd.DataFrame):
@@ -52,9 +55,7 @@ def finished(recording: Recording) -> Recording:
     shortest_duration = min(np.ptp(trial.time) for trial in earlier_trials)
     if np.ptp(last_trial.time) >= _MIN_FINISHED_DURATION * shortest_duration:
         return recording
-    notice = Notice(
-        "skipped", f"Trial {last_trial.name} is taken as unfinished, and left out: it is shorter than the others."
-    )
+    notice = Notice("skipped", f"Trial {last_trial.name} {UNFINISHED}")
     return replace(recording, trials=tuple(earlier_trials), warnings=(*recording.warnings, notice))
 
 

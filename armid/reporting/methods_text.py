@@ -11,7 +11,7 @@ from armid.analyses.fitted import Fit
 from armid.reporting.ellipses import list_planes
 from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
-from armid.results.intervals import flaw_table, is_rigid
+from armid.results.intervals import flaw_table, possibly_absent
 from armid.results.summary import intervals_text, window_text
 from armid.tables import figures
 
@@ -68,7 +68,7 @@ def _join_with_and(items: Sequence[str]) -> str:
 
 
 def _describe_data(fit: Fit) -> Iterator[str]:
-    terms = _join_with_and([term.phrase or term.name for term in fit.model.plain])
+    terms = _join_with_and([term.phrase or term.name for term in fit.model.intrinsic if not term.factor])
     trials = "1 trial" if fit.trials == 1 else f"{fit.trials} trials"
     exclusions = f", after excluding {len(fit.excluded)}" if fit.excluded else ""
     yield (
@@ -160,7 +160,7 @@ def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
     table = flaw_table(fit.flaws, level)
     phrases = []
     for name, row in table.iterrows():
-        if is_rigid(table, name):
+        if name in possibly_absent(fit.flaws, level):
             continue
         words = name.removesuffix("_deg").replace("_", " ")
         (estimate,) = figures([row["estimate"]], row["se"])

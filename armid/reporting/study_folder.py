@@ -116,6 +116,8 @@ def _make_fit_files(study: Study, root: Path) -> dict[Path, Content]:
 def _is_earlier_table(study: Study, path: Path) -> bool:
     """Return whether the file starts as armid's table of that name does."""
     first_line_fields = headings_of(path)
+    if path.name == "subjects.csv":  # Its other columns depend on which effects of the rig were fitted.
+        return {"subject", "look_at"} <= set(first_line_fields)
     if path.suffix == ".csv":
         return first_line_fields == list(getattr(study, path.stem))
     return ",".join(first_line_fields).startswith(SIGNATURE)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from armid.reporting.readable import ReadableTable, make_readable
 from armid.reporting.study_labels import choose_leading_outcomes
-from armid.reporting.wording import NO_BREAK_SPACE, append_unit, format_words, split_name
-from armid.results.intervals import flaw_table, is_rigid
+from armid.reporting.wording import NO_BREAK_SPACE, append_unit, format_words
+from armid.results.intervals import flaw_table, possibly_absent
 from armid.tables import p_text
 
 if TYPE_CHECKING:
@@ -44,8 +44,7 @@ def _head_flaws(study: Study) -> dict[str, str]:
     headings = {}
     for fit in study.fits.values():
         for flaw in fit.flaws:
-            name = split_name(flaw.name).base
-            headings[name] = append_unit(format_words(name), flaw.unit)
+            headings[flaw.base] = append_unit(format_words(flaw.base), flaw.unit)
     return headings
 
 
@@ -57,7 +56,7 @@ def tabulate_flaws(study: Study) -> ReadableTable:
             continue
         flaws = flaw_table(fit.flaws, study.level)
         for flaw_name, values in flaws[["estimate", "low", "high", "unit"]].to_dict("index").items():
-            if not is_rigid(flaws, flaw_name):
+            if flaw_name not in possibly_absent(fit.flaws, study.level):
                 rows.append({"fit": fit_name, "parameter": flaw_name, **values})
     return make_readable(pd.DataFrame(rows), study.level, why_empty="No flaw of the rig was fitted.")
 

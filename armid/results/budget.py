@@ -1,43 +1,22 @@
 """The uncertainty budget: what the total intervals assume, and what they mostly consist of."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from armid.errors import listing
 from armid.model.parameters import scales
 from armid.results.estimates import Estimates
+from armid.rig.effect import ErrorSource
+from armid.rig.registry import error_sources
+
+_SAMPLING = ErrorSource("sampling", "sampling error", "More trials, or larger perturbations, would shrink it.")
+_TRIALS = ErrorSource("trials", "K's variation between trials", "More and shorter trials would shrink it.")
 
 
-class Source(NamedTuple):
-    """How to speak of one source of error: what it is, and what would shrink it."""
-
-    description: str
-    remedy: str
-
-
-_CALIBRATE = "Measure it with armid calibrate, and state under [uncertainty] how well it is then known."
-_PERTURB_FASTER = "Faster perturbations, or more of them, would shrink it."
-_SPREAD_POSTURES = "A better measurement, stated under [uncertainty], or postures further apart would shrink it."
-_SOURCES = {
-    "sampling": Source("sampling error", "More trials, or larger perturbations, would shrink it."),
-    "shoulder": Source(
-        "the shoulder's position", "Record a second posture, or measure it better and say so under [uncertainty]."
-    ),
-    "lengths": Source(
-        "the arm's lengths", "Record a second posture, or measure them better and say so under [uncertainty]."
-    ),
-    "delay": Source("the force's delay", _CALIBRATE),
-    "rotation_deg": Source("the sensor's rotation", _CALIBRATE),
-    "handle_mass": Source("the handle's mass", _CALIBRATE),
-    "force_gain": Source(
-        "the force's gain", "Calibrate it with weights, and state under [uncertainty] how well it is then known."
-    ),
-    "grip": Source("how far the grip gives", _PERTURB_FASTER),
-    "trials": Source("K's variation between trials", "More and shorter trials would shrink it."),
-}
-# Any other source has the name of a test of the model.
-_DEPARTURE = Source("a departure that the data cannot tell from a flaw", _PERTURB_FASTER)
+def _source_named(name: str) -> ErrorSource:
+    """Any source that is not the rig's own is a departure from the model that was confounded with an effect of the rig."""
+    known = error_sources() | {source.name: source for source in (_SAMPLING, _TRIALS)}
+    phrase = f"a departure that the data cannot tell from a flaw ({name})"
+    return known.get(name, ErrorSource(name, phrase, "Faster perturbations, or more of them, would shrink it."))
 
 
 def variance_shares(fit: Estimates) -> dict[str, float]:
@@ -59,19 +38,11 @@ def assumptions(fit: Estimates) -> str:
     """Return a phrase that says what the total intervals count."""
     if not fit.systematic or not fit.systematic.sources:
         return "sampling error"
-    prior_sd = fit.setup.uncertainty
-    phrases = {
-        "shoulder": f"shoulder {100 * prior_sd.shoulder:g} cm",
-        "lengths": f"lengths {100 * prior_sd.lengths:g} cm",
-        "delay": f"delay {1000 * prior_sd.delay:g} ms",
-        "rotation_deg": f"rotation {prior_sd.rotation_deg:g} degrees",
-        "handle_mass": f"handle mass {prior_sd.handle_mass:g} kg",
-        "force_gain": f"force gain {100 * prior_sd.force_gain:g}%",
-    }
     counted = []
-    for source, phrase in phrases.items():
-        if source in fit.systematic.sources and getattr(prior_sd, source):
-            counted.append(phrase)
+    for source in error_sources().values():
+        prior_sd = fit.setup.uncertainty.of(source)
+        if source.name in fit.systematic.sources and prior_sd:
+            counted.append(f"{source.label or source.name} {source.size_text(prior_sd)}")
     text = "sampling error and what the data cannot rule out about the rig"
     if counted:
         text += f", from standard deviations of: {listing(counted)}"
@@ -84,11 +55,10 @@ def total_text(fit: Estimates) -> list[str]:
         return []
     shares = variance_shares(fit)
     largest = next(iter(shares))
-    description, remedy = _SOURCES.get(largest, _DEPARTURE)
+    source = _source_named(largest)
     postures = {cell.posture for cell in fit.cells if not cell.span}
-    if largest in ("shoulder", "lengths") and len(postures) > 1:
-        remedy = _SPREAD_POSTURES
+    remedy = source.remedy_in_postures if source.remedy_in_postures and len(postures) > 1 else source.remedy
     return [
         f"Total intervals count {assumptions(fit)}.",
-        f"The largest part, {shares[largest]:.0%} of the variance, is {description}. {remedy}",
+        f"The largest part, {shares[largest]:.0%} of the variance, is {source.phrase}. {remedy}",
     ]

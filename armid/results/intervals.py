@@ -88,7 +88,7 @@ def flaw_table(flaws: Sequence[FittedFlaw], level: float) -> "pd.DataFrame":
         level=level,
     )
     for flaw in flaws:
-        if flaw.reciprocal:
+        if flaw.is_reciprocal:
             table.loc[flaw.name, ["low", "high"]] = _reciprocal_interval(flaw, level)
     return table.assign(total_se=table["se"], total_low=table["low"], total_high=table["high"])
 
@@ -104,12 +104,16 @@ def _reciprocal_interval(flaw: FittedFlaw, level: float) -> tuple[float, float]:
     return low, high
 
 
-def is_rigid(table: "pd.DataFrame", name: str) -> bool:
-    """Say whether this row of a `flaw_table` belongs to a grip that may not give at all, whose values then mean nothing."""
-    if not name.startswith("grip_"):
-        return False
-    stiffness_name = name.replace("damping", "stiffness", 1)
-    return bool(np.isinf(table.loc[stiffness_name, "high"]))
+def possibly_absent(flaws: Sequence[FittedFlaw], level: float) -> set[str]:
+    """Return the names of the rows whose effect may not be there at all, such as a grip that may be rigid.
+
+    That is so where a reciprocal row of the effect has no upper limit. The values of its rows then mean nothing.
+    """
+    unbounded = set()
+    for flaw in flaws:
+        if flaw.is_reciprocal and np.isinf(_reciprocal_interval(flaw, level)[1]):
+            unbounded.add((flaw.effect, flaw.part))
+    return {flaw.name for flaw in flaws if (flaw.effect, flaw.part) in unbounded}
 
 
 def two_sided_p(statistic: float, dof: float) -> float:

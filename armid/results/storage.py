@@ -182,8 +182,7 @@ def _read_flaws(rows: Mapping[str, JsonObject]) -> tuple[FittedFlaw, ...]:
     flaws = []
     for name, row in rows.items():
         estimate, se, dof = np.array([row["estimate"], row["se"], row["dof"]], dtype=float)  # null becomes NaN
-        # The file does not say which rows are reciprocals. The grip's stiffness is, since its compliance was fitted.
-        flaws.append(FittedFlaw(name, estimate, se, dof, row["unit"], reciprocal=name.startswith("grip_stiffness")))
+        flaws.append(FittedFlaw(name, estimate, se, dof, row["unit"]))
     return tuple(flaws)
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.estimates import Estimates
-from armid.results.intervals import flaw_table, is_rigid
+from armid.results.intervals import flaw_table, possibly_absent
 from armid.results.uncertainty import CLEAR, Check
 from armid.tables import Row, aligned, figures, p_text
 
@@ -33,7 +33,7 @@ def summary_text(fit: Estimates, level: float, truth: Mapping[str, float] | None
         _estimates_text(fit, level, truth),
         variation_text(fit, level),
         "\n".join(textwrap.fill(paragraph, WIDTH) for paragraph in total_text(fit)),
-        _quantities_text("the rig", rig, rig_headings),
+        _quantities_text("the rig", rig, rig_headings, rigid=possibly_absent(fit.flaws, level)),
         _checks_text(fit),
         _quantities_text("at the hand", hand_quantities(fit).table(level), column_headings(fit, level)),
         _contrasts_text(fit, level),
@@ -134,13 +134,13 @@ def _estimates_text(fit: Estimates, level: float, truth: Mapping[str, float] | N
     return aligned(rows)
 
 
-def _quantities_text(title: str, table: pd.DataFrame, headings: Mapping[str, str]) -> str:
-    """Return an `interval_table` as text, with the unit in each row; nothing if it is empty."""
+def _quantities_text(title: str, table: pd.DataFrame, headings: Mapping[str, str], rigid: Collection[str] = ()) -> str:
+    """Return an `interval_table` as text, or nothing if it is empty. The `rigid` rows are of a grip that may be so."""
     if not len(table):
         return ""
     rows = [[title, *headings.values(), "unit"]]
     for name, row in table.iterrows():
-        texts = _format_rigid_grip(row) if is_rigid(table, name) else figures(row[list(headings)], row["se"])
+        texts = _format_rigid_grip(row) if name in rigid else figures(row[list(headings)], row["se"])
         rows.append([f"  {name}", *texts, row["unit"]])
     return aligned(rows)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid.arrays import Array
+from armid.rig.effect import Effect
+from armid.rig.registry import EFFECTS
 
 CLEAR = 0.005  # the p-value below which a departure from the model counts as significant
 
@@ -57,14 +59,33 @@ class Systematic:
 
 @dataclass(frozen=True)
 class FittedFlaw:
-    """One row of `fit.rig`. With `reciprocal`, it is one over what was fitted, and so are its interval's ends."""
+    """One row of `fit.rig`. An effect that was fitted in parts has a row such as "delay[first]" for each."""
 
     name: str
     estimate: float
     se: float
     dof: float
     unit: str
-    reciprocal: bool = False
+
+    @property
+    def base(self) -> str:
+        """Its name without a part."""
+        return self.name.partition("[")[0]
+
+    @property
+    def part(self) -> str:
+        """The condition or the axis that it holds for, or nothing if it holds for all."""
+        return self.name.partition("[")[2].removesuffix("]")
+
+    @property
+    def effect(self) -> Effect | None:
+        """The effect that reports it. There is none if the fit was saved by a program that had added its own."""
+        return next((effect for effect in EFFECTS if self.base in effect.row_names), None)
+
+    @property
+    def is_reciprocal(self) -> bool:
+        """Whether it is one over what was fitted, so that the ends of its interval are too."""
+        return self.effect is not None and self.base in self.effect.reciprocal_rows
 
 
 @dataclass(frozen=True)

@@ -71,22 +71,6 @@ def whiten(data: Array, innovation: Array, segments: Segments, *, offsets: bool 
     return _row_by_row(data, innovation, segments, offsets)
 
 
-def whiten_columns(columns: Array, innovation: Array, segments: Segments, out: Array) -> None:
-    """The same from `columns` (columns, axes, rows) into a contiguous `out` (columns, rows, axes): quicker for many."""
-    width, axes, _ = columns.shape
-    if not _suits_a_matrix(segments, axes, width):
-        out[:] = _row_by_row(segments.centred(columns, axis=2).transpose(1, 2, 0), innovation, segments, True).T
-        return
-    interleaved, matrix = np.empty_like(out), _as_matrix(innovation, segments.length[0])
-    for axis in range(axes):
-        interleaved[..., axis] = columns[:, axis]
-    each, white = interleaved.reshape(-1, len(matrix)), out.reshape(-1, len(matrix))
-    for rows, reach in _band(innovation, len(matrix)):
-        np.matmul(each[:, reach], matrix[rows, reach].T, out=white[:, rows])
-    steady, fitted = _offsets(matrix, axes)
-    white -= np.matmul(white @ fitted.T, steady.T, out=each)
-
-
 def _suits_a_matrix(segments: Segments, axes: int, columns: int) -> bool:
     """Say whether the segments are alike and short, and so many that building one matrix for them all pays."""
     size = axes * segments.length[0]

@@ -10,9 +10,9 @@ from armid.files import PathLike
 from armid.mechanics.arm import Arm
 from armid.model.model import Model
 from armid.model.one_joint import ONE_JOINT
-from armid.model.rig import Uncertainty
 from armid.model.settings import ModelSettings
 from armid.recordings.formats.limits import MAX_TRIALS
+from armid.rig.registry import Uncertainty
 from armid.settings import Settings
 from armid.setup import FitOptions
 from armid.simulation.sections import Measurement, Protocol, Robot, Subject

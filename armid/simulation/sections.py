@@ -13,8 +13,9 @@ from armid.errors import ArmidError
 from armid.mechanics import muscles
 from armid.mechanics.arm import Coordinate, Length
 from armid.mechanics.regressor import DEFAULT_TERMS
-from armid.model.limb import REFLEX_DELAY, Limb
+from armid.model.limb import Limb
 from armid.model.one_joint import ONE_JOINT
+from armid.model.reflex import REFLEX_DELAY
 from armid.model.two_link import TWO_LINK
 from armid.settings import NonNegative, Settings, Within
 from armid.setup import Delay, Mass, Rate
@@ -128,8 +129,9 @@ class Subject(Settings):
     def reflex_parameters(self) -> dict[str, float]:
         """The reflex's true gains and delay in SI, by the names that a fit gives them."""
         names: list[str] = []
-        for term in (*self.limb.reflex_terms.values(), REFLEX_DELAY):
+        for term in self.limb.reflex_terms.values():
             names += term.names
+        names.append(REFLEX_DELAY.name)
         entry_count = len(self.limb.axes) ** 2  # a gain that is left out is a 2×2 zero, even for one joint
         stiffness = np.ravel(self.reflex_stiffness)[:entry_count].tolist()
         damping = np.ravel(self.reflex_damping)[:entry_count].tolist()

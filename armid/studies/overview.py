@@ -7,7 +7,7 @@ import pandas as pd
 
 from armid.analyses.fitted import Fit
 from armid.model.parameters import Parameter
-from armid.results.intervals import is_rigid
+from armid.results.intervals import possibly_absent
 from armid.results.uncertainty import CLEAR
 from armid.studies.subjects import SubjectFits
 
@@ -51,14 +51,10 @@ def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
     """Return the worst estimate of each effect of the rig, over the subject's fits. A grip that proved rigid has none."""
     estimates_by_effect: dict[str, list[float]] = {}
     for fit in subject.fits.values():
-        if not fit.flaws:
-            continue
-        rig = fit.rig
-        for row_name, estimate in rig["estimate"].items():
-            effect = row_name.partition("[")[0]  # one that was fitted in parts has a row "effect[part]" for each
-            if effect in _GRIP_EFFECTS and is_rigid(rig, row_name):
-                continue
-            estimates_by_effect.setdefault(effect, []).append(float(estimate))
+        meaningless = possibly_absent(fit.flaws, 0.95)
+        for row in fit.flaws:
+            if row.name not in meaningless:
+                estimates_by_effect.setdefault(row.base, []).append(float(row.estimate))
 
     worst = {}
     for effect, estimates in estimates_by_effect.items():

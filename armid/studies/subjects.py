@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from armid.analyses.estimating import estimate, prepare
 from armid.analyses.fitted import Fit
 from armid.analyses.fitting import fit
 from armid.errors import ArmidError, Notice, listing, system_faults
+from armid.estimation.pipeline import estimate, prepare
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading
 from armid.recordings.recording import Recording, distinct_names

@@ -148,7 +148,7 @@ def test_a_closed_standard_error_keeps_warnings_out_of_the_result(run, monkeypat
 
 
 def test_no_memory_and_a_killed_worker(small, monkeypatch):
-    monkeypatch.setattr("armid.analyses.estimating.select", Mock(side_effect=MemoryError))
+    monkeypatch.setattr("armid.estimation.pipeline.select", Mock(side_effect=MemoryError))
     with pytest.raises(ArmidError, match="not enough memory"):
         armid.fit(small)
 

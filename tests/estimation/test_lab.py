@@ -15,7 +15,7 @@ from limb_accuracy import ANKLE, AROUND, IN_SPACE, SLIDE
 from matplotlib.figure import Figure
 
 import armid
-from armid.estimation.survey import search
+from armid.estimation.selection import descent, search, thresholds
 from tests.support import QUIET, ROOT, codes, design, message, worst_error
 
 FLAWED = Rig(0.003, -2.5, (12000, 170))
@@ -192,7 +192,7 @@ def test_at_the_hand_the_arms_curved_geometry_does_not_discredit_real_flaws():
 
 
 def test_a_search_that_fails_says_so(monkeypatch, stochastic):
-    monkeypatch.setattr(search, "MOST_STEPS", 1)
+    monkeypatch.setattr(thresholds, "MOST_STEPS", 1)
     fit = armid.fit(armid.read(stochastic, KNOWN))
     assert "did not settle" in message(fit, "not_converged")
     assert fit.rig.empty
@@ -413,6 +413,7 @@ def test_the_search_for_flaws_lets_go_of_each_linearisation_before_it_makes_the_
         return point
 
     monkeypatch.setattr(search, "linearise", watched)
+    monkeypatch.setattr(descent, "linearise", watched)
     late = [armid.simulate({"measurement": {"rate": 200, "force_delay": 0.004}}, seed) for seed in range(2)]
     table = pd.concat(own.to_frame().assign(condition=name) for name, own in zip("ab", late, strict=True))
     assert "rig_corrected" in codes(armid.fit(armid.read(table, late[0].setup)))

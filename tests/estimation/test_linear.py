@@ -7,7 +7,7 @@ from linearmodels.iv import IV2SLS
 from scipy.linalg import block_diag
 
 import armid
-from armid.analyses.estimating import prepare
+from armid.estimation.pipeline import prepare
 from armid.estimation.solving import instruments, moments
 from armid.model.model import Model
 from armid.signals import whitening
@@ -84,7 +84,11 @@ def test_whitening_leaves_a_white_residual(problem, pulses):
     assert white.std() == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("predict", [instruments.from_repeats, instruments.from_command])
+def from_command(trial_set, data):
+    return trial_set.command_filter.predict(data)
+
+
+@pytest.mark.parametrize("predict", [instruments.from_repeats, from_command])
 def test_an_instrument_holds_none_of_its_own_trials_noise(predict):
     recording = armid.simulate(design())
     (trial_set,) = prepare(recording).trial_sets

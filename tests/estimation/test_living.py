@@ -200,7 +200,7 @@ def test_a_covariate_that_is_absent_or_constant_is_named(table):
 
 
 def test_unrelated_waveforms_are_instrumented_by_their_own_repeats_alone():
-    from armid.analyses.estimating import prepare
+    from armid.estimation.pipeline import prepare
     from armid.estimation.solving.instruments import from_repeats, mean_of_repeats
 
     noisy = {"subject.motor_noise": 0.4, "measurement.rate": 200, "measurement.command": False}

@@ -146,7 +146,9 @@ def test_the_command_compares_methods_over_a_sweep(run):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
 def test_ctrl_c_stops_the_workers_without_a_traceback():
-    program = "import armid.cli, armid.planning.validation, sys; print(flush=True); sys.exit(armid.cli.main(sys.argv[1:]))"
+    program = (
+        "import armid.cli, armid.planning.validation, sys; print(flush=True); sys.exit(armid.cli.main(sys.argv[1:]))"
+    )
     command = [sys.executable, "-c", program, "validate", DESIGNS / "pulses.toml", "--runs", "100000", "--jobs", "2"]
     with subprocess.Popen(
         command,

@@ -1,4 +1,4 @@
-"""Checks on whether the cutoff suits the limb: high enough to see its inertia, and low enough for it to be rigid."""
+"""Whether the cutoff suits the limb: high enough to see its inertia, and low enough for it to be rigid."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,114 +15,137 @@ from armid.results.intervals import half_interval
 from armid.results.uncertainty import CLEAR
 from armid.signals.smoothing import highest_cutoff
 
-_SHIFT = 0.15  # of scale
-_LEAST_OVER_RESONANCE, _BEST_OVER_RESONANCE = 1.4, 2.2
-_PROBES = (2.5, 5.0)  # times the cutoff
+# A cutoff must be the first of these times the limb's resonance to show its inertia, and is best at the second.
+_LEAST_OVER_RESONANCE = 1.4
+_BEST_OVER_RESONANCE = 2.2
+_SAFE_SHARE = 0.8  # A fit that needs less than this share of its cutoff is believed without a second look.
+_PROBES = (2.5, 5.0)  # times the cutoff, at which the resonance is looked for
+_HIGHEST_PROBE = 200.0  # Hz
+_RESONANCES_AGREE = 0.3  # as a share
+
+_LARGE_SHIFT = 0.15  # of scale, when the cutoff is halved
+_SHIFT_LEVEL = 0.995  # A shift must also lie outside the interval of this level, so that noise is not warned of.
 
 
-def _refitted(evidence: Evidence, cutoff: float) -> ParameterEstimate | None:
-    """None where the trials are too short for that smoother."""
+def cutoff(evidence: Evidence) -> Iterator[Notice]:
+    """Below its resonance a limb is nearly all spring, so a small misfit there is a large error in its inertia."""
+    resonance = _resonance_above_the_band(evidence)
+    if resonance is None:
+        yield from _sensitivity_to_cutoff(evidence)
+        return
+    best = _BEST_OVER_RESONANCE * resonance
+    advised = 5 * np.ceil(best / 5 - 0.25)  # a multiple of 5 Hz, rounded up rather than down
+    if advised < 10:
+        advised = max(advised, np.ceil(best))
+    faster = f", and record at {4 * advised:.0f} Hz or more" if advised > highest_cutoff(1 / evidence.fit.rate) else ""
+    yield Notice(
+        "low_cutoff",
+        f"The limb resonates near {resonance:.2g} Hz, and a cutoff of {evidence.problem.options.cutoff:g} Hz leaves out "
+        f"the frequencies that show its inertia, which any misfit then moves far. Set [fit] cutoff = {advised:g}{faster}.",
+    )
+
+
+def _refit(evidence: Evidence, cutoff: float) -> ParameterEstimate | None:
+    """Fit again at another cutoff. There is no estimate where the trials are too short for that smoother."""
     try:
-        return evidence.solver(
-            evidence.problem.rebuilt(options=replace(evidence.problem.options, cutoff=cutoff))
-        ).estimate
+        problem = evidence.problem.rebuilt(options=replace(evidence.problem.options, cutoff=cutoff))
+        return evidence.solver(problem).estimate
     except ArmidError:
         return None
 
 
 def _resonance(evidence: Evidence, values: Array) -> float:
-    """√(K / I) / 2π in Hz, on the axis and in the cell where it is highest. Infinite where the two differ in sign."""
+    """Return √(K / I) / 2π in Hz, on the axis and in the cell where it is highest. It is infinite if their signs differ."""
     inertia, stiffness, fit = evidence.model.inertia, evidence.model.stiffness, evidence.fit
     assert inertia and stiffness
-    matrices = [fit.matrices(cell, values) for cell in fit.cells]
-    masses, springs = (np.array([np.diag(own[term.name]) for own in matrices]) for term in (inertia, stiffness))
-    return float(np.sqrt((springs / masses).max()) / (2 * np.pi)) if (masses * springs > 0).all() else np.inf
+    by_cell = [fit.matrices(cell, values) for cell in fit.cells]
+    masses = np.array([np.diag(matrices[inertia.name]) for matrices in by_cell])
+    springs = np.array([np.diag(matrices[stiffness.name]) for matrices in by_cell])
+    if not (masses * springs > 0).all():
+        return np.inf
+    return float(np.sqrt((springs / masses).max()) / (2 * np.pi))
 
 
 def _resonance_above_the_band(evidence: Evidence) -> float | None:
-    """The resonance in Hz, if the cutoff is too near it. It is taken from a fit at a cutoff that is high enough."""
-    cutoff, model = evidence.problem.options.cutoff, evidence.model
-    if not (model.inertia and model.stiffness) or evidence.problem.layout.fixed[_inertias(evidence)].all():
+    """Return the resonance in Hz, if the cutoff is too near it. It is taken from a fit at a cutoff that is high enough."""
+    model, layout = evidence.model, evidence.problem.layout
+    cutoff = evidence.problem.options.cutoff
+    if not (model.inertia and model.stiffness):
         return None
-    if _LEAST_OVER_RESONANCE * _resonance(evidence, evidence.fit.values) < 0.8 * cutoff:
+    is_inertia = [parameter.term == model.inertia.name for parameter in layout.parameters]
+    if layout.fixed[is_inertia].all():
         return None
-    found = np.inf
-    for probe in np.minimum(cutoff * np.array(_PROBES), min(highest_cutoff(1 / evidence.fit.rate), 200)):
-        if (higher := _refitted(evidence, probe)) and (found := _resonance(evidence, higher.values)) < probe:
-            return found if _LEAST_OVER_RESONANCE * found > cutoff else None
+    as_fitted = _resonance(evidence, evidence.fit.values)
+    if _LEAST_OVER_RESONANCE * as_fitted < _SAFE_SHARE * cutoff:
+        return None
+
+    resonance = np.inf
+    highest = min(highest_cutoff(1 / evidence.fit.rate), _HIGHEST_PROBE)
+    for factor in _PROBES:
+        probe = min(factor * cutoff, highest)
+        estimate = _refit(evidence, probe)
+        if not estimate:
+            continue
+        resonance = _resonance(evidence, estimate.values)
+        if resonance < probe:
+            return resonance if _LEAST_OVER_RESONANCE * resonance > cutoff else None
     # The rate allows no cutoff above the resonance, so it is believed only if both fits agree on it.
-    return found if np.isfinite(found) and abs(_resonance(evidence, evidence.fit.values) / found - 1) < 0.3 else None
-
-
-def _inertias(evidence: Evidence) -> list[bool]:
-    return [evidence.model.terms[p.term] is evidence.model.inertia for p in evidence.problem.layout.parameters]
-
-
-def cutoff(evidence: Evidence) -> Iterator[Notice]:
-    """Below its resonance a limb is nearly all spring, so a small misfit there is a large error in its inertia."""
-    if (resonance := _resonance_above_the_band(evidence)) is None:
-        yield from _sensitive(evidence)
-        return
-    wanted, highest = 5 * np.ceil(_BEST_OVER_RESONANCE * resonance / 5 - 0.25), highest_cutoff(1 / evidence.fit.rate)
-    wanted = max(wanted, np.ceil(_BEST_OVER_RESONANCE * resonance)) if wanted < 10 else wanted
-    faster = f", and record at {4 * wanted:.0f} Hz or more" * bool(wanted > highest)
-    yield Notice(
-        "low_cutoff",
-        f"The limb resonates near {resonance:.2g} Hz, and a cutoff of {evidence.problem.options.cutoff:g} Hz leaves out "
-        f"the frequencies that show its inertia, which any misfit then moves far. Set [fit] cutoff = {wanted:g}{faster}.",
-    )
+    fits_agree = np.isfinite(resonance) and abs(as_fitted / resonance - 1) < _RESONANCES_AGREE
+    return resonance if fits_agree else None
 
 
 def _weighting_is_known_not_to_matter(evidence: Evidence) -> bool:
-    """The survey has compared a fit that favours the low frequencies with one that favours the high, which spares a refit."""
-    survey, fit = evidence.survey, evidence.fit
-    if (
-        not survey
-        or survey.outcome.chosen
-        or fit.instrument in (None, "motion")
-        or len(fit.cells) > len(evidence.problem.trial_sets)
-    ):
+    """Model selection has compared a fit that favours low frequencies with one that favours high ones, which spares a refit."""
+    selection, fit = evidence.selection, evidence.fit
+    if not selection or selection.result.selected or fit.instrument in (None, "motion"):
         return False
-    if fit.method not in ("iv", "output-error") or not any(check.name == "lack_of_fit" for check in fit.model_checks):
+    has_profile = len(fit.cells) > len(evidence.problem.trial_sets)
+    was_compared = any(check.name == "lack_of_fit" for check in fit.model_checks)
+    if has_profile or fit.method not in ("iv", "output-error") or not was_compared:
         return False
-    point = survey.outcome.point
-    apart = np.abs(unweighted_fit(point.problem) - fit.values)
-    is_near = apart < np.maximum(_SHIFT / 2 * evidence.scales, 2 * fit.errors)
+    difference = np.abs(unweighted_fit(selection.result.linearisation.problem) - fit.values)
+    is_near = difference < np.maximum(_LARGE_SHIFT / 2 * evidence.scales, 2 * fit.errors)
     return bool(is_near.all()) and all(check.p > CLEAR for check in fit.model_checks)
 
 
-def _sensitive(evidence: Evidence) -> Iterator[Notice]:
-    """Refits at half the cutoff. A rigid arm on a sound rig gives the same values, to within their noise."""
-    fit, lower = evidence.fit, evidence.problem.options.cutoff / 2
+def _sensitivity_to_cutoff(evidence: Evidence) -> Iterator[Notice]:
+    """Fit again at half the cutoff. A rigid arm on a sound rig gives the same values, to within their noise."""
+    fit = evidence.fit
     if fit.intervals == "textbook" or _weighting_is_known_not_to_matter(evidence):
         return
-    if not (other := _refitted(evidence, lower)):
+    lower = evidence.problem.options.cutoff / 2
+    at_lower = _refit(evidence, lower)
+    if not at_lower:
         return
-    own = evidence.solution.estimate  # like the other, it takes the rig as known
-    errors = np.sqrt(np.maximum(np.diag(own.covariance), np.diag(other.covariance)))
-    noise = half_interval(errors, np.minimum(own.dof, other.dof), 0.995)
-    shift = np.abs(other.values - fit.values)
-    moved = [
-        f"{parameter.name} from {fit.values[at]:.3g} to {other.values[at]:.3g}"
-        for at, parameter in enumerate(fit.parameters)
-        if shift[at] > max(_SHIFT * evidence.scales[at], noise[at])
-        and evidence.model.terms[parameter.term].order is not None
-    ]
-    if not moved:
-        return
+    as_fitted = evidence.solution.estimate  # Like the refit, it takes the rig as known.
+    errors = np.sqrt(np.maximum(np.diag(as_fitted.covariance), np.diag(at_lower.covariance)))
+    noise = half_interval(errors, np.minimum(as_fitted.dof, at_lower.dof), _SHIFT_LEVEL)
+    has_moved = np.abs(at_lower.values - fit.values) > np.maximum(_LARGE_SHIFT * evidence.scales, noise)
+    moved = []
+    for index in np.flatnonzero(has_moved):
+        parameter = fit.parameters[index]
+        if evidence.model.terms[parameter.term].order is not None:
+            moved.append(f"{parameter.name} from {fit.values[index]:.3g} to {at_lower.values[index]:.3g}")
+    if moved:
+        cause = _cause_of_sensitivity(evidence, lower)
+        yield Notice("cutoff_sensitive", f"Halving the cutoff to {lower:g} Hz moves {listing(moved, 4)}. {cause}")
+
+
+def _cause_of_sensitivity(evidence: Evidence, lower: float) -> str:
+    fit = evidence.fit
+    search_failed = evidence.selection and evidence.selection.result.failed
+    if evidence.named_cause and not search_failed:
+        return f"Keep [fit] cutoff, since a lower one would only hide the cause: see {evidence.named_cause}."
+    has_true_instrument = fit.instrument not in (None, "motion")
+    if not has_true_instrument and noise_in_acceleration(evidence.problem.trial_sets[0].equations) > _LARGE_SHIFT:
+        return "The position sensor's noise shrinks least squares' inertia: use an instrument, or lower [fit] cutoff."
     resonance = _resonance(evidence, fit.values) if evidence.model.inertia and evidence.model.stiffness else 0.0
-    if (code := evidence.named_cause) and not (evidence.survey and evidence.survey.outcome.failed):
-        cause = f"Keep [fit] cutoff, since a lower one would only hide the cause: see {code}."
-    elif (
-        fit.instrument in (None, "motion") and noise_in_acceleration(evidence.problem.trial_sets[0].equations) > _SHIFT
-    ):
-        cause = "The position sensor's noise shrinks least squares' inertia: use an instrument, or lower [fit] cutoff."
-    elif lower < _LEAST_OVER_RESONANCE * resonance < np.inf:
-        cause = (
+    if lower < _LEAST_OVER_RESONANCE * resonance < np.inf:
+        return (
             f"That is too low for a resonance of {resonance:.2g} Hz, so keep [fit] cutoff, and report it: the limb is not "
             "one spring and damper at all frequencies."
         )
-    else:
-        cause = f"The body is not rigid up to {2 * lower:g} Hz: lower [fit] cutoff until the estimates settle."
-        cause += " With no instrument, motor noise can do the same." * (fit.instrument is None)
-    yield Notice("cutoff_sensitive", f"Halving the cutoff to {lower:g} Hz moves {listing(moved, 4)}. {cause}")
+    cause = f"The body is not rigid up to {2 * lower:g} Hz: lower [fit] cutoff until the estimates settle."
+    if fit.instrument is None:
+        cause += " With no instrument, motor noise can do the same."
+    return cause

@@ -55,10 +55,8 @@ def _width_of_slope(evidence: Evidence, slope: Parameter, half_width: float) -> 
 
 def _covariate_range(evidence: Evidence, slopes: Term) -> float:
     """Return the range of the covariate that a term's parameters are the slopes on."""
-    for name, (least, _, most) in evidence.fit.variation.typical.items():
-        if slopes.name == f"{slopes.varies}:{name}":
-            return most - least
-    return 0.0
+    least, _, most = evidence.fit.variation.typical[slopes.covariate]
+    return most - least
 
 
 def _remedy(evidence: Evidence, parameter: Parameter) -> str:

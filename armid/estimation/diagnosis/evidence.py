@@ -1,31 +1,47 @@
-"""What the checks look at."""
+"""What the diagnostics look at, and the conclusions that several of them share."""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from armid.arrays import Array, median
-from armid.estimation.methods import Solver
+from armid.arrays import Array
+from armid.estimation.apparent_mass import apparent_mass, exchanged_axes, is_pushed_along_one_line
+from armid.estimation.methods.choice import Solver
 from armid.estimation.methods.solution import MethodResult
 from armid.estimation.preparation.problem import Problem, TrialSet
-from armid.estimation.survey.checks import Verdict
-from armid.estimation.survey.outcome import Survey
-from armid.estimation.survey.sign import apparent_mass, exchanged_axes, is_pushed_along_one_line
+from armid.estimation.selection.decision import ModelSelection
+from armid.estimation.selection.model_checks import Verdict
 from armid.model.model import Model
 from armid.model.parameters import scales
 from armid.recordings.recording import Recording
 from armid.results.estimates import Estimates
 
-_REACH_DEG = 8.0
-_EXPLAINED = 0.9  # of the variance
+_REACH_DEG = 8.0  # A mean trial that turns the joints further is a reach, along which the hand's mass changes.
+_GOOD_VAF = 0.9  # A fit that accounts for this share of the variance with a real inertia has no reversed axis.
+_CLEARLY_NEGATIVE = 3.0  # standard errors
+_LEAST_MASS_RATIO = (
+    0.1  # The apparent masses on two axes differ in sign only if neither is below this share of the other.
+)
+_UNDETERMINED = 0.5  # of scale. A fit whose median standard error is larger determines next to nothing.
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """A fit before its warnings, with everything that it was made from.
+
+    Attributes:
+        recording: What was fitted.
+        problem: Its equations, corrected for the rig.
+        selection: What the data say of the rig and the model. A fit with textbook intervals has none.
+        solver: The method, for a diagnostic that fits again.
+        solution: What the method gave, which takes the rig as known.
+        fit: The estimates as they are reported.
+    """
+
     recording: Recording
     problem: Problem
-    survey: Survey | None
+    selection: ModelSelection | None
     solver: Solver
     solution: MethodResult
     fit: Estimates
@@ -43,67 +59,86 @@ class Evidence:
         return is_pushed_along_one_line(self.problem)
 
     @functools.cached_property
-    def _mass(self) -> Array | None:
-        """The apparent one, where it can tell one axis of a force sensor from another."""
-        rows = self.problem.trial_sets[0].equations
-        if rows.signals.force is None or rows.mean_subtracted or self._is_a_mass:
+    def _impossible_mass(self) -> Array | None:
+        """The apparent mass, if it is not positive definite and the data can tell one axis of the sensor from another."""
+        equations = self.problem.trial_sets[0].equations
+        if equations.signals.force is None or equations.mean_subtracted or self._is_explained_by_a_real_inertia:
             return None
         mass = apparent_mass(self.problem)
-        return None if mass is None or np.linalg.eigvalsh(mass + mass.T)[0] > 0 or self.is_on_one_line else mass
+        if mass is None or np.linalg.eigvalsh(mass + mass.T)[0] > 0 or self.is_on_one_line:
+            return None
+        return mass
 
     @property
-    def _is_a_mass(self) -> bool:
-        """Whether a real inertia, on the rig as it is stated, leaves nothing to explain."""
-        fit, survey, inertia = self.fit, self.survey, self.model.inertia
-        if not (survey and inertia) or survey.outcome.chosen or survey.doubts or fit.vaf < _EXPLAINED:
+    def _is_explained_by_a_real_inertia(self) -> bool:
+        """Whether the inertia of rigid links, on the rig as it is stated, leaves nothing to explain."""
+        fit, selection, inertia = self.fit, self.selection, self.model.inertia
+        if not (selection and inertia) or fit.vaf < _GOOD_VAF:
+            return False
+        if selection.result.selected or selection.result.failed or selection.open_questions:
             return False
         return not inertia.entries and inertia.margin(fit.cell_values(fit.cells[0])) > 0
 
     @functools.cached_property
     def exchanged_axes(self) -> Array | None:
-        return None if self._mass is None else exchanged_axes(self._mass)
+        """The signs that fy and fx need to serve as fx and fy, if they were exchanged."""
+        return None if self._impossible_mass is None else exchanged_axes(self._impossible_mass)
 
     @functools.cached_property
     def reversed_axes(self) -> Array:
-        """Along which the limb accelerates against the load. A single axis counts only where a force sensor has it."""
-        fit, rows = self.fit, self.problem.trial_sets[0].equations
+        """Whether the limb accelerates against the load, for each axis. One alone counts only with a force sensor."""
+        axes = len(self.model.limb.axes)
         if self.exchanged_axes is not None:
-            return np.ones(2, dtype=bool)
-        if self._mass is not None:
-            masses = np.diag(self._mass)
-            least, most = masses.min(), masses.max()
-            if least < -0.1 * most < 0 and most > -0.1 * least:
+            return np.ones(axes, dtype=bool)
+        if self._impossible_mass is not None:
+            masses = np.diag(self._impossible_mass)
+            least, greatest = masses.min(), masses.max()
+            if least < 0 < greatest and _LEAST_MASS_RATIO < -least / greatest < 1 / _LEAST_MASS_RATIO:
                 return masses < 0
-        free = {parameter.term for parameter, error in zip(fit.parameters, fit.errors, strict=True) if error}
-        traces = [np.trace(matrix) for term, matrix in fit.matrices(fit.cells[0]).items() if term in free]
-        noise = 3 * fit.errors.max() if fit.method == "static" else 0.0  # it has no inertia, and its K may be all noise
-        if traces and traces[0] < 0 and self.is_on_one_line:  # it is then hardly known
-            noise = max(noise, 3 * fit.errors[: len(rows.load) + 1].max())
-        return np.full(len(rows.load), bool(traces) and traces[0] < -noise and not fit.free_swing)
+        return np.full(axes, self._has_a_negative_leading_matrix)
+
+    @property
+    def _has_a_negative_leading_matrix(self) -> bool:
+        """Whether the trace of the first matrix that was fitted, which is the inertia if there is one, is negative."""
+        fit = self.fit
+        fitted_terms = {parameter.term for parameter, error in zip(fit.parameters, fit.errors, strict=True) if error}
+        matrices = [matrix for term, matrix in fit.matrices(fit.cells[0]).items() if term in fitted_terms]
+        if fit.free_swing or not matrices or np.trace(matrices[0]) >= 0:
+            return False
+        error = 0.0
+        if fit.method == "static":  # It has no inertia, and its K may be all noise.
+            error = fit.errors.max()
+        elif self.is_on_one_line:  # The matrix is then hardly known.
+            error = fit.errors[: len(matrices[0]) + 1].max()
+        return bool(np.trace(matrices[0]) < -_CLEARLY_NEGATIVE * error)
 
     @property
     def is_reversed(self) -> bool:
         return bool(self.reversed_axes.any()) and self.recording.lasting_damage != "dead_channel"
 
     def is_a_reach_at_the_hand(self, trial_set: TrialSet) -> bool:
-        rows = trial_set.equations
-        if not (self.model.limb.is_linearised and rows.mean_subtracted):
+        """Whether a model that holds only about one posture was fitted to these trials of a large movement."""
+        equations = trial_set.equations
+        if not (self.model.limb.is_linearised and equations.mean_subtracted):
             return False
-        mean = rows.position - rows.segments.less_mean_trial(rows.position, 1)
-        return bool(np.linalg.norm(self.model.limb.degrees(np.ptp(mean, axis=1))) > _REACH_DEG)
+        mean_trial = equations.position - equations.segments.less_mean_trial(equations.position, 1)
+        return bool(np.linalg.norm(self.model.limb.degrees(np.ptp(mean_trial, axis=1))) > _REACH_DEG)
+
+    @property
+    def _has_a_reach_at_the_hand(self) -> bool:
+        return any(self.is_a_reach_at_the_hand(trial_set) for trial_set in self.problem.trial_sets)
 
     @functools.cached_property
     def is_undetermined(self) -> bool:
         """No misfit is believed of a fit that determines next to nothing: its own error would pass for one."""
-        return bool(median(self.fit.errors / self.scales) > 0.5)
+        return bool(np.median(self.fit.errors / self.scales) > _UNDETERMINED)
 
     @functools.cached_property
     def failed_checks(self) -> dict[str, Verdict]:
-        if not self.survey or self.is_undetermined:
+        """The checks of the model that fail, by name. There are none where something else would account for any misfit."""
+        if not self.selection or self.is_undetermined or self.recording.lasting_damage or self._has_a_reach_at_the_hand:
             return {}
-        if self.recording.lasting_damage or any(map(self.is_a_reach_at_the_hand, self.problem.trial_sets)):
-            return {}
-        return {verdict.check.name: verdict for verdict in self.survey.verdicts if verdict.fails}
+        return {verdict.check.name: verdict for verdict in self.selection.verdicts if verdict.fails}
 
     @property
     def named_cause(self) -> str | None:
@@ -112,8 +147,10 @@ class Evidence:
             return self.recording.lasting_damage
         if self.is_reversed:
             return "force_sign"
-        if any(map(self.is_a_reach_at_the_hand, self.problem.trial_sets)):
+        if self._has_a_reach_at_the_hand:
             return "large_movement"
-        if self.survey and self.survey.outcome.failed and not self.survey.unfitted:
+        if self.selection and self.selection.unfitted:
+            return "lack_of_fit"
+        if self.selection and self.selection.result.failed:
             return "not_converged"
-        return "lack_of_fit" if self.survey and self.survey.unfitted else next(iter(self.failed_checks), None)
+        return next((verdict.warning_code for verdict in self.failed_checks.values()), None)

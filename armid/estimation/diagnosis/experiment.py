@@ -16,7 +16,6 @@ from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import TrialSet
 from armid.estimation.preparation.selection import Signals
 from armid.estimation.solving.instruments import Instrument, has_command, repeat_sets
-from armid.estimation.survey.departures import is_continuous
 from armid.signals.onsets import find_onset, separate_pushes
 from armid.signals.trial import Trial
 
@@ -220,7 +219,7 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
         at_rest = signals.ends.last if equations.swings_freely else signals.ends.first
         spread = limb.degrees(np.ptp(signals.position[:, at_rest], axis=1))
         unexplained = spread
-        if spread.max() > _POSTURE_SPREAD_DEG and is_continuous(trial_set):
+        if spread.max() > _POSTURE_SPREAD_DEG and trial_set.equations.is_continuous:
             # Trials that were cut from a continuous perturbation start wherever it has carried the limb.
             deviation = limb.degrees(equations.segments.centred(equations.position, axis=1).std(axis=1))
             unexplained = spread - _CARRIED_DEVIATIONS * deviation

@@ -27,8 +27,8 @@ from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.solving.instruments import best_instrument
 from armid.estimation.solving.moments import ParameterEstimate, cross_products, jackknife
 from armid.mechanics.regressor import DEFAULT_TERMS, Column, Motion, stacked
-from armid.model.limb import REFLEX_DELAY
 from armid.model.model import Model
+from armid.model.reflex import REFLEX_DELAY
 from armid.model.two_link import TWO_LINK
 from armid.signals.segments import Segments
 from armid.signals.smoothing import derivatives, filter_at

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.errors import ArmidError, suggestion
+from armid.errors import ArmidError, TooLittleDataError, suggestion
 from armid.model.limb import Limb
 from armid.signals.onsets import find_onset
 from armid.signals.trial import Trial
@@ -31,7 +31,7 @@ def alignment_times(trials: Sequence[Trial], align: str | None, limb: Limb) -> A
         return starts
     times = np.array([_alignment_time(trial, align, limb) for trial in trials])
     if np.isnan(times).all():
-        raise ArmidError(f"{trials[0].place}: no perturbed trial is there to align to. Remove [fit] align.")
+        raise TooLittleDataError(f"{trials[0].place}: no perturbed trial is there to align to. Remove [fit] align.")
     return np.where(np.isnan(times), starts + np.nanmedian(times - starts), times)
 
 
@@ -45,7 +45,7 @@ def _alignment_time(trial: Trial, align: str, limb: Limb) -> float:
         raise ArmidError(
             f"{trial.place}: there is no event '{align}' for [fit] align. {suggestion(align, [*trial.events, 'onset'])}"
         )
-    return _onset_time(trial, with_vertical="z" in limb.axes)
+    return _onset_time(trial, with_vertical=limb.has_vertical_axis)
 
 
 def _event_time(trial: Trial, event: str) -> float:

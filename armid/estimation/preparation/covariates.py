@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid.arrays import Array
-from armid.errors import ArmidError, Notice, listing, suggestion
+from armid.errors import ArmidError, Notice, TooLittleDataError, listing, suggestion
 from armid.estimation.preparation.selection import Signals
 from armid.model.model import Model
 from armid.model.settings import ENVELOPE
@@ -176,7 +176,7 @@ def _check_varies_in_each_cell(trial_sets: Sequence[Signals], name: str, model: 
     overall_spread = _pooled(trial_sets, name).std()
     for labels, cell_sets in by_cell.items():
         if _pooled(cell_sets, name).std() <= _ROUNDING * overall_spread:
-            raise ArmidError(
+            raise TooLittleDataError(
                 f"the covariate '{name}' does not vary within {listing(filter(None, labels))}, which has its own slopes. "
                 "Leave those trials out with [trials] exclude, or give all one line with [model] per = []."
             )

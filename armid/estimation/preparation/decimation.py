@@ -1,4 +1,4 @@
-"""A group's signals at about 20 samples per period of the cutoff, which is all that the columns need."""
+"""A trial set's signals at about 20 samples per period of the cutoff, which is all that the columns need."""
 
 import functools
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, rms
 from armid.errors import ArmidError
 from armid.estimation.preparation.selection import Signals
 from armid.mechanics.regressor import FRICTION_SPEED, Motion
@@ -21,16 +21,26 @@ from armid.signals.smoothing import (
     thinning_kernel,
 )
 
-_SAMPLES_PER_PERIOD = 19  # of the cutoff
-_SLOWEST_RATE = 200  # Hz
+_SAMPLES_PER_PERIOD = 19  # of the cutoff, at the least
+_SLOWEST_RATE = 200  # Hz, however low the cutoff is
+_EXACT_DERIVATIVES = 1.1  # The derivatives are exact up to so many times the cutoff.
+_IN_MOTION = 0.3  # Trials that begin at more than this share of their usual speed do not begin at rest.
+_SPEED_STEPS = 3  # That speed is taken over so many samples, so that the sensor's noise does not pass for it.
 
 
 @dataclass(frozen=True, eq=False)
 class Decimated(Sampled):
-    """Every `factor`-th of the Signals' samples, and the filters that go with them.
+    """Every `factor`-th sample of a trial set's signals, and the filters that go with them.
 
-    `inner` are the runs of those samples that have derivatives, and `inner_centres` says where they are.
-    The `covariates` are at those.
+    Attributes:
+        factor: The decimation factor.
+        command: The robot's command (commands, samples), if it was recorded.
+        stencils: (3, taps). Central differences for the value and for its first and second derivative.
+        kernel: The smoother that every column and the load pass through.
+        inner: The segments of the inner samples, which are those far enough from an end to have derivatives.
+        inner_centres: The index of each inner sample among all samples.
+        covariates: Each covariate's values at the inner samples, by name.
+        follows_a_plan: Whether the trials share a movement, about which the limb is perturbed.
     """
 
     factor: int
@@ -40,54 +50,105 @@ class Decimated(Sampled):
     inner: Segments
     inner_centres: Array
     covariates: Mapping[str, Array]
+    follows_a_plan: bool = False
 
     @property
     def filter_margin(self) -> float:
-        """How far in s the filters look to each side."""
-        return (1 - 1 / self.factor + self.stencils.shape[1] // 2 + len(self.kernel) // 2) * self.step
+        """How far in s the decimation, the derivatives and the smoother together look to each side."""
+        samples = 1 - 1 / self.factor + self.stencils.shape[1] // 2 + len(self.kernel) // 2
+        return samples * self.step
 
     @property
     def inner_load(self) -> Array:
         return self.load.take(self.inner_centres, axis=1)
 
-    def rates(self, values: Array) -> tuple[Array, Array]:
-        """The first and second derivative of `values` (..., samples), which mean nothing outside the inner samples."""
-        first, second = (np.correlate(values.ravel(), own, "same").reshape(values.shape) for own in self.stencils[1:])
-        return first, second
-
     @functools.cached_property
     def motion(self) -> Motion:
-        """At the inner samples."""
-        position, velocity, acceleration = (
-            own.take(self.inner_centres, axis=1) for own in (self.position, *self.rates(self.position))
+        """The position and its two derivatives at the inner samples."""
+        position = self.position.take(self.inner_centres, axis=1)
+        velocity = self._derivative(1)
+        return Motion(
+            position,
+            velocity,
+            acceleration=self._derivative(2),
+            time=self.inner.steps * self.step,
+            smooth_velocity=functools.partial(_smooth_velocity, velocity, self.inner, self.kernel),
+            past=History(self.inner, self.step),
+            covariates=self.covariates,
+            rest=functools.partial(_rest, position, self.inner, len(self.kernel) // 2, self.follows_a_plan),
         )
-        time = self.inner.steps * self.step
-        calmed = functools.partial(_calmed, velocity, self.inner, self.kernel)
-        return Motion(position, velocity, acceleration, time, calmed, History(self.inner, self.step), self.covariates)
+
+    def _derivative(self, order: int) -> Array:
+        # All axes and segments are filtered as one sequence. They mix only at the ends, which are no inner samples.
+        derivative = np.correlate(self.position.ravel(), self.stencils[order], "same")
+        return derivative.reshape(self.position.shape).take(self.inner_centres, axis=1)
+
+    @property
+    def starts_in_motion(self) -> bool:
+        """Whether the trials were cut out of an ongoing motion, so that what came before them is not known."""
+        return _starts_in_motion(self.position, self.segments)
 
 
-def _calmed(velocity: Array, segments: Segments, kernel: Array) -> Array:
-    """The velocity, smoothed if its noise would flip the sign of friction at random."""
-    noisy = noise_level(velocity.T).max() > FRICTION_SPEED
-    return filtered(velocity, segments, kernel, -(len(kernel) // 2)) if noisy else velocity
+def _starts_in_motion(position: Array, segments: Segments) -> bool:
+    distance = np.linalg.norm(position[:, _SPEED_STEPS:] - position[:, :-_SPEED_STEPS], axis=0)
+    starts = segments.start[segments.length > _SPEED_STEPS]
+    is_within_a_segment = segments.segment_of[_SPEED_STEPS:] == segments.segment_of[:-_SPEED_STEPS]
+    return bool(rms(distance[starts]) > _IN_MOTION * rms(distance[is_within_a_segment]))
+
+
+def _rest(position: Array, segments: Segments, samples_at_rest: int, follows_a_plan: bool) -> Array:
+    """Return where the limb would be without the perturbation, (axes, samples).
+
+    In a movement that is the mean trial, and in a motion that never stops it is the median. Otherwise it is the mean of
+    each trial's first few samples.
+    """
+    if follows_a_plan:
+        return position - segments.less_mean_trial(position, 1)
+    if _starts_in_motion(position, segments):
+        return np.broadcast_to(np.median(position, axis=1, keepdims=True), position.shape)
+    trial_of_sample = segments.trial[segments.segment_of]
+    rest = np.empty(position.shape)
+    for trial in np.unique(trial_of_sample):
+        samples = np.flatnonzero(trial_of_sample == trial)
+        rest[:, samples] = position[:, samples[: samples_at_rest + 1]].mean(axis=1, keepdims=True)
+    return rest
+
+
+def _smooth_velocity(velocity: Array, segments: Segments, kernel: Array) -> Array:
+    """Return the velocity, smoothed if its noise would flip the sign of friction at random."""
+    if noise_level(velocity.T).max() <= FRICTION_SPEED:
+        return velocity
+    return filtered(velocity, segments, kernel, -(len(kernel) // 2))
 
 
 def decimate(signals: Signals, cutoff: float) -> Decimated:
+    """Filter the signals against aliasing and keep every so many samples, as suits a `cutoff` in Hz."""
     if cutoff > highest_cutoff(signals.step):
         raise ArmidError(
             f"[fit] cutoff is {cutoff:g} Hz, too high for samples at {1 / signals.step:.4g} Hz. "
             "Set it to at most a quarter of the rate."
         )
-    factor = max(int(1 / (signals.step * max(_SAMPLES_PER_PERIOD * cutoff, _SLOWEST_RATE)) + 1e-6), 1)
-    step, (segments, centres) = factor * signals.step, signals.segments.decimated(factor, factor - 1)
-    thinned = functools.partial(
-        filter_at, kernel=thinning_kernel(factor), centres=centres, segments=len(segments.length)
-    )
-    position, load = thinned(signals.position), thinned(signals.load)
-    force, command = (None if values is None else thinned(values) for values in (signals.force, signals.command))
-    stencils, kernel = derivative_stencils(step, 1.1 * cutoff), smoothing_kernel(cutoff, step)
+    needed_rate = max(_SAMPLES_PER_PERIOD * cutoff, _SLOWEST_RATE)
+    factor = max(int(1 / (signals.step * needed_rate) + 1e-6), 1)
+    step = factor * signals.step
+    segments, centres = signals.segments.decimated(factor, factor - 1)
+
+    def decimated(values: Array) -> Array:
+        return filter_at(values, thinning_kernel(factor), centres, len(segments.length))
+
+    stencils = derivative_stencils(step, _EXACT_DERIVATIVES * cutoff)
     inner, inner_centres = segments.decimated(1, stencils.shape[1] // 2)
-    covariates = {name: values[centres][inner_centres] for name, values in signals.covariates.items()}
     return Decimated(
-        segments, step, position, load, force, factor, command, stencils, kernel, inner, inner_centres, covariates
+        segments=segments,
+        step=step,
+        position=decimated(signals.position),
+        load=decimated(signals.load),
+        force=None if signals.force is None else decimated(signals.force),
+        factor=factor,
+        command=None if signals.command is None else decimated(signals.command),
+        stencils=stencils,
+        kernel=smoothing_kernel(cutoff, step),
+        inner=inner,
+        inner_centres=inner_centres,
+        covariates={name: values[centres][inner_centres] for name, values in signals.covariates.items()},
     )

@@ -1,90 +1,120 @@
-"""The smoothed equations that every linear method solves.
+"""The smoothed equations W θ = τ that every linear method solves.
 
-Positions and loads are decimated alike to about 20 samples per period of the cutoff. The regressor's columns are built
-from those, and columns and torque then pass through the same smoother, so that W θ = τ stays exact.
+Positions and loads are decimated alike. The regressor's columns are built from those samples, and columns and load then pass
+through the same smoother, so that the equation stays exact. The smoother's output is kept only every few samples. Those
+instants are the *rows*, and each row has one equation for each axis.
 """
 
 import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from armid.arrays import Array, rms
-from armid.errors import ArmidError
+from armid.errors import ArmidError, TooLittleDataError
 from armid.estimation.preparation.decimation import Decimated, decimate
 from armid.estimation.preparation.low_rank_weighting import LowRankWeighting
 from armid.estimation.preparation.selection import Signals, too_short
-from armid.mechanics.regressor import Motion, stacked, stacked_through
-from armid.model.model import Model
-from armid.model.rig import Corrector, Rig
+from armid.mechanics.regressor import Motion, stacked
+from armid.model.corrector import Corrector
+from armid.model.model import Model, Product
+from armid.rig.registry import Rig
 from armid.setup import FitOptions
 from armid.signals.lagging import filtered
 from armid.signals.segments import Segments
 from armid.signals.smoothing import filter_at
 
-ROWS_PER_PERIOD = 4.6  # closer rows repeat each other
-_AS_LONG = 0.8
-_MOST_LEAD = 0.25  # of a run
-_IN_MOTION = 0.3  # of the usual speed
-_FEWEST_ROWS = 3  # in a run; its offset takes one
+ROWS_PER_PERIOD = 4.6  # of the cutoff. Closer rows repeat each other.
+_FEWEST_ROWS = 3  # in a segment, whose offset takes one
+_MOST_LOST_TO_MEMORY = 0.25  # the share of a segment that may be left out because what came before it is not known
+_BRIEF_BASELINE = (
+    0.8  # Unperturbed trials shorter than this share of the others are a baseline, and not the same movement.
+)
+_LONGEST_TRANSIENT = 4.0  # s. Longer trials are of a continuous input, and not of one push.
+_VARIES_AT_ONCE = 0.5  # So are those whose load changes by this share of its usual size within the first rows.
 
-
-Timing = Callable[[Array], Array]  # the slope of the subject's own torque (axes, times) at times from the alignment
+# Returns the rate of change of the subject's own load (axes, times), at times in s from the alignment.
+Timing = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Smoother:
-    """From values at the decimated inner samples to rows, at `centres`, without what the fit leaves free."""
+    """Takes values at the inner samples to rows, and takes off what the fit leaves free.
+
+    Attributes:
+        kernel: The smoother's taps.
+        centres: The inner sample at which each row lies.
+        segments: The segments of the rows.
+        mean_subtracted: Whether the mean trial is taken off each trial, which removes a planned movement.
+        timing: In a movement, what a trial's being slightly late does to its load, (axes, rows).
+        weighting: In a movement, weights down the shapes in which the subject's plan varies between trials.
+    """
 
     kernel: Array
     centres: Array
     segments: Segments
     mean_subtracted: bool
-    timing: Array | None  # the effect (axes, rows) of a trial's being slightly late
-    weighting: LowRankWeighting | None = None  # of the shapes in which the subject's plan varies
+    timing: Array | None
+    weighting: LowRankWeighting | None = None
 
     def smoothed(self, values: Array) -> Array:
+        """Return (..., rows) from (..., inner samples)."""
         return filter_at(values, self.kernel, self.centres, len(self.segments.length))
 
     def columns(self, smooth: Array) -> Array:
-        """(axes, rows, columns) from `smooth` (columns, axes, rows), less the mean trial and each run's offset and timing."""
-        smooth = self.segments.less_mean_trial(smooth, 2) if self.mean_subtracted else smooth
-        data = np.ascontiguousarray(self.segments.centred(smooth, axis=2).T).swapaxes(0, 1)
+        """Return (axes, rows, columns) from `smooth` (columns, axes, rows), without what the fit leaves free.
+
+        That is the mean trial if it is subtracted, each segment's offset, and each segment's share of `timing`.
+        """
+        if self.mean_subtracted:
+            smooth = self.segments.less_mean_trial(smooth, 2)
+        centred = self.segments.centred(smooth, axis=2)
+        data = np.ascontiguousarray(centred.T).swapaxes(0, 1)  # A row's axes lie together, as whitening needs them.
         if self.timing is not None:
-            effect = self.segments.centred(self.timing, axis=1)[..., None]
-            shared, own = (self.segments.means((effect * values).sum(axis=0), axis=0) for values in (data, effect))
-            data = data - effect * (shared / np.maximum(own, 1e-300))[self.segments.segment_of]
+            timing = self.segments.centred(self.timing, axis=1)[..., None]
+            covariance = self.segments.means((timing * data).sum(axis=0), axis=0)
+            variance = self.segments.means((timing * timing).sum(axis=0), axis=0)
+            lateness = covariance / np.maximum(variance, 1e-300)
+            data = data - timing * lateness[self.segments.segment_of]
         return self.weighting(data) if self.weighting else data
 
-    def with_offsets(self, smooth: Array) -> Array:
-        """The same as (columns, axes, rows), where each run may keep an offset, since whitening takes that off anyway."""
-        if self.mean_subtracted or self.timing is not None or self.weighting:
-            return self.columns(smooth).transpose(2, 0, 1)
-        return smooth
+
+# Returns the weighting for a smoother of these signals.
+Plan = Callable[[Smoother, Decimated], LowRankWeighting]
 
 
-Plan = Callable[[Smoother, Decimated], LowRankWeighting]  # gives a smoother its discount
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Equations:
-    """One equation per axis every `interval` s, for trials that share their subject, condition and posture.
+    """One equation for each axis every `interval` s, for trials that share their condition, posture and movement.
 
-    decimated        the `recorded` signals, corrected for the `rig`
-    data             (axes, rows, columns + 1): the `regressor` and, last, the `target`, each less its run's mean
-    position, load   (axes, rows), smoothed, with their means
-    command          (commands, rows of `command_segments`), smoothed, over whole trials and so also outside the window
-    swings_freely    whether the target is the load of the fixed parameters, for want of an applied one
-    measured         the load, where the target also holds what a reflex's derivatives miss of it
-    even_part        (axes, rows, columns): the part that keeps its sign when the push is reversed, where that matters
-    products         by column, for those that are a product: the columns whose sum is the plain part, and the factor
+    Attributes:
+        signals: The trials' signals at their own rate.
+        recorded: The same, decimated.
+        corrector: Corrects those for any rig.
+        rig: How the rig is taken to differ from its setup.
+        decimated: The recorded signals, corrected for that rig.
+        smoother: Takes their samples to rows.
+        interval: The time between rows, in s.
+        data: (axes, rows, columns + 1). The `regressor` and, last, the `target`, without what the fit leaves free.
+        position: (axes, rows), only smoothed.
+        load: (axes, rows), only smoothed.
+        command: (commands, rows of `command_segments`), smoothed. It covers whole trials, also outside the window.
+        command_segments: The segments of the command's rows.
+        command_rows: For each row of the equations, the row of the command at the same instant.
+        swings_freely: Whether the target is the load of the fixed parameters, for want of an applied one.
+        measured: The load as rows, where a nonlinear model has made the target something else.
+        even_part: (axes, rows, leading columns). The part of the columns that keeps its sign when the push is reversed,
+            where that matters to the instrument.
+        products: The columns that are a product, by their index, with their factor at the rows.
     """
 
     signals: Signals
     recorded: Decimated
     corrector: Corrector
+    rig: Rig = field(default_factory=Rig)
     decimated: Decimated
     smoother: Smoother
     interval: float
@@ -94,11 +124,10 @@ class Equations:
     command: Array | None
     command_segments: Segments
     command_rows: Array
-    rig: Rig = field(default_factory=Rig)
     swings_freely: bool = False
     measured: Array | None = None
     even_part: Array | None = None
-    products: Mapping[int, tuple[tuple[int, ...], Array]] = field(default_factory=dict)
+    products: Mapping[int, Product] = field(default_factory=dict)
 
     @property
     def segments(self) -> Segments:
@@ -115,10 +144,12 @@ class Equations:
 
     @property
     def regressor(self) -> Array:
+        """W, (axes, rows, columns)."""
         return self.data[..., :-1]
 
     @property
     def target(self) -> Array:
+        """τ, (axes, rows)."""
         return self.data[..., -1]
 
     @functools.cached_property
@@ -128,7 +159,16 @@ class Equations:
 
     @functools.cached_property
     def has_command(self) -> bool:
+        """Whether a command was recorded, and is not constant."""
         return self.command is not None and bool((self.command != self.command[:, :1]).any())
+
+    @functools.cached_property
+    def is_continuous(self) -> bool:
+        """Whether the load varies from the start, or for long. Then there is no onset, and no rest to count from."""
+        if np.median(self.segments.length) * self.interval > _LONGEST_TRANSIENT:
+            return True
+        early_change = self.target[:, self.segments.start + 2] - self.target[:, self.segments.start]
+        return rms(early_change) > _VARIES_AT_ONCE * rms(self.target)
 
     @property
     def trial(self) -> Array:
@@ -140,59 +180,68 @@ class Equations:
         """Each row's time in s from its trial's alignment."""
         return self.segments.steps * self.interval
 
-    def corrected(self, rig: Rig) -> Decimated:
+    def as_rows(self, values: Array) -> Array:
+        """Return (axes, rows) from a load (axes, inner samples), treated as the target is."""
+        return self.smoother.columns(self.smoother.smoothed(values)[None])[..., 0]
+
+    def residual(self, values: Array) -> Array:
+        """Return τ − W θ, (axes, rows), for `values` θ with one entry for each column."""
+        return self.data @ np.append(-values, 1.0)
+
+    def with_rig(self, rig: Rig, model: Model, linearised_at: Array | None = None) -> "Equations":
+        """Return these equations with the signals corrected for `rig`, and a nonlinear model linearised at given values.
+
+        For a load f(θ) that is not linear, τ ≈ f(θ0) + W (θ − θ0). So the target becomes τ − f(θ0) + W θ0, and any linear
+        method that solves for θ then takes one Gauss–Newton step.
+        """
+        if not (rig.effects or self.rig.effects) and linearised_at is None:
+            return self if rig.subtracted_mass == self.rig.subtracted_mass else replace(self, rig=rig)
+        decimated = self._corrected(rig)
+        rows = _smoothed_rows(decimated, self.smoother, model, linearised_at)
+        even_part = _even_part_of_inertia(decimated, self.smoother, model)
+        measured = None
+        if linearised_at is not None:
+            measured = rows.data[..., -1].copy()
+            model_load = self.as_rows(model.load(decimated.motion, linearised_at))
+            rows.data[..., -1] += rows.data[..., :-1] @ linearised_at - model_load
+            if model.has_stretch_reflex and self.command is not None:
+                even_part = self._with_even_part_of_reflex(even_part, rows.data, decimated, model, linearised_at)
+        return replace(self, rig=rig, decimated=decimated, measured=measured, even_part=even_part, **rows._asdict())
+
+    def _corrected(self, rig: Rig) -> Decimated:
         if rig is self.rig:
             return self.decimated
-        if rig.is_as_stated:
+        if not rig.effects:
             return self.recorded
         position, load = self.corrector(rig)
         return replace(self.recorded, position=position, load=load)
 
-    def with_rig(self, rig: Rig, model: Model, about: Array | None = None) -> "Equations":
-        """The same equations, if the rig departs so from its setup; with a reflex, `about` these values."""
-        if rig.is_as_stated and self.rig.is_as_stated and about is None:
-            return self if rig.is_like(self.rig) else replace(self, rig=rig)
-        thin = self.corrected(rig)
-        data, position, load = _rows(thin, self.smoother, model, about)
-        even = _even_part(thin, self.smoother, model)
-        if about is None:
-            return replace(self, rig=rig, decimated=thin, data=data, position=position, load=load, even_part=even)
-        measured = data[..., -1].copy()
-        data[..., -1] += data[..., :-1] @ about - self.as_rows(model.load(thin.motion, about))
-        if model.has_stretch_reflex and self.command is not None:
-            mirror = model.with_variation(sides=[-side for side in model.variation.sides])
-            one_sided = (data[..., :-1] - _rows(thin, self.smoother, mirror, about)[0][..., :-1]) / 2
-            if even is not None:
-                one_sided[..., : even.shape[2]] += even
-            even = one_sided
-        return replace(
-            self,
-            rig=rig,
-            decimated=thin,
-            data=data,
-            position=position,
-            load=load,
-            measured=measured,
-            even_part=even,
-        )
-
-    def as_rows(self, values: Array) -> Array:
-        """(axes, rows) from `values` at the inner samples."""
-        return self.smoother.columns(self.smoother.smoothed(values)[None])[..., 0]
-
-    def residual(self, values: Array) -> Array:
-        """Torque less the model's, (axes, rows), for one value per column."""
-        return self.data @ np.append(-values, 1.0)
+    def _with_even_part_of_reflex(
+        self, of_inertia: Array | None, data: Array, decimated: Decimated, model: Model, linearised_at: Array
+    ) -> Array:
+        """A one-sided reflex's even part is half the difference from the same reflex on the other side."""
+        other_side = model.with_variation(sides=[-side for side in model.variation.sides])
+        mirrored = _smoothed_rows(decimated, self.smoother, other_side, linearised_at).data
+        even_part = (data[..., :-1] - mirrored[..., :-1]) / 2
+        if of_inertia is not None:
+            even_part[..., : of_inertia.shape[2]] += of_inertia
+        return even_part
 
 
-def starts_in_motion(thin: Decimated) -> bool:
-    """Whether the runs were cut out of an ongoing motion, so that what came before them is not known."""
-    moves = np.linalg.norm(thin.position[:, 3:] - thin.position[:, :-3], axis=0)
-    starts, inside = (
-        thin.segments.start[thin.segments.length > 3],
-        thin.segments.segment_of[3:] == thin.segments.segment_of[:-3],
-    )
-    return bool(rms(moves[starts]) > _IN_MOTION * rms(moves[inside]))
+class _Rows(NamedTuple):
+    """The attributes of `Equations` that change with the rig."""
+
+    data: Array
+    position: Array
+    load: Array
+
+
+class _Window(NamedTuple):
+    """The rows that are fitted: their segments, their inner samples, and which segments of the samples have any."""
+
+    segments: Segments
+    centres: Array
+    has_rows: Array
 
 
 def build_equations(
@@ -203,122 +252,150 @@ def build_equations(
     memory: float = 0.0,
     plan: Plan | None = None,
 ) -> Equations:
-    """Smooth first and cut the window after. A run that starts in motion also loses its first `memory` s."""
-    thin, mean_subtracted = decimate(signals, options.cutoff), is_mean_subtracted(signals, options)
-    stride = max(round(1 / (ROWS_PER_PERIOD * options.cutoff * thin.step)), 1)
-    interval, half = stride * thin.step, len(thin.kernel) // 2
-    segments, centres, kept = _windowed(signals, thin.inner, stride, half, options, interval, thin.filter_margin)
-    if memory and starts_in_motion(thin):
-        known = thin.inner.first[kept] + half + memory / thin.step
-        lead = np.clip(np.ceil(known / stride) - segments.first, 0, _MOST_LEAD * segments.length).astype(int)
-        centres = centres[segments.steps >= (segments.first + lead)[segments.segment_of]]
-        segments = Segments(segments.trial, segments.first + lead, segments.length - lead)
-    smoother = Smoother(
-        thin.kernel, centres, segments, mean_subtracted, timing(segments.steps * interval) if timing else None
-    )
-    smoother = replace(smoother, weighting=plan(smoother, thin)) if plan else smoother
-    command_segments, at = thin.segments.decimated(stride, 0)
-    command = (
-        None if thin.command is None else filtered(thin.command, thin.segments, thin.kernel, -half).take(at, axis=1)
-    )
-    command_rows = segments.steps + (command_segments.start - command_segments.first)[kept][segments.segment_of]
-    rows = _rows(thin, smoother, model)
-    products = {
-        at: (plain, smoother.smoothed(1.0 * factor)) for at, (plain, factor) in model.products(thin.motion).items()
-    }
-    corrector = model.limb.corrector(thin, signals.trials)
+    """Smooth first and cut the window after. A trial that starts in motion also loses its first `memory` s."""
+    decimated = decimate(signals, options.cutoff)
+    mean_subtracted = is_mean_subtracted(signals, options)
+    decimated = replace(decimated, follows_a_plan=mean_subtracted)
+    stride = max(round(1 / (ROWS_PER_PERIOD * options.cutoff * decimated.step)), 1)
+    interval = stride * decimated.step
+
+    window = _rows_in_window(signals, decimated, stride, options)
+    if memory and decimated.starts_in_motion:
+        window = _without_unknown_past(window, decimated, stride, memory)
+    segments = window.segments
+    lateness = timing(segments.steps * interval) if timing else None
+    smoother = Smoother(decimated.kernel, window.centres, segments, mean_subtracted, lateness)
+    if plan:
+        smoother = replace(smoother, weighting=plan(smoother, decimated))
+
+    command_segments, command_centres = decimated.segments.decimated(stride, 0)
+    command = None
+    if decimated.command is not None:
+        command = filtered(decimated.command, decimated.segments, decimated.kernel, -(len(decimated.kernel) // 2))
+        command = command.take(command_centres, axis=1)
+    row_of_step_zero = (command_segments.start - command_segments.first)[window.has_rows]
+
+    products = {}
+    for column, product in model.products(decimated.motion).items():
+        products[column] = product._replace(factor=smoother.smoothed(product.factor.astype(float)))
     return Equations(
-        signals,
-        thin,
-        corrector,
-        thin,
-        smoother,
-        interval,
-        *rows,
-        command,
-        command_segments,
-        command_rows,
-        even_part=_even_part(thin, smoother, model),
+        signals=signals,
+        recorded=decimated,
+        corrector=model.limb.corrector(decimated, signals.trials),
+        decimated=decimated,
+        smoother=smoother,
+        interval=interval,
+        command=command,
+        command_segments=command_segments,
+        command_rows=segments.steps + row_of_step_zero[segments.segment_of],
+        even_part=_even_part_of_inertia(decimated, smoother, model),
         products=products,
+        **_smoothed_rows(decimated, smoother, model)._asdict(),
     )
 
 
-def _rows(thin: Decimated, smoother: Smoother, model: Model, about: Array | None = None) -> tuple[Array, Array, Array]:
-    """The data, the position and the load."""
-    motion = thin.motion
-    columns = model.plain_columns(motion) if about is None else model.columns(motion, about)
-    smooth = stacked_through(smoother.smoothed, [*columns, thin.inner_load, motion.position], motion)
-    return smoother.columns(smooth[:-1]), smooth[-1], smooth[-2]
+def _smoothed_rows(decimated: Decimated, smoother: Smoother, model: Model, linearised_at: Array | None = None) -> _Rows:
+    regressor = smoother.smoothed(model.columns(decimated.motion, linearised_at))
+    load = smoother.smoothed(decimated.inner_load)
+    data = smoother.columns(np.concatenate([regressor, load[None]]))
+    return _Rows(data, smoother.smoothed(decimated.motion.position), load)
 
 
-def _even_part(thin: Decimated, smoother: Smoother, model: Model) -> Array | None:
-    """Of the inertia's columns, where it is much of all that tells one from the others, and a command may be the instrument."""
-    motion, inertia = thin.motion, model.inertia
-    if (
-        thin.command is None
-        or smoother.mean_subtracted
-        or not inertia
-        or not model.limb.is_far_from_linear(motion.position)
-    ):
+def _even_part_of_inertia(decimated: Decimated, smoother: Smoother, model: Model) -> Array | None:
+    """Return the mean of the inertia's columns for this motion and for its mirror image about the mean posture.
+
+    It is needed only where it is much of what tells one column from the others, and a command may be the instrument.
+    """
+    motion = decimated.motion
+    if decimated.command is None or smoother.mean_subtracted or not model.inertia:
+        return None
+    if not model.limb.is_far_from_linear(motion.position):
         return None
     centre = motion.position.mean(axis=1, keepdims=True)
     mirrored = Motion(2 * centre - motion.position, -motion.velocity, -motion.acceleration)
-    even = sum(stacked(inertia.columns(own), own) for own in (motion, mirrored)) / 2
-    return smoother.columns(smoother.smoothed(np.asarray(even)))
+    even_part = (
+        stacked(model.inertia.columns(motion), motion) + stacked(model.inertia.columns(mirrored), mirrored)
+    ) / 2
+    return smoother.columns(smoother.smoothed(even_part))
 
 
 def is_mean_subtracted(signals: Signals, options: FitOptions) -> bool:
-    """Whether the mean trial is subtracted: if asked, for a profile, or where only some trials are unperturbed.
-
-    Unperturbed trials that are brief and at rest are only a baseline: past their end, the mean would be the response itself.
-    """
-    trials, (first, last) = signals.trials, signals.ends
-    planned, lengths = np.array([trial.unperturbed for trial in trials]), last - first
-    if options.subtract_movement is None and not options.profile:
-        if planned.all() or not planned.any():
-            return False
-        if lengths[planned].max() < _AS_LONG * np.median(lengths[~planned]) and not signals.has_plan:
-            return False
-    elif options.subtract_movement is False:
+    """Whether the mean trial is subtracted: if that is asked for, in a profile, or where some trials are unperturbed."""
+    if options.subtract_movement is False:
         return False
-    elif len(trials) < 3:
-        raise ArmidError(
+    trials = signals.trials
+    first_samples, last_samples = signals.ends
+    lengths = last_samples - first_samples
+    is_asked_for = options.subtract_movement or options.profile
+    if not is_asked_for and not _has_catch_trials(signals, lengths):
+        return False
+    if is_asked_for and len(trials) < 3:
+        raise TooLittleDataError(
             f"{trials[0].place}: subtracting a movement takes at least 3 trials of it. Record more, or check the labels."
         )
-    if not options.span and lengths.max() - np.sort(lengths)[-2] > lengths.sum() / 2:
+    second_longest, longest = np.sort(lengths)[-2:]
+    if not options.span and longest - second_longest > lengths.sum() / 2:
         raise ArmidError(
-            f"{trials[int(lengths.argmax())].place}: most of this trial comes after the others have ended, where subtracting the "
-            "mean trial would leave nothing. Cut it into trials, give a [fit] window, or set [fit] subtract_movement = false."
+            f"{trials[int(lengths.argmax())].place}: most of this trial comes after the others have ended, where "
+            "subtracting the mean trial would leave nothing. Cut it into trials, give a [fit] window, or set [fit] "
+            "subtract_movement = false."
         )
     return True
 
 
-def _windowed(
-    signals: Signals,
-    inner: Segments,
-    stride: int,
-    margin: int,
-    options: FitOptions,
-    interval: float,
-    filter_margin: float,
-) -> tuple[Segments, Array, Array]:
-    """The runs of rows inside the window, their centres in `inner`, and which of its runs they are."""
-    window = options.span
-    bounds = (math.ceil(window[0] / interval - 1e-6), math.floor(window[1] / interval + 1e-6)) if window else None
-    segments, centres = inner.decimated(stride, margin, bounds)
-    kept = segments.length >= _FEWEST_ROWS
-    for index in sorted(set(segments.trial.tolist()) - set(segments.trial[kept].tolist()))[:1]:
-        trial, needed = signals.trials[index], _FEWEST_ROWS * interval
-        if window and inner.decimated(stride, margin)[0].length[segments.trial == index].max() >= _FEWEST_ROWS:
-            raise ArmidError(
-                f"{trial.place}: less than {needed:.2g} s of [fit] window {list(window)} lies in the trial, which is "
-                f"{np.ptp(trial.time):.3g} s long and loses {filter_margin:.2g} s at each end to the smoother. Widen or move it."
-            )
-        raise too_short(trial, f"is too short to filter: it needs {2 * filter_margin + needed:.2g} s without a gap")
-    if kept.all():
-        return segments, centres, kept
-    return (
-        Segments(segments.trial[kept], segments.first[kept], segments.length[kept]),
-        centres[kept[segments.segment_of]],
-        kept,
+def _has_catch_trials(signals: Signals, lengths: Array) -> bool:
+    """Whether some trials are unperturbed, and are more than a brief baseline at rest.
+
+    Past the end of such a baseline, the mean trial would be the response itself.
+    """
+    is_unperturbed = np.array([trial.unperturbed for trial in signals.trials])
+    if is_unperturbed.all() or not is_unperturbed.any():
+        return False
+    are_brief = lengths[is_unperturbed].max() < _BRIEF_BASELINE * np.median(lengths[~is_unperturbed])
+    return not are_brief or signals.has_plan
+
+
+def _rows_in_window(signals: Signals, decimated: Decimated, stride: int, options: FitOptions) -> _Window:
+    """Place a row at every `stride`-th inner sample that is in [fit] window, and has room for the smoother."""
+    interval = stride * decimated.step
+    margin = len(decimated.kernel) // 2
+    bounds = None
+    if options.span:
+        start, end = options.span
+        bounds = (math.ceil(start / interval - 1e-6), math.floor(end / interval + 1e-6))
+    segments, centres = decimated.inner.decimated(stride, margin, bounds)
+    has_rows = segments.length >= _FEWEST_ROWS
+    if has_rows.all():
+        return _Window(segments, centres, has_rows)
+    trials_without_rows = set(segments.trial.tolist()) - set(segments.trial[has_rows].tolist())
+    if trials_without_rows:
+        raise _no_rows_error(signals, decimated, stride, options, min(trials_without_rows))
+    long_enough = Segments(segments.trial[has_rows], segments.first[has_rows], segments.length[has_rows])
+    return _Window(long_enough, centres[has_rows[segments.segment_of]], has_rows)
+
+
+def _no_rows_error(signals: Signals, decimated: Decimated, stride: int, options: FitOptions, index: int) -> ArmidError:
+    """Say why the trial of this index has no rows: the window misses it, or it is too short."""
+    trial = signals.trials[index]
+    needed = _FEWEST_ROWS * stride * decimated.step
+    without_window, _ = decimated.inner.decimated(stride, len(decimated.kernel) // 2)
+    if options.span and without_window.length[without_window.trial == index].max() >= _FEWEST_ROWS:
+        return ArmidError(
+            f"{trial.place}: less than {needed:.2g} s of [fit] window {list(options.span)} lies in the trial, which is "
+            f"{np.ptp(trial.time):.3g} s long and loses {decimated.filter_margin:.2g} s at each end to the smoother. "
+            "Widen or move it."
+        )
+    return too_short(
+        trial, f"is too short to filter: it needs {2 * decimated.filter_margin + needed:.2g} s without a gap"
     )
+
+
+def _without_unknown_past(window: _Window, decimated: Decimated, stride: int, memory: float) -> _Window:
+    """Leave out the rows whose load depends on the motion of up to `memory` s before their segment began."""
+    segments = window.segments
+    first_known_step = decimated.inner.first[window.has_rows] + len(decimated.kernel) // 2 + memory / decimated.step
+    lost_rows = np.ceil(first_known_step / stride) - segments.first
+    lost_rows = np.clip(lost_rows, 0, _MOST_LOST_TO_MEMORY * segments.length).astype(int)
+    remaining = Segments(segments.trial, segments.first + lost_rows, segments.length - lost_rows)
+    remains = segments.steps >= remaining.first[segments.segment_of]
+    return _Window(remaining, window.centres[remains], window.has_rows)

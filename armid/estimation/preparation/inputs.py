@@ -6,7 +6,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.columns import VERTICAL
-from armid.errors import ArmidError, Notice, listing
+from armid.errors import ArmidError, NoInputError, Notice, listing
 from armid.estimation.preparation.equations import Equations
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
@@ -88,7 +88,7 @@ def as_free_swing(equations: Equations, fixed: Array, limb: Limb, window: str) -
         )
         if not is_fixed.any():
             message += " If the limb swings freely, give its inertia or another parameter under [model] fixed."
-        raise ArmidError(message)
+        raise NoInputError(message)
 
     acts_on: Array = np.count_nonzero(equations.regressor, axis=1) > 0  # (axes, columns)
     share_a_parameter = acts_on @ acts_on.T  # (axes, axes)

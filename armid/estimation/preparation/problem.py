@@ -1,6 +1,5 @@
-"""Aligned signals made ready for any method: equations by group, independent clusters, and the parameters' layout."""
+"""Aligned signals made ready for any method: equations by trial set, independent clusters, and the parameters' layout."""
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,31 +9,40 @@ from typing import Any
 import numpy as np
 
 from armid.arrays import Array, run_bounds
-from armid.errors import ArmidError, Notice, listing, located
+from armid.errors import ArmidError, NoInputError, Notice, listing, located
+from armid.estimation.preparation.command_filter import CommandFilter
 from armid.estimation.preparation.equations import Equations, Plan, Timing, build_equations
 from armid.estimation.preparation.inputs import as_free_swing, input_varies
 from armid.estimation.preparation.selection import GROUPING, Signals
-from armid.mechanics.arm import Arm
 from armid.model.cell import Cell, where
-from armid.model.limb import Limb
 from armid.model.model import Model
 from armid.model.parameters import ParameterLayout, in_cell, span_name
-from armid.model.rig import Rig
+from armid.rig.registry import Rig
 from armid.setup import FitOptions
 from armid.signals.trial import Trial
 
-ENOUGH_TRIALS = 8  # fewer are cut into blocks, if they are long
-SHORTEST_BLOCK = 1.0  # s; well above the time over which residuals are correlated
+ENOUGH_TRIALS = 8  # for a jackknife over trials. Fewer are cut into blocks, if they are long.
+SHORTEST_BLOCK = 1.0  # s, which is well above the time over which residuals are correlated
 _WANTED_BLOCKS = 24
-_FEWEST_CLUSTERS = 4
+_FEWEST_CLUSTERS = 4  # With fewer, the trials are cut into twice as many blocks, however short those are.
 
 
 @dataclass(frozen=True, eq=False)
 class TrialSet:
-    """Trials with one condition, posture and movement. Rows `bounds[c]` to `bounds[c + 1]` are cluster c: a trial or a block.
+    """The trials of one condition, posture and movement.
 
-    `fragmented` says that there were so few trials that they had to be cut into blocks too short to be independent.
-    `motion_is_imposed` says that the robot is so stiff that the limb's own noise cannot move it.
+    Their rows are divided into *clusters*, whose errors are taken to be independent of each other. A cluster is a trial or,
+    where there are few trials, a block of one.
+
+    Attributes:
+        cell: The name of the cell whose K and B these trials have. Several trial sets may share one.
+        equations: Their equations.
+        bounds: Rows `bounds[c]` to `bounds[c + 1]` are cluster c.
+        fragmented: Whether there were so few trials that they had to be cut into blocks too short to be independent.
+        motion_is_imposed: Whether the robot is so stiff that the limb's own noise cannot move it.
+        command_filter: Predicts their columns from the command.
+        first_stage: Instruments and whitened equations that have been worked out for these very equations. Model selection
+            and the method both need them. A copy of the trial set starts with none.
     """
 
     cell: str
@@ -42,6 +50,7 @@ class TrialSet:
     bounds: Array
     fragmented: bool
     motion_is_imposed: bool
+    command_filter: CommandFilter
     first_stage: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -50,7 +59,11 @@ class TrialSet:
 
     @property
     def clusters(self) -> list[slice]:
-        return [slice(*ends) for ends in itertools.pairwise(self.bounds.tolist())]
+        return [slice(start, stop) for start, stop in itertools.pairwise(self.bounds.tolist())]
+
+    @property
+    def condition(self) -> str:
+        return self.trials[0].labels.get("condition", "")
 
     @property
     def where(self) -> str:
@@ -63,6 +76,20 @@ class TrialSet:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """Everything that a method needs to estimate the parameters.
+
+    Attributes:
+        model: The equation of motion.
+        options: The `[fit]` section.
+        layout: How the parameters follow from the free ones, and which of them each cell has.
+        trial_sets: The equations of each set of trials.
+        timing: In a movement, for each trial set, what a trial's being slightly late does to the load.
+        plans: In a movement, for each trial set, how the subject's plan varies between trials.
+        notices: The warnings that arose in preparing it.
+        values: The values of all parameters at which a nonlinear model's columns are taken.
+        first_fit: Holds the unweighted fit once it has been worked out, since several steps start from it.
+    """
+
     model: Model
     options: FitOptions
     layout: ParameterLayout
@@ -70,20 +97,8 @@ class Problem:
     timing: Sequence[Timing] = ()
     plans: Sequence[Plan] = ()
     notices: Sequence[Notice] = ()
-    values: Array | None = None  # about which a reflex's columns are taken
-
-    @property
-    def groups(self) -> tuple[TrialSet, ...]:
-        return self.trial_sets
-
-    def under(self, rigs: Sequence[Rig]) -> "Problem":
-        return self.with_rigs(rigs)
-
-    def about(self, values: Array) -> "Problem":
-        return self.linearised_at(values)
-
-    def posed_anew(self, *, options: FitOptions) -> "Problem":
-        return self.rebuilt(options=options)
+    values: Array | None = None
+    first_fit: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
         return ArmidError(f"{self.trial_sets[0].source}: method {method} {cause}. Use {instead}.")
@@ -91,64 +106,68 @@ class Problem:
     def rebuilt(
         self, *, model: Model | None = None, options: FitOptions | None = None, memory: float = 0.0
     ) -> "Problem":
-        """From the same aligned signals, with another model or other options, or looking `memory` s back."""
+        """Return the problem of the same signals and rigs, with another model or other options, or looking `memory` s back."""
         signals = [trial_set.equations.signals for trial_set in self.trial_sets]
-        posed = build_problem(signals, model or self.model, options or self.options, self.timing, memory, self.plans)
-        return replace(posed, values=None if model else self.values, notices=self.notices).with_rigs(self.rigs)
+        problem = build_problem(signals, model or self.model, options or self.options, self.timing, memory, self.plans)
+        return replace(problem, values=None if model else self.values, notices=self.notices).with_rigs(self.rigs)
 
     @property
     def rigs(self) -> list[Rig]:
+        """The rig that each trial set is corrected for."""
         return [trial_set.equations.rig for trial_set in self.trial_sets]
 
     def with_rigs(self, rigs: Sequence[Rig]) -> "Problem":
-        """With each group's signals corrected for its rig."""
+        """Return this problem with each trial set's signals corrected for its own of these rigs."""
         trial_sets = []
         for trial_set, rig in zip(self.trial_sets, rigs, strict=True):
-            about = None if self.values is None else self.values[self.layout.columns[trial_set.cell]]
-            rows = trial_set.equations.with_rig(rig, self.model, about)
-            trial_sets.append(trial_set if rows is trial_set.equations else replace(trial_set, equations=rows))
-        return self if tuple(trial_sets) == self.trial_sets else replace(self, trial_sets=tuple(trial_sets))
+            linearised_at = None if self.values is None else self.in_cell_of(trial_set, self.values)
+            equations = trial_set.equations.with_rig(rig, self.model, linearised_at)
+            is_unchanged = equations is trial_set.equations
+            trial_sets.append(trial_set if is_unchanged else replace(trial_set, equations=equations))
+        if tuple(trial_sets) == self.trial_sets:
+            return self
+        return replace(self, trial_sets=tuple(trial_sets))
 
     def linearised_at(self, values: Array) -> "Problem":
-        """With any reflex's columns taken at these values of all parameters."""
-        return replace(self, values=values).with_rigs(self.rigs) if self.model.reflex else self
+        """Return this problem with the columns of any nonlinear term taken at these values of all parameters."""
+        if not self.model.nonlinear_terms:
+            return self
+        return replace(self, values=values).with_rigs(self.rigs)
+
+    def in_cell_of(self, trial_set: TrialSet, values: Array) -> Array:
+        """Return, from `values` of all parameters, the one for each column of this trial set's regressor."""
+        return values[self.layout.columns[trial_set.cell]]
 
     @property
     def postures_differ(self) -> bool:
-        return (
-            "posture" in self.model.settings.per
-            and len({g.trials[0].labels.get("posture") for g in self.trial_sets}) > 1
-        )
+        """Whether the cells include more than one posture."""
+        postures = {trial_set.trials[0].labels.get("posture") for trial_set in self.trial_sets}
+        return "posture" in self.model.settings.per and len(postures) > 1
 
     def trial_sets_of(self, cells: Sequence[Cell]) -> list[TrialSet]:
-        """The first group of each."""
-        first = {
-            span_name(trial_set.cell, span): trial_set
-            for trial_set in self.trial_sets[::-1]
-            for span in self.model.spans
-        }
+        """Return the first trial set of each cell."""
+        first: dict[str, TrialSet] = {}
+        for trial_set, span in itertools.product(self.trial_sets, self.model.spans):
+            first.setdefault(span_name(trial_set.cell, span), trial_set)
         return [first[cell.name] for cell in cells]
 
-    def lever(self, trial_set: TrialSet) -> Array:
-        """How far the point where the load is measured moves with each axis, at the group's mean posture."""
-        rows, arm = trial_set.equations, trial_set.trials[0].arm
-        at_hand = rows.signals.force is not None and arm.has_lengths
-        return _lever(self.model.limb, rows.posture, arm) if at_hand else np.eye(len(rows.load))
+    def jacobian(self, trial_set: TrialSet) -> Array:
+        """Return how far the point where the load is measured moves with each axis, at the mean posture: (axes, axes)."""
+        equations = trial_set.equations
+        arm = trial_set.trials[0].arm
+        if equations.signals.force is None or not arm.has_lengths:
+            return np.eye(len(equations.load))
+        return self.model.limb.jacobian(np.array(equations.posture), arm)
 
     def matrices(self, trial_set: TrialSet, values: Array) -> dict[str, Array]:
-        """The model's at a group's mean posture; in a profile, their mean over its spans."""
-        posture, parameters = trial_set.equations.posture, self.layout.parameters
-        spans = [in_cell(parameters, values, span_name(trial_set.cell, span)) for span in self.model.spans]
-        means = {base: sum(own[base] for own in spans) / len(spans) for base in spans[0]}
-        return self.model.matrices(self.model.at_typical(means), posture)
-
-
-Group = TrialSet
-
-
-@functools.lru_cache(maxsize=8)
-def _lever(limb: Limb, posture: tuple[float, ...], arm: Arm) -> Array:
-    return limb.lever(np.array(posture), arm)
+        """Return the model's matrices at a trial set's mean posture. In a profile they are the means over its spans."""
+        by_span = [
+            in_cell(self.layout.parameters, values, span_name(trial_set.cell, span)) for span in self.model.spans
+        ]
+        means = {}
+        for name in by_span[0]:
+            means[name] = sum(span_values[name] for span_values in by_span) / len(by_span)
+        return self.model.matrices(self.model.at_typical(means), trial_set.equations.posture)
 
 
 def build_problem(
@@ -159,50 +178,72 @@ def build_problem(
     memory: float = 0.0,
     plans: Sequence[Plan] = (),
 ) -> Problem:
-    """Build each group's equations. With a `timing` for each group, its trials may be slightly late."""
+    """Build the equations of each trial set. `timing` and `plans` have an entry for each of them, or none."""
     labels = [signals.trials[0].labels for signals in aligned]
-    varying = [key for key in GROUPING if key in model.settings.per and len({own.get(key) for own in labels}) > 1]
-    trial_sets: list[TrialSet] = []
-    for signals, own in zip(aligned, labels, strict=True):
-        late, plan = timing[len(trial_sets)] if timing else None, plans[len(trial_sets)] if plans else None
-        rows = build_equations(signals, model, options, late, max(memory, model.memory), plan)
+    cell_keys = []  # the labels that get their own K and B, and that have more than one level
+    for key in GROUPING:
+        if key in model.settings.per and len({trial_labels.get(key) for trial_labels in labels}) > 1:
+            cell_keys.append(key)
+    levels = [tuple(trial_labels[key] for key in cell_keys) for trial_labels in labels]
+
+    trial_sets = []
+    for index, signals in enumerate(aligned):
+        set_timing = timing[index] if timing else None
+        set_plan = plans[index] if plans else None
+        equations = build_equations(signals, model, options, set_timing, max(memory, model.memory), set_plan)
+        bounds, fragmented = _clusters(equations)
+        motion_is_imposed = options.instrument == "motion"
+        command_filter = CommandFilter(equations, bounds, fragmented)
         trial_sets.append(
-            TrialSet("/".join(own[key] for key in varying), rows, *_clusters(rows), options.instrument == "motion")
+            TrialSet("/".join(levels[index]), equations, bounds, fragmented, motion_is_imposed, command_filter)
         )
+
     latest = max(trial_set.equations.time.max() for trial_set in trial_sets)
     if model.edges and model.edges[-2] >= latest:
         raise ArmidError(
             f"[fit] profile has a span from {model.edges[-2]:g} s, but the trials end at {latest:.3g} s. Give s."
         )
     cells = list(dict.fromkeys(trial_set.cell for trial_set in trial_sets))
-    if len(cells) < len({tuple(own[key] for key in varying) for own in labels}):
+    if len(cells) < len(set(levels)):
         raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
-    layout = model.lay_out(cells, postures_differ="posture" in varying)
-    for at, trial_set in enumerate(trial_sets):
+    layout = model.lay_out(cells, postures_differ="posture" in cell_keys)
+
+    for index, trial_set in enumerate(trial_sets):
         if not input_varies(trial_set.equations, options):
-            if model.reflex:
-                raise ArmidError(
-                    f"{trial_set.source}: the input does not vary{trial_set.where}, and a reflex needs one that does."
-                )
-            window = (f"[fit] window {list(options.window)}" if options.window else "the trials") + trial_set.where
-            fixed = layout.fixed[layout.columns[trial_set.cell]][: trial_set.equations.regressor.shape[2]]
-            with located(trial_set.source):
-                trial_sets[at] = replace(
-                    trial_set, equations=as_free_swing(trial_set.equations, fixed, model.limb, window)
-                )
+            trial_sets[index] = _swinging_freely(trial_set, model, options, layout)
     return Problem(model, options, layout, tuple(trial_sets), timing, plans)
 
 
-def _clusters(rows: Equations) -> tuple[Array, bool]:
-    """Whole trials where there are enough; otherwise blocks of them."""
-    bounds = run_bounds(rows.trial)
-    counts = np.diff(bounds)
-    if len(counts) >= ENOUGH_TRIALS:
-        return bounds, False
-    size = max(SHORTEST_BLOCK / rows.interval, bounds[-1] / _WANTED_BLOCKS)
-    pieces = np.maximum((counts / size + 0.25).astype(int), 1)
-    fragmented = bool(pieces.sum() < _FEWEST_CLUSTERS)
+def _swinging_freely(trial_set: TrialSet, model: Model, options: FitOptions, layout: ParameterLayout) -> TrialSet:
+    """Take trials whose input does not vary as a free swing, or refuse them."""
+    if model.nonlinear_terms:
+        term = model.nonlinear_terms[0]
+        raise NoInputError(
+            f"{trial_set.source}: the input does not vary{trial_set.where}, and a {term.phrase or term.name} needs one "
+            "that does."
+        )
+    window = f"[fit] window {list(options.window)}" if options.window else "the trials"
+    fixed = layout.fixed[layout.columns[trial_set.cell]]
+    with located(trial_set.source):
+        equations = as_free_swing(trial_set.equations, fixed, model.limb, window + trial_set.where)
+    return replace(trial_set, equations=equations)
+
+
+def _clusters(equations: Equations) -> tuple[Array, bool]:
+    """Return a TrialSet's `bounds` and `fragmented`: whole trials where there are enough, and otherwise blocks of them."""
+    trial_bounds = run_bounds(equations.trial)
+    trial_rows = np.diff(trial_bounds)
+    if len(trial_rows) >= ENOUGH_TRIALS:
+        return trial_bounds, False
+
+    block_rows = max(SHORTEST_BLOCK / equations.interval, trial_bounds[-1] / _WANTED_BLOCKS)
+    blocks_in_trial = np.maximum(
+        (trial_rows / block_rows + 0.25).astype(int), 1
+    )  # three quarters of a block count as one
+    fragmented = bool(blocks_in_trial.sum() < _FEWEST_CLUSTERS)
     if fragmented:
-        pieces = np.minimum(math.ceil(2 * _FEWEST_CLUSTERS / len(counts)), counts)
-    starts = [start + count * np.arange(n) // n for start, count, n in zip(bounds, counts, pieces, strict=False)]
-    return np.concatenate([*starts, bounds[-1:]]), fragmented
+        blocks_in_trial = np.minimum(math.ceil(2 * _FEWEST_CLUSTERS / len(trial_rows)), trial_rows)
+    starts = []
+    for first_row, rows, blocks in zip(trial_bounds[:-1], trial_rows, blocks_in_trial, strict=True):
+        starts.append(first_row + rows * np.arange(blocks) // blocks)
+    return np.concatenate([*starts, trial_bounds[-1:]]), fragmented

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array, rms, run_bounds
-from armid.errors import ArmidError, listing
+from armid.errors import ArmidError, TooLittleDataError, listing
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
 from armid.signals.segments import Sampled, Segments
@@ -219,7 +219,7 @@ def _command(pieces: Sequence[Trial], limb: Limb) -> Array | None:
 def too_short(trial: Trial, cause: str) -> ArmidError:
     """Return the error for a trial with too few samples. `cause` completes the sentence "the trial ..."."""
     seconds = float(np.ptp(trial.time)) if len(trial.time) else 0.0
-    return ArmidError(
+    return TooLittleDataError(
         f"{trial.place}: the trial, {len(trial.time)} samples in {seconds:.3g} s, {cause}. "
         "Drop it with [trials] exclude, record for longer, or raise [fit] cutoff."
     )

@@ -13,7 +13,6 @@ import numpy as np
 from armid.arrays import Array
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import ENOUGH_TRIALS, TrialSet
-from armid.estimation.solving.command_filter import from_command
 from armid.estimation.solving.repeats import fit_weights, mean_weights, mix_trials
 from armid.signals.whitening import whiten
 
@@ -111,7 +110,7 @@ def best_instrument(trial_set: TrialSet, data: Array) -> Instrument:
 
 def command_instrument(trial_set: TrialSet, data: Array) -> Instrument:
     """Predict the data by a linear filter of the robot's command."""
-    return scored("command", from_command(trial_set, data), data)
+    return scored("command", trial_set.command_filter.predict(data), data)
 
 
 def first_stage_fitted(instrument: Instrument, trial_set: TrialSet, data: Array) -> Array:
@@ -119,7 +118,7 @@ def first_stage_fitted(instrument: Instrument, trial_set: TrialSet, data: Array)
     if instrument.source == "motion" or not data.size:
         return data
     if instrument.weights is None:
-        predicted = from_command(trial_set, data)
+        predicted = trial_set.command_filter.predict(data)
     else:
         data = _contiguous_by_row(data)
         predicted = mix_trials(trial_set.equations, data, instrument.weights)

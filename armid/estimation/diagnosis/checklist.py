@@ -1,0 +1,41 @@
+"""The diagnostics that every fit goes through. Each is a function of the Evidence that yields notices."""
+
+from armid.errors import Notice
+from armid.estimation.diagnosis import cutoff, departures, effects, estimates, experiment, imposed_motion, misfit, rig
+from armid.estimation.diagnosis.evidence import Evidence
+
+# In the order in which their warnings are listed, the gravest first.
+DIAGNOSTICS = (
+    experiment.duplicate_trials,
+    rig.force_sign,
+    effects.rig_in_doubt,
+    effects.beside_reflex,
+    rig.implausible_size,
+    rig.body_mismatch,
+    estimates.not_physical,
+    departures.departures,
+    misfit.poor_fit,
+    misfit.outlier_trials,
+    cutoff.cutoff,
+    experiment.ignored_axis,
+    experiment.large_movement,
+    experiment.several_postures,
+    experiment.not_cut,
+    experiment.no_instrument,
+    experiment.missing_command,
+    experiment.weak_instrument,
+    imposed_motion.noisy_motion,
+    imposed_motion.yielding_robot,
+    experiment.low_rate,
+    experiment.few_trials,
+    estimates.weak_parameters,
+    effects.rig_corrected,
+)
+
+
+def diagnose(evidence: Evidence) -> tuple[Notice, ...]:
+    """Return the method's own warnings, and then those of the diagnostics."""
+    notices = list(evidence.solution.notices)
+    for diagnostic in DIAGNOSTICS:
+        notices += diagnostic(evidence)
+    return tuple(notices)

@@ -1,0 +1,143 @@
+"""The effects of the rig in words: those that were corrected, those that were left, and those that are in doubt."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from armid.errors import Notice, listing
+from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.selection.candidates import Candidate, effects_of
+from armid.estimation.selection.stepwise import WaldTest
+from armid.results.estimates import Estimates
+from armid.results.intervals import flaw_table, possibly_absent
+from armid.rig.registry import error_sources
+from armid.tables import figures
+
+_CONTRADICTS_THE_SETUP = 4.0  # standard deviations between a fitted value and the one that the setup states
+
+
+def rig_corrected(evidence: Evidence) -> Iterator[Notice]:
+    """Say what was fitted and corrected for, and which lines of the setup would keep it."""
+    fit = evidence.fit
+    if not (fit.flaws or fit.geometry):
+        return
+    corrections, sensor_lines = _describe_rig(fit)
+    sections = [f"[sensor] {', '.join(sensor_lines)}"] if sensor_lines else []
+    if fit.geometry:
+        corrections.append(f"the geometry, by up to {100 * max(abs(row.estimate) for row in fit.geometry):.1f} cm")
+        sections.append(_arm_section(fit))
+
+    sentences = [f"Fitted from the data, and corrected for: {listing(corrections, 12)}."]
+    if sections:
+        sentences.append(f"To keep them, set {' and '.join(sections)}.")
+    sentences += _contradictions(fit)
+    if any(row.part and hasattr(fit.setup.sensor, row.base) for row in fit.flaws) and len(fit.cells) > 1:
+        sentences.append("The sensor differs between conditions: check whether it was mounted or set up anew.")
+    if evidence.named_cause:
+        sentences.append(f"The model misfits too ({evidence.named_cause}), so these may be further off.")
+    yield Notice("rig_corrected", " ".join(sentences))
+
+
+def _describe_rig(fit: Estimates) -> tuple[list[str], list[str]]:
+    """Return a phrase for each row of `fit.rig`, and the lines of [sensor] for those that have one."""
+    phrases, sensor_lines = [], []
+    table = flaw_table(fit.flaws, 0.95)
+    for name, row in table.iterrows():
+        value, low, high = figures(row[["estimate", "low", "high"]], row["se"])
+        if not high:
+            phrases.append(f"{name} over {figures([row['low']], row['low'] / 10)[0]} {row['unit']}, or rigid")
+        elif name not in possibly_absent(fit.flaws, 0.95):
+            phrases.append(f"{name} {value} ({low} to {high}) {row['unit']}")
+        if hasattr(fit.setup.sensor, name):
+            sensor_lines.append(f"{name} = {value}")
+    return phrases, sensor_lines
+
+
+def _arm_section(fit: Estimates) -> str:
+    arm = fit.cells[0].arm
+    lines = [f"upper_arm = {arm.upper_arm:.3f}", f"forearm = {arm.forearm:.3f}"]
+    only_lengths_were_fitted = all(hasattr(arm, row.base) for row in fit.geometry)
+    if arm.shoulder and not only_lengths_were_fitted:
+        lines.append(f"shoulder = {np.round(arm.shoulder, 3).tolist()}")
+    return f"[arm] {', '.join(lines)}"
+
+
+def _contradictions(fit: Estimates) -> list[str]:
+    """Return a sentence for each fitted value that a tighter [uncertainty] than usual had ruled out."""
+    sentences = []
+    sources = error_sources()
+    for row in fit.flaws:
+        if not (hasattr(fit.setup.sensor, row.name) and row.name in sources):
+            continue
+        stated_sd = fit.setup.uncertainty.of(sources[row.name])
+        distance = abs(row.estimate - getattr(fit.setup.sensor, row.name))
+        if distance > _CONTRADICTS_THE_SETUP * np.hypot(stated_sd, row.se) and stated_sd < sources[row.name].usual_sd:
+            sentences.append(
+                f"[uncertainty] {row.name} allows far less: if that is right, leave it out of [model] rig."
+            )
+    return sentences
+
+
+def rig_in_doubt(evidence: Evidence) -> Iterator[Notice]:
+    """Warn of a search that failed, of effects that were left out, and of explanations that cannot be told apart."""
+    selection = evidence.selection
+    if not selection or evidence.is_reversed:
+        return
+    if selection.result.failed and not selection.unfitted:
+        yield Notice(
+            "not_converged",
+            "The data do not fit the rig as it is set up, but the search for a delay, rotation and grip did not settle on any "
+            "that explain them. Nothing was corrected, and even the total intervals may miss. Run armid calibrate, and check "
+            "the columns.",
+        )
+        return
+    if selection.unfitted:
+        yield _left_out(list(selection.unfitted), selection.result.failed)
+    if selection.confoundings:
+        selected = [confounding.selected for confounding in selection.confoundings]
+        rivals = [confounding.rival.candidate for confounding in selection.confoundings]
+        allow = "allow only in part" if any(beside_reflex(evidence)) else "allow"
+        yield Notice(
+            "rig_ambiguous",
+            f"The data show {_phrase(selected)}, but {_phrase(rivals)} would explain them about as well. "
+            f"The total intervals {allow} for both. {_how_to_separate([*selected, *rivals])}",
+        )
+
+
+def _left_out(tests: list[WaldTest], search_failed: bool) -> Notice:
+    candidates = [test.candidate for test in tests]
+    if any(effect.is_auxiliary for effect in effects_of(candidates)):
+        cure = 'set it to "auto"'
+    else:
+        cure = "add " + " and ".join(f'"{candidate.explanation.name}"' for candidate in candidates)
+    message = (
+        f"The data show {_phrase(candidates)}, which moves estimates by about {max(test.shift for test in tests):.0%} of "
+        f"scale. [model] rig leaves that out: {cure}. A lower cutoff would hide it, and not mend it."
+    )
+    if search_failed:
+        message += " Without it the other flaws could not be fitted, so nothing was corrected."
+    return Notice("lack_of_fit", message)
+
+
+def beside_reflex(evidence: Evidence) -> Iterator[Notice]:
+    """On one axis with a reflex, give the warning of each effect that is fitted, or would explain the data as well."""
+    selection = evidence.selection
+    if not (selection and evidence.model.reflex and evidence.model.limb.has_one_axis):
+        return
+    fitted = effects_of(selection.result.fitted)
+    rivals = effects_of(confounding.rival.candidate for confounding in selection.confoundings)
+    for effect in sorted(fitted | rivals, key=lambda effect: effect.name):
+        notice = effect.warning_beside_reflex(is_fitted=effect in fitted)
+        if notice:
+            yield notice
+
+
+def _phrase(candidates: Iterable[Candidate]) -> str:
+    return " and ".join(dict.fromkeys(candidate.explanation.phrase for candidate in candidates))
+
+
+def _how_to_separate(candidates: Iterable[Candidate]) -> str:
+    for candidate in candidates:
+        if candidate.effect and candidate.effect.how_to_separate:
+            return candidate.effect.how_to_separate
+    return "Faster perturbations, or more of them, would tell the two apart."

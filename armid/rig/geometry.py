@@ -1,0 +1,61 @@
+"""The geometry: the shoulder's position and the arm's lengths were measured with a tape."""
+
+from dataclasses import replace
+
+from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, RigValues
+from armid.rig.readings import ArmChange, Readings, Sensors
+
+_SPREAD_POSTURES = "A better measurement, stated under [uncertainty], or postures further apart would shrink it."
+SHOULDER = ErrorSource(
+    name="shoulder",
+    phrase="the shoulder's position",
+    remedy="Record a second posture, or measure it better and say so under [uncertainty].",
+    remedy_in_postures=_SPREAD_POSTURES,
+    usual_sd=0.015,
+    shown_unit=" cm",
+    shown_factor=100,
+)
+LENGTHS = ErrorSource(
+    name="lengths",
+    phrase="the arm's lengths",
+    remedy="Record a second posture, or measure them better and say so under [uncertainty].",
+    remedy_in_postures=_SPREAD_POSTURES,
+    usual_sd=0.01,
+    shown_unit=" cm",
+    shown_factor=100,
+)
+_SHOULDER_POSITION = (NuisanceParameter("shoulder_x", "m", SHOULDER), NuisanceParameter("shoulder_y", "m", SHOULDER))
+_LENGTHS = (NuisanceParameter("upper_arm", "m", LENGTHS), NuisanceParameter("forearm", "m", LENGTHS))
+
+
+class Geometry(Effect):
+    """The shoulder and the lengths differ from [arm], which makes every joint angle and lever arm a little wrong.
+
+    At one posture the limb's own parameters absorb that. Several postures must give one inertia, and with the wrong
+    geometry they do not.
+    """
+
+    name = "geometry"
+    phrase = "a shoulder or lengths that differ from [arm]"
+    parameters = (*_SHOULDER_POSITION, *_LENGTHS)
+    table = "geometry"
+    is_auxiliary = True
+
+    LEAST_POSTURE_RANGE_DEG = 5.0  # Postures that are closer together say nothing of the geometry.
+
+    def parameters_for(self, sensors: Sensors) -> tuple[NuisanceParameter, ...]:
+        if sensors.uses_shoulder:
+            return self.parameters
+        return _LENGTHS if sensors.uses_lengths else ()
+
+    def prior(self, parameter: NuisanceParameter, knowledge: PriorKnowledge) -> Prior | None:
+        """The data say so little of the geometry that the stated prior holds in the search too."""
+        stated_sd = knowledge.stated_sd[parameter.source.name]
+        postures_differ = knowledge.posture_range_deg > self.LEAST_POSTURE_RANGE_DEG
+        search_sd = stated_sd or parameter.source.usual_sd
+        return Prior(stated_sd, search_sd, is_identifiable=postures_differ and stated_sd > 0)
+
+    def correct(self, readings: Readings, values: RigValues) -> Readings:
+        """The limb works its angles and torques out again with the corrected arm, in `model/handle.py`."""
+        changes = {parameter.name: float(values[parameter.name]) for parameter in self.parameters}
+        return replace(readings, arm_change=ArmChange(**changes))

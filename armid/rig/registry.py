@@ -1,0 +1,105 @@
+"""The list of effects, how uncertain a setup says they are, and the values that they have on one rig."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
+from armid.rig.geometry import LENGTHS, SHOULDER, Geometry
+from armid.rig.grip import Grip
+from armid.rig.readings import Readings
+from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Gain, HandleMass, Rotation
+from armid.settings import Settings, Within
+
+# The readings are corrected in this order. The grip gives under the force, so the force is put right before it.
+EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain()]
+
+
+def error_sources() -> dict[str, ErrorSource]:
+    """Return the sources of error of all effects, by name."""
+    sources = {}
+    for effect in EFFECTS:
+        for parameter in effect.parameters:
+            sources[parameter.source.name] = parameter.source
+    return sources
+
+
+@dataclass(frozen=True, kw_only=True)
+class Uncertainty(Settings):
+    """The `[uncertainty]` section: standard deviations of what was measured or assumed; 0 for exactly known."""
+
+    shoulder: Annotated[float, Within(0, 0.1, "m")] = SHOULDER.usual_sd
+    lengths: Annotated[float, Within(0, 0.05, "m")] = LENGTHS.usual_sd
+    delay: Annotated[float, Within(0, 0.05, "s")] = DELAY.usual_sd
+    rotation_deg: Annotated[float, Within(0, 30, "degrees")] = ROTATION.usual_sd
+    handle_mass: Annotated[float, Within(0, 2, "kg")] = HANDLE_MASS.usual_sd
+    force_gain: Annotated[float, Within(0, 0.5, "as a share")] = FORCE_GAIN.usual_sd
+
+    def of(self, source: ErrorSource) -> float:
+        """Return the standard deviation of this source: the stated one, or the usual one if it has no key here."""
+        return getattr(self, source.name, source.usual_sd)
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """How the rig that recorded some trials differs from its setup.
+
+    Attributes:
+        values: The effects' parameters by name. One that is left out has its default, at which the effect is absent.
+        subtracted_mass: The handle's mass in kg that was taken off the force when the recording was read.
+    """
+
+    values: RigValues = field(default_factory=dict)
+    subtracted_mass: float = 0.0
+
+    def value(self, parameter: NuisanceParameter) -> Any:
+        """Return a number or, where the parameter differs between the axes, an array (axes,)."""
+        return self.values.get(parameter.name, parameter.default)
+
+    def with_values(self, values: Mapping[str, Any]) -> "Rig":
+        return replace(self, values={**self.values, **values})
+
+    def shifted(self, parameter: NuisanceParameter, step: float | Array) -> "Rig":
+        return self.with_values({parameter.name: self.value(parameter) + step})
+
+    def with_steps(self, steps: Mapping[str, float]) -> "Rig":
+        """Return this rig with the parameters of these names shifted."""
+        rig = self
+        for effect in EFFECTS:
+            for parameter in effect.parameters:
+                if parameter.name in steps:
+                    rig = rig.shifted(parameter, steps[parameter.name])
+        return rig
+
+    def as_stated(self) -> "Rig":
+        """Return this rig without any effect."""
+        return replace(self, values={})
+
+    @functools.cached_property
+    def effects(self) -> tuple[Effect, ...]:
+        """The effects that are present, which are those whose size is not 0."""
+        nonzero = {name for name, value in self.values.items() if np.count_nonzero(value)}
+        present = []
+        for effect in EFFECTS:
+            if any(parameter.name in nonzero and not parameter.acts_through for parameter in effect.parameters):
+                present.append(effect)
+        return tuple(present)
+
+    @property
+    def mimics_reflex(self) -> bool:
+        """Whether an effect is present that could be standing in for a reflex."""
+        return any(effect.mimics_reflex for effect in self.effects)
+
+    def correct(self, readings: Readings) -> Readings:
+        """Return the readings as a rig without effects would have given them."""
+        if self.subtracted_mass and readings.sensors.force_axes:
+            readings = replace(readings, subtracted_mass=self.subtracted_mass)
+        for effect in self.effects:
+            if effect.parameters_for(readings.sensors):
+                values = {parameter.name: self.value(parameter) for parameter in effect.parameters}
+                readings = effect.correct(readings, values)
+        return readings
