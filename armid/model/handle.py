@@ -26,6 +26,7 @@ class HandleCorrector(Corrector):
         assert sampled.force is not None
         self.sampled = sampled
         self._mirror, self._hand_offset, self._upper_arm, self._forearm = _dimensions(arms, sampled)
+        self._has_a_left_arm = bool(np.min(self._mirror) < 0)
 
         shoulder_angle, elbow_angle = sampled.position
         self._along_upper_arm = _unit_vector(shoulder_angle)
@@ -79,12 +80,13 @@ class HandleCorrector(Corrector):
         elbow = np.array([x * along + y * across, y * along - x * across])
         elbow *= upper_arm / (along * along + across * across)
 
-        shoulder_angle = self.sampled.position[0] + _angle_between(self._along_upper_arm, elbow)
+        sin_turn = np.clip(_cross(self._along_upper_arm, elbow) / upper_arm, -1, 1)
+        shoulder_angle = self.sampled.position[0] + np.arcsin(sin_turn)
         elbow_angle = self._whole_turns + self._bend_sign * np.arccos(cos_bend) - np.arctan2(self._hand_offset, forearm)
         return np.array([shoulder_angle, elbow_angle]), elbow
 
     def _mirrored(self, vectors: Array) -> Array:
-        return np.array([self._mirror * vectors[0], vectors[1]])
+        return np.array([self._mirror * vectors[0], vectors[1]]) if self._has_a_left_arm else vectors
 
 
 def _dimensions(arms: Sequence[Arm], sampled: Sampled) -> Array:

@@ -180,6 +180,17 @@ class Term:
         return None
 
 
+class _MatrixTerm(Term):
+    def load(self, motion: Motion, values: Values) -> Array:
+        """One matrix product is several times as quick as the sum over columns, where the matrix is constant."""
+        entries = np.array([values[name] for name in self.names])
+        if self.order is None or entries.ndim > 1:
+            return super().load(motion, values)
+        derivative = motion.derivative(self.order)
+        axes = len(derivative)
+        return (entries.reshape(axes, axes) @ derivative.reshape(axes, -1)).reshape(derivative.shape)
+
+
 def matrix_entries(letters: str, indices: str) -> dict[str, tuple[int, int]]:
     """Return the (row, column) of each entry by its name, such as k12 or mxy."""
     entries = {}
@@ -192,7 +203,7 @@ def matrix_entries(letters: str, indices: str) -> dict[str, tuple[int, int]]:
 def matrix_term(order: int, letters: str, indices: str, unit: str) -> Term:
     """Return the stiffness, damping or inertia matrix, which multiplies this derivative of the position."""
     entries = matrix_entries(letters, indices)
-    return Term(
+    return _MatrixTerm(
         name=ROLES[order],
         names=tuple(entries),
         unit=unit,

@@ -132,7 +132,7 @@ class Effect(ABC):
         differs_between_axes: Whether it is tested for a value on each axis, on a limb that has a vertical one.
         shifts_phase: Whether it makes the force lead or lag the motion. Such effects are confounded with each other.
         mimics_reflex: Whether it can stand in for a reflex that the model lacks.
-        acts_at_rest: Whether it changes the position or the load of a limb that is held still.
+        acts_at_rest: Whether it changes the posture or the load of a limb that is held still, by enough to matter.
         how_to_separate: A sentence on how to tell it from another explanation, if there is a better way than more data.
         reciprocal_rows: The rows of `report` that are one over a parameter. Their intervals are lopsided.
     """

@@ -47,6 +47,7 @@ class Grip(Effect):
     differs_between_axes = True
     shifts_phase = True
     mimics_reflex = True
+    acts_at_rest = False  # A steady force moves the limb by about a millimetre, which no quantity at the hand shows.
     row_names = ("grip_stiffness", "grip_damping")
     reciprocal_rows = ("grip_stiffness",)
 

@@ -82,10 +82,10 @@ class Rig:
     @functools.cached_property
     def effects(self) -> tuple[Effect, ...]:
         """The effects that are present, which are those whose size is not 0."""
-        nonzero = {name for name, value in self.values.items() if np.count_nonzero(value)}
         present = []
         for effect in EFFECTS:
-            if any(parameter.name in nonzero and not parameter.acts_through for parameter in effect.parameters):
+            sizes = [parameter for parameter in effect.parameters if parameter.name in self.values and not parameter.acts_through]
+            if any(np.count_nonzero(self.values[parameter.name]) for parameter in sizes):
                 present.append(effect)
         return tuple(present)
 

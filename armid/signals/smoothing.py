@@ -4,6 +4,7 @@ A symmetric kernel leaves no lag. `filter_at` evaluates one only where it fits, 
 """
 
 import functools
+import math
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _THIRD_DIFFERENCE_GAIN = 20
 # These three affect only the speed.
 _FEWEST_SIGNALS_FOR_MATRIX = 24  # channels times segments; fewer are correlated one by one
 _CENTRES_PER_BLOCK = 8  # the columns of the banded matrix; a wider one would be mostly zeros
+_MOST_TAPS_IN_TIME = 120  # A longer kernel, such as a muscle's twitch, is quicker by the FFT.
+_FFT_BLOCK = 2048  # The FFT is quick for a length that is a multiple of this.
 _TAPS_PER_PASS = 11  # NumPy correlates up to this many taps several times faster than more
 
 
@@ -186,7 +189,10 @@ def _filter_by_correlation(signals: Array, kernel: Array, starts: Array) -> Arra
 
 
 def _correlate(signal: Array, kernel: Array) -> Array:
-    """Return `np.correlate(signal, kernel)` by a few taps at a time. Entries past the end of that mean nothing."""
+    """Return `np.correlate(signal, kernel)`, by a few taps at a time or by the FFT. Entries past its end mean nothing."""
+    if len(kernel) > _MOST_TAPS_IN_TIME:
+        size = _FFT_BLOCK * math.ceil(len(signal) / _FFT_BLOCK)
+        return np.fft.irfft(np.fft.rfft(signal, size) * np.fft.rfft(kernel, size).conj(), size)
     total = np.correlate(signal, kernel[:_TAPS_PER_PASS])
     for first in range(_TAPS_PER_PASS, len(kernel), _TAPS_PER_PASS):
         part = np.correlate(signal[first:], kernel[first : first + _TAPS_PER_PASS])

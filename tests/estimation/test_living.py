@@ -206,7 +206,7 @@ def test_unrelated_waveforms_are_instrumented_by_their_own_repeats_alone():
     noisy = {"subject.motor_noise": 0.4, "measurement.rate": 200, "measurement.command": False}
     for seed in range(5):
         plan = design(noisy, kind="stochastic", waveforms=8, duration=1.5, amplitude=2, repeats=2)
-        (group,) = prepare(armid.simulate(plan, seed)).groups
+        (group,) = prepare(armid.simulate(plan, seed)).trial_sets
         assert np.allclose(2 * from_repeats(group, group.equations.data), mean_of_repeats(group, group.equations.data))
 
 

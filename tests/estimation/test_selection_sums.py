@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import block_diag
 
 from armid.estimation.pipeline import prepare
-from armid.estimation.selection.cross_products import sum_cross_products
+from armid.estimation.selection.cross_products import ExtraCoefficients, sum_cross_products
 from armid.estimation.selection.regression import AugmentedRegression
 from armid.signals.segments import Segments
 from armid.signals.whitening import innovation_filter, whiten
@@ -31,6 +31,10 @@ def test_whitened_columns_are_those_of_generalised_least_squares_with_an_offset_
     assert np.allclose(white.reshape(10, -1).T, filtered - offsets @ np.linalg.lstsq(offsets, filtered, rcond=None)[0])
 
 
+def extra(count):
+    return ExtraCoefficients(np.arange(count), np.zeros(count), np.ones(count, dtype=bool))
+
+
 @pytest.mark.parametrize("apart", [1.0, 1e-7])
 def test_a_column_that_the_model_nearly_holds_keeps_its_digits(pulses, apart):
     problem, random = prepare(pulses), np.random.default_rng(1)
@@ -38,7 +42,7 @@ def test_a_column_that_the_model_nearly_holds_keeps_its_digits(pulses, apart):
     model, own, noise = np.split(random.normal(size=(13, 2 * bounds[-1])), [11, 12])
     column, residual = random.normal(size=11) @ model + apart * own, (5 * own + noise)[0]
     columns = np.vstack([model, column]).T
-    sums = sum_cross_products(columns, columns, residual, np.zeros(1, dtype=int), np.zeros(1), bounds)
+    sums = sum_cross_products(columns, columns, residual, extra(1), bounds)
     left = own[0] - np.linalg.lstsq(model.T, own[0], rcond=None)[0] @ model
     expected = [apart**2 * left @ left, apart * left @ residual]
     assert AugmentedRegression(problem, [sums], 1).products[0] == pytest.approx(expected, rel=1e-6, abs=0)
@@ -50,7 +54,7 @@ def test_a_subset_is_solved_as_by_two_stage_least_squares_on_all_columns_with_a_
     instruments = 0.1 * random.normal(size=(2 * bounds[-1], 14))
     columns = instruments + 0.03 * random.normal(size=instruments.shape)
     residual = columns @ random.normal(size=14) + random.normal(size=len(columns))
-    sums = sum_cross_products(columns, instruments, residual, np.arange(3), np.zeros(3), bounds)
+    sums = sum_cross_products(columns, instruments, residual, extra(3), bounds)
     regression = AugmentedRegression(problem, [sums], 3)
 
     kept = [*range(11), 11, 13]

@@ -135,9 +135,8 @@ def _systematic_error(
         cell_states[:, : len(uncertain)] = _state_jacobian(
             problem, cell, trial_set, [coefficients[index] for index in uncertain]
         )
-    return Systematic(
-        tuple(sources), _positive_part(covariance[np.ix_(counted, counted)]), jacobian[:, counted], states
-    )
+    covariance = _positive_part(covariance[np.ix_(counted, counted)])
+    return Systematic(tuple(sources), covariance, jacobian.take(counted, axis=1), states)
 
 
 def _positive_part(covariance: Array) -> Array:

@@ -4,7 +4,7 @@ A coefficient is a nuisance parameter divided by its prior standard deviation, s
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def rig_coefficients(problem: Problem, uncertainty: Uncertainty, values: Array) 
         return []
     postures = np.array([trial_set.equations.posture for trial_set in problem.trial_sets])
     knowledge = PriorKnowledge(
-        stated_sd=asdict(uncertainty),
+        stated_sd=vars(uncertainty),
         posture_range_deg=problem.model.limb.degrees(np.ptp(postures, axis=0)).max(),
         limb_impedance=_limb_impedance(problem, values),
     )

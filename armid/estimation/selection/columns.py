@@ -10,10 +10,11 @@ import numpy as np
 
 from armid.arrays import Array, rms
 from armid.estimation.methods.linear import has_instrument
+from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.selection.alternatives import ColumnLabel, FittedLimb, alternatives_to
 from armid.estimation.selection.coefficients import RigCoefficient, present_values, rig_columns
-from armid.estimation.selection.cross_products import CrossProducts, sum_cross_products
+from armid.estimation.selection.cross_products import CrossProducts, ExtraCoefficients, sum_cross_products
 from armid.estimation.solving.instruments import first_stage_fitted, plain_instrument
 from armid.estimation.solving.whitened import whiten_equations
 from armid.signals.whitening import FLOOR, FLOOR_WITHOUT_INSTRUMENT, innovation_filter, whiten
@@ -102,17 +103,16 @@ def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialS
     noise = _noise(point, trial_set, alternatives)
     model = whiten_equations(trial_set, noise, floor, instrumented=has_instrument(problem))
 
-    def whitened(columns: Sequence[Array]) -> Array:
-        if not columns:
-            return np.empty((*equations.load.shape, 0))
-        return whiten(equations.smoother.columns(np.array(columns)), model.innovation, equations.segments)
-
     # K's own column comes last among the linear ones, until its products with the factors take its place.
     stiffness = [] if alternatives.stiffness is None else [alternatives.stiffness]
-    linear = whitened(
-        [*rig_columns(problem, trial_set, coefficients, point.values), *alternatives.linear.values(), *stiffness]
+    of_rig = rig_columns(problem, trial_set, coefficients, point.values)
+    linear, nonlinear, nonlinear_instruments = _whiten_blocks(
+        equations,
+        model.innovation,
+        [*of_rig, *alternatives.linear.values(), *stiffness],
+        list(alternatives.nonlinear.values()),
+        list(alternatives.nonlinear_instruments.values()),
     )
-    nonlinear = whitened(list(alternatives.nonlinear.values()))
     regressor = model.data[..., :-1]
     factors = list(alternatives.stiffness_factors.values())
     columns = _side_by_side(regressor, linear, nonlinear, factors)
@@ -120,7 +120,6 @@ def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialS
     by_load = None
     if model.instrument:
         linear_instruments = first_stage_fitted(model.instrument, trial_set, linear)
-        nonlinear_instruments = whitened(list(alternatives.nonlinear_instruments.values()))
         instruments = _side_by_side(
             model.instrument.predicted[..., :-1], linear_instruments, nonlinear_instruments, factors
         )
@@ -135,10 +134,12 @@ def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialS
     alternative_indices = len(point.rig_coefficients) + np.arange(len(labels))
     indices = np.append(rig_indices, alternative_indices).astype(int)
     present = np.append(present_values(coefficients, problem.rigs), np.zeros(len(labels)))
+    is_solved_for = [coefficient.prior.is_identifiable for coefficient in coefficients] + [True] * len(labels)
+    extra = ExtraCoefficients(indices, present, np.array(is_solved_for, dtype=bool))
     residual = _observations(model.data) @ np.append(-problem.in_cell_of(trial_set, point.values), 1.0)
 
     def summed(instruments: Array) -> CrossProducts:
-        return sum_cross_products(columns, instruments, residual, indices, present, trial_set.bounds)
+        return sum_cross_products(columns, instruments, residual, extra, trial_set.bounds)
 
     return TrialSetColumns(
         sums=summed(instruments),
@@ -208,6 +209,15 @@ def _predicted_displacement(limb: FittedLimb) -> Array:
     from_mean = first_stage_fitted(plain_instrument(limb.trial_set), limb.trial_set, position)[..., 0]
     from_start = equations.segments.from_start(from_mean)
     return min(from_mean, from_start, key=lambda predicted: rms(predicted - limb.displacement))
+
+
+def _whiten_blocks(equations: Equations, innovation: Array, *blocks: Sequence[Array]) -> list[Array]:
+    """Whiten several lists of columns (axes, rows) in one pass, and return each list as (axes, rows, columns)."""
+    columns = np.array([column for block in blocks for column in block]).reshape(-1, *equations.load.shape)
+    white = columns.transpose(1, 2, 0)
+    if len(columns):
+        white = whiten(equations.smoother.columns(columns), innovation, equations.segments)
+    return np.split(white, np.cumsum([len(block) for block in blocks[:-1]]), axis=2)
 
 
 def _observations(data: Array) -> Array:

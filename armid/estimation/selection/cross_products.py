@@ -1,7 +1,9 @@
 """One trial set's whitened columns and their sums of products, from which every regression on them is solved."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,17 @@ from armid.estimation.preparation.problem import Problem
 from armid.estimation.solving.moments import cluster_products
 
 _RIDGE = 1e-12  # of a column's sum of squares, so that columns that are 0 or alike do not stop a solve
+_LEAST_SHARE_LEFT = (
+    1e-6  # of an instrument's sum of squares, beyond the model's. With less, its products lose too many digits.
+)
+
+
+class ExtraCoefficients(NamedTuple):
+    """The k coefficients that act in one trial set: each one's index in β, its present value, and whether it is ever fitted."""
+
+    indices: Array
+    present: Array
+    is_solved_for: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +32,8 @@ class CrossProducts:
     The model has m columns W with the instruments Z. The k extra columns X, with the instruments V, are those of the
     coefficients that act in this trial set. The target y is what the residual would be if all coefficients were 0.
 
-    Some extra columns are almost a mixture of the model's: a wrong gain is exactly that. Sums of their products would have
-    too few digits for what is left of them. So W is first taken off X and y by least squares, and Z off V:
+    An extra column can be almost a mixture of the model's, and sums of its products then have too few digits for what is left
+    of it. In that case W is first taken off X and y by least squares, and Z off V. Otherwise these slopes are 0.
 
         [X⊥ y⊥] = [X y] − W `column_slopes`,      V⊥ = V − Z `instrument_slopes`
 
@@ -33,8 +46,6 @@ class CrossProducts:
         instrument_slopes: (m, k).
         products: [Z V⊥]ᵀ [W X⊥ y⊥] in each cluster, (clusters, m + k, m + k + 1).
         instrument_products: [Z V⊥]ᵀ [Z V⊥] in each cluster, (clusters, m + k, m + k).
-        z_times_all: Zᵀ [W X y], (m, m + k + 1).
-        v_times_w: Vᵀ W, (k, m).
     """
 
     columns: Array
@@ -45,13 +56,31 @@ class CrossProducts:
     instrument_slopes: Array
     products: Array
     instrument_products: Array
-    z_times_all: Array
-    v_times_w: Array
 
     @property
     def model_size(self) -> int:
         """m."""
         return len(self.column_slopes)
+
+    @functools.cached_property
+    def total_products(self) -> Array:
+        """The `products` of all clusters together."""
+        return self.products.sum(axis=0)
+
+    @property
+    def z_times_w(self) -> Array:
+        """ZᵀW, (m, m)."""
+        return self.total_products[: self.model_size, : self.model_size]
+
+    @property
+    def z_times_x(self) -> Array:
+        """Zᵀ [X y], (m, k + 1), with what was taken off X and y put back."""
+        return self.total_products[: self.model_size, self.model_size :] + self.z_times_w @ self.column_slopes
+
+    @property
+    def v_times_w(self) -> Array:
+        """VᵀW, (k, m), with what was taken off V put back."""
+        return self.total_products[self.model_size :, : self.model_size] + self.instrument_slopes.T @ self.z_times_w
 
     def residual_after(self, steps: Array) -> Array:
         """Return the residual (axes, rows) after these `steps` in θ, or in θ and β."""
@@ -64,49 +93,55 @@ class CrossProducts:
 
 
 def sum_cross_products(
-    columns: Array, instruments: Array, residual: Array, coefficients: Array, present: Array, bounds: Array
+    columns: Array, instruments: Array, residual: Array, extra: ExtraCoefficients, bounds: Array
 ) -> CrossProducts:
     """Form the sums of one trial set.
 
     Args:
         columns: [W X], (observations, m + k).
         instruments: [Z V], of the same shape.
-        residual: e, (observations,).
-        coefficients: (k,). The index in β of each extra column.
-        present: (k,). The values of those coefficients at which the residual was taken.
+        residual: e at the present values of the coefficients, (observations,).
+        extra: The coefficients of X.
         bounds: Rows `bounds[c]` to `bounds[c + 1]` are cluster c.
     """
-    model_size = columns.shape[1] - len(coefficients)
+    model_size = columns.shape[1] - len(extra.indices)
     axes = len(residual) // bounds[-1]
-    target = residual + columns[:, model_size:] @ present
-    with_target = np.column_stack([columns, target])
-    z_times_all = instruments[:, :model_size].T @ with_target
-    v_times_w = instruments[:, model_size:].T @ columns[:, :model_size]
+    with_target = np.column_stack([columns, residual + columns[:, model_size:] @ extra.present])
+    instrument_products = cluster_products(instruments, instruments, axes * bounds)
 
-    reduced_columns, column_slopes = _without_leading(with_target, model_size)
-    reduced_instruments, instrument_slopes = _without_leading(instruments, model_size)
+    column_slopes = np.zeros((model_size, len(extra.indices) + 1))
+    instrument_slopes = np.zeros((model_size, len(extra.indices)))
+    shares_left = _shares_left(instrument_products.sum(axis=0), model_size)
+    if shares_left[extra.is_solved_for].min(initial=1) < _LEAST_SHARE_LEFT:
+        with_target, column_slopes = _without_leading(with_target, model_size)
+        instruments, instrument_slopes = _without_leading(instruments, model_size)
+        instrument_products = cluster_products(instruments, instruments, axes * bounds)
+    products = cluster_products(instruments, with_target, axes * bounds)
     return CrossProducts(
-        columns=columns,
-        residual=residual,
-        axes=axes,
-        coefficients=coefficients,
-        column_slopes=column_slopes,
-        instrument_slopes=instrument_slopes,
-        products=cluster_products(reduced_instruments, reduced_columns, axes * bounds),
-        instrument_products=cluster_products(reduced_instruments, reduced_instruments, axes * bounds),
-        z_times_all=z_times_all,
-        v_times_w=v_times_w,
+        columns, residual, axes, extra.indices, column_slopes, instrument_slopes, products, instrument_products
     )
+
+
+def _slopes_on_leading(products: Array) -> Array:
+    """Return the least-squares slopes (leading, later) of later columns, from the leading columns' products with all."""
+    count = len(products)
+    squares = products[:, :count]
+    return np.linalg.solve(squares + np.diag(_RIDGE * squares.diagonal() + 1e-300), products[:, count:])
+
+
+def _shares_left(products: Array, count: int) -> Array:
+    """Return each later column's sum of squares beyond the first `count`, over that of the parts that cancel to leave it."""
+    slopes = _slopes_on_leading(products[:count])
+    left = products.diagonal()[count:] - (products[:count, count:] * slopes).sum(axis=0)
+    lengths = np.sqrt(products.diagonal())
+    return (left + 1e-300) / (np.square(lengths[count:] + lengths[:count] @ np.abs(slopes)) + 1e-300)
 
 
 def _without_leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """Regress the later columns on the first `count`. Return the matrix with residuals in their place, and the slopes."""
-    products = matrix[:, :count].T @ matrix
-    squares = products[:, :count]
-    slopes = np.linalg.solve(squares + np.diag(_RIDGE * squares.diagonal() + 1e-300), products[:, count:])
-    reduced = matrix.copy(order="K")
-    reduced[:, count:] -= matrix[:, :count] @ slopes
-    return reduced, slopes
+    leading, later = matrix[:, :count], matrix[:, count:]
+    slopes = _slopes_on_leading(leading.T @ matrix)
+    return np.hstack([leading, later - leading @ slopes]), slopes
 
 
 def white_variances(problem: Problem, sums: Sequence[CrossProducts]) -> Array:
@@ -121,7 +156,7 @@ def white_variances(problem: Problem, sums: Sequence[CrossProducts]) -> Array:
     for trial_set, set_sums in zip(problem.trial_sets, sums, strict=True):
         expand = problem.in_cell_of(trial_set, layout.expand)
         model = slice(set_sums.model_size)
-        z_times_w += expand.T @ set_sums.z_times_all[:, model] @ expand
+        z_times_w += expand.T @ set_sums.z_times_w @ expand
         z_times_z += expand.T @ set_sums.instrument_products[:, model, model].sum(axis=0) @ expand
     to_unit_length = 1 / (np.sqrt(np.diag(z_times_z)) + 1e-100)
     scaling = np.outer(to_unit_length, to_unit_length)

@@ -107,9 +107,8 @@ def _slopes_on_model(sums: Sequence[CrossProducts], expands: Sequence[Array], co
     z_times_x = np.zeros((free, count + 1))
     v_times_w = np.zeros((count, free))
     for set_sums, expand in zip(sums, expands, strict=True):
-        z_times_all = expand.T @ set_sums.z_times_all
-        z_times_w += z_times_all[:, : set_sums.model_size] @ expand
-        z_times_x[:, np.append(set_sums.coefficients, count)] += z_times_all[:, set_sums.model_size :]
+        z_times_w += expand.T @ set_sums.z_times_w @ expand
+        z_times_x[:, np.append(set_sums.coefficients, count)] += expand.T @ set_sums.z_times_x
         v_times_w[set_sums.coefficients] += set_sums.v_times_w @ expand
     size = np.sqrt(np.abs(np.diag(z_times_w))) + 1e-150
     scaling = np.outer(size, size)
@@ -147,7 +146,7 @@ class AugmentedRegression:
             right = _mixture(set_sums.column_slopes, with_target, set_expand @ column_slopes)
             left = _mixture(set_sums.instrument_slopes, set_sums.coefficients, set_expand @ instrument_slopes)
             self._partialled.append(_PartialledSums(set_sums.products, right, left))
-            self.products += left.T @ set_sums.products.sum(axis=0) @ right
+            self.products += left.T @ set_sums.total_products @ right
             by_cluster = set_sums.instrument_products @ left
             self._instrument_products += left.T @ by_cluster.sum(axis=0)
             squares_by_cluster.append(np.einsum("cij,ij->cj", by_cluster, left))

@@ -160,14 +160,6 @@ def cluster_products(left: Array, right: Array, bounds: Array) -> Array:
     return np.array([left[start:stop].T @ right[start:stop] for start, stop in itertools.pairwise(bounds.tolist())])
 
 
-def cluster_squares(values: Array, bounds: Array) -> Array:
-    """Return each cluster's sum of squares (clusters, columns) of `values` (rows, columns)."""
-    if _are_equally_long(bounds):
-        by_cluster = values.reshape(len(bounds) - 1, bounds[1], values.shape[1])
-        return np.einsum("urc,urc->uc", by_cluster, by_cluster)
-    return np.add.reduceat(np.square(values), bounds[:-1])
-
-
 def _are_equally_long(bounds: Array) -> bool:
     return bounds.tolist() == list(range(0, bounds[-1] + 1, bounds[1]))
 
