@@ -72,7 +72,7 @@ def located(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
-def refusal(error: OSError, place: object, action: str) -> ArmidError:
+def system_error(error: OSError, place: object, action: str) -> ArmidError:
     """Return the error to raise when the system will not let `place` be "read", "written" or "used" (the `action`)."""
     remedy = _REMEDIES.get(error.errno, "Check the name, the folder and the disk.")
     return ArmidError(f"{place}: cannot be {action} ({error.strerror or error}). {remedy}")
@@ -84,7 +84,7 @@ def system_faults() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise refusal(error, error.filename or "a file or device", "used") from error
+        raise system_error(error, error.filename or "a file or device", "used") from error
     except MemoryError:
         raise ArmidError("there is not enough memory. Use fewer trials, conditions or jobs at a time.") from None
     except (OverflowError, ValueError) as error:

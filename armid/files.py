@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import charset_normalizer
 
-from armid.errors import ArmidError, listing, refusal
+from armid.errors import ArmidError, listing, system_error
 from armid.overwriting import headings, is_document, is_foreign_table
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -64,7 +64,7 @@ def read_bytes(path: PathLike, count: int = -1) -> bytes:
         with Path(path).open("rb") as stream:
             return stream.read(count)
     except OSError as error:
-        raise refusal(error, path, "read") from None
+        raise system_error(error, path, "read") from None
 
 
 def _stat_or_none(path: PathLike) -> os.stat_result | None:
@@ -136,7 +136,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), 
                 _check_replaceable(output, status, input_identities, is_earlier_output=output in own)
             check_folder(output.parent, output)
         except OSError as error:
-            raise refusal(error, output, "written") from None
+            raise system_error(error, output, "written") from None
         real_path = os.path.realpath(output)
         if real_path in real_paths:
             raise ArmidError(f"{output}: two outputs have this name. Give each its own.")
@@ -151,7 +151,7 @@ def check_folder(folder: Path, place: Path) -> None:
             raise ArmidError(f"{place}: cannot be written, as {existing} is a file. Name a folder in its place.")
         _check_write_access(existing)
     except OSError as error:
-        raise refusal(error, place, "written") from None
+        raise system_error(error, place, "written") from None
 
 
 def _nearest_existing(folder: Path) -> Path:
@@ -221,7 +221,7 @@ def write_files(
             temporaries[path].write_bytes(_as_bytes(content))
         _move_into_place(temporaries, outdated)
     except OSError as error:
-        raise refusal(error, path, "written") from None
+        raise system_error(error, path, "written") from None
     finally:
         _discard(temporaries.values())
         for folder in sorted(new_folders, reverse=True):
@@ -266,7 +266,7 @@ def _move_into_place(temporaries: Mapping[Path, Path], outdated: Collection[Path
         if may_need_undoing:
             _restore(changed, backups)
         if isinstance(error, OSError):
-            raise refusal(error, path, "written" if path in temporaries else "removed") from None
+            raise system_error(error, path, "written" if path in temporaries else "removed") from None
         raise
     finally:
         _discard(backups.values())

@@ -46,7 +46,7 @@ class Units(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conventions(Settings):
+class RecordingSettings(Settings):
     """The `[recording]` section: what the file does not say about itself.
 
     Attributes:
@@ -250,7 +250,7 @@ class Setup(Settings):
     columns: dict[str, str | int] = field(default_factory=dict)
     clocks: dict[str, str | int] = field(default_factory=dict)
     units: Units = field(default_factory=Units)
-    recording: Conventions = field(default_factory=Conventions)
+    recording: RecordingSettings = field(default_factory=RecordingSettings)
     sensor: Sensor = field(default_factory=Sensor)
     robot: Motors = field(default_factory=Motors)
     trials: Trials = field(default_factory=Trials)

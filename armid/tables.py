@@ -18,7 +18,7 @@ _SMALLEST_P = 0.001  # the least that three decimals can show
 _SORT_DIGITS = 20  # numbers in a name are padded to this length, which holds any 64-bit integer
 
 
-def figures(values: Iterable[float | None], error: float) -> list[str]:
+def round_to_error(values: Iterable[float | None], error: float) -> list[str]:
     """Format numbers with as many decimals as show two digits of `error`, but at most six digits of the largest.
 
     A value that is missing or not finite is left blank.
@@ -31,7 +31,7 @@ def figures(values: Iterable[float | None], error: float) -> list[str]:
     return ["" if number is None else f"{number:z.{decimals}f}" for number in numbers]
 
 
-def aligned(rows: Sequence[Row]) -> str:
+def align_columns(rows: Sequence[Row]) -> str:
     """Lay out a table, with the first column to the left and the others to the right."""
     rows_with_columns = [row for row in rows if not isinstance(row, str)]
     widths = [max(map(len, column)) for column in zip(*rows_with_columns, strict=True)]

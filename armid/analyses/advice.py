@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.misfit import outliers
 from armid.estimation.precision import early_drift
 from armid.estimation.selection.thresholds import DEPARTURE_MATTERS
@@ -88,37 +88,37 @@ class Advice:
     notes: list[str] = field(default_factory=list)
 
 
-def advise(warnings: Sequence[Notice], evidence: Evidence | None) -> Advice:
-    """Return the advice for these warnings. `evidence` is None if no fit could be made."""
+def advise(warnings: Sequence[Notice], context: FitContext | None) -> Advice:
+    """Return the advice for these warnings. `context` is None if no fit could be made."""
     messages: dict[str, str] = {}
     for notice in warnings:
         messages.setdefault(notice.code, notice.message)
 
     faults = _describe_faults(_SIGNAL_FAULTS, messages)
-    if not evidence or is_too_early(evidence, warnings) or evidence.recording.lasting_damage:
+    if not context or is_too_early(context, warnings) or context.recording.lasting_damage:
         return Advice(faults)
     root_causes = _describe_faults(_ROOT_CAUSES, messages)
     if root_causes:
         return Advice(faults + root_causes)
-    if find_obstacle(evidence):  # the estimates then say nothing
+    if find_obstacle(context):  # the estimates then say nothing
         return Advice(faults + _describe_faults(_TRIAL_FAULTS, messages))
 
     faults += _describe_faults(_FIT_FAULTS, messages)
-    if "lack_of_fit" in messages and _has_gross_misfit(evidence):
+    if "lack_of_fit" in messages and _has_gross_misfit(context):
         faults.append(f"The signals are not those of a passive limb: check each channel. {messages.pop('lack_of_fit')}")
     if "drift" in messages:
-        faults.append(_describe_drift(evidence))
-    if "no_instrument" in messages and _should_have_repeats(evidence):
+        faults.append(_describe_drift(context))
+    if "no_instrument" in messages and _should_have_repeats(context):
         faults.append(_NOTES["no_instrument"])
         del messages["no_instrument"]
 
     notes = [remedy for code, remedy in _NOTES.items() if code in messages]
     notes += [notice.message for notice in warnings if notice.message.endswith(UNFINISHED)]
-    if "weak_parameter" in messages and _posture_hides_a_parameter(evidence):
+    if "weak_parameter" in messages and _posture_hides_a_parameter(context):
         notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen.")
 
     residual_ratios: dict[str, float] = {}
-    for outliers_of_cell in outliers(evidence):
+    for outliers_of_cell in outliers(context):
         residual_ratios |= outliers_of_cell
     if residual_ratios:
         worst_ratio = max(residual_ratios.values())
@@ -137,58 +137,58 @@ def _describe_faults(codes: Iterable[str], messages: Mapping[str, str]) -> list[
     return [f"{remedies[code]} {messages[code]}" for code in codes if code in messages]
 
 
-def _has_gross_misfit(evidence: Evidence) -> bool:
+def _has_gross_misfit(context: FitContext) -> bool:
     """Return whether the model misses much of the load, with no known kind of cause."""
-    misfit = evidence.failed_checks.get("lack_of_fit")
+    misfit = context.failed_checks.get("lack_of_fit")
     return misfit is not None and not misfit.kind and misfit.size > _MISFIT_FAULT_SHARE
 
 
-def _should_have_repeats(evidence: Evidence) -> bool:
+def _should_have_repeats(context: FitContext) -> bool:
     """Return whether the first round of pushes is over, and still no push is labelled."""
-    has_labels = any("perturbation" in trial.labels and not trial.unperturbed for trial in evidence.recording.trials)
-    return evidence.fit.trials > _TRIALS_IN_FIRST_ROUND and not has_labels
+    has_labels = any("perturbation" in trial.labels and not trial.unperturbed for trial in context.recording.trials)
+    return context.fit.trials > _TRIALS_IN_FIRST_ROUND and not has_labels
 
 
-def _describe_drift(evidence: Evidence) -> str:
-    failed_check = evidence.failed_checks.get("drift")
+def _describe_drift(context: FitContext) -> str:
+    failed_check = context.failed_checks.get("drift")
     if failed_check:
         change = failed_check.size
         cell = failed_check.cell
     else:
-        change, _ = early_drift(evidence)
+        change, _ = early_drift(context)
         cell = ""
     trend = "relaxing" if change < 0 else "stiffening"
     observation = f"K{where(cell)} has gone from {1 - change / 2:.0%} to {1 + change / 2:.0%} of its mean"
     return f"The subject is {trend}: {observation}. Give them a rest and feedback of their effort, and start again."
 
 
-def is_too_early(evidence: Evidence, warnings: Sequence[Notice]) -> bool:
+def is_too_early(context: FitContext, warnings: Sequence[Notice]) -> bool:
     """Return whether there are too few trials to judge.
 
     A long trial counts as several blocks, unless the fit warns that they are too few.
     """
-    if evidence.fit.clusters < _MIN_CLUSTERS:
+    if context.fit.clusters < _MIN_CLUSTERS:
         return True
-    return evidence.fit.trials < _MIN_CLUSTERS and any(notice.code == "few_trials" for notice in warnings)
+    return context.fit.trials < _MIN_CLUSTERS and any(notice.code == "few_trials" for notice in warnings)
 
 
-def find_obstacle(evidence: Evidence) -> str | None:
+def find_obstacle(context: FitContext) -> str | None:
     """Return what must change before these trials can be judged, or None if more of the same would do."""
-    if evidence.is_on_one_line:
+    if context.is_on_one_line:
         return "Push in other directions too: so far every push lies along one line."
-    is_spring = [evidence.model.terms[parameter.term].order == 0 for parameter in evidence.fit.parameters]
-    relative_errors = evidence.fit.errors / evidence.scales
+    is_spring = [context.model.terms[parameter.term].order == 0 for parameter in context.fit.parameters]
+    relative_errors = context.fit.errors / context.scales
     if np.median(relative_errors[is_spring]) > _UNDETERMINED_ERROR_SHARE:
         return "K is hardly determined yet. Repeat each push, in several directions, and push harder if you can."
     return None
 
 
-def warn_of_likely_drift(evidence: Evidence) -> Iterator[Notice]:
+def warn_of_likely_drift(context: FitContext) -> Iterator[Notice]:
     """Yield a warning if K is likely to be drifting, though not yet clearly enough for a fit to say so."""
-    has_stiffness_by_trial = any(len(by_trial.se) for by_trial in evidence.fit.stiffness_by_trial)
-    if evidence.fit.clusters < _MIN_CLUSTERS or not has_stiffness_by_trial or evidence.named_cause:
+    has_stiffness_by_trial = any(len(by_trial.se) for by_trial in context.fit.stiffness_by_trial)
+    if context.fit.clusters < _MIN_CLUSTERS or not has_stiffness_by_trial or context.named_cause:
         return
-    change, p_value = early_drift(evidence)
+    change, p_value = early_drift(context)
     if p_value < _DRIFT_P_VALUE and abs(change) / 2 > DEPARTURE_MATTERS:
         direction = "rise" if change > 0 else "fall"
         observation = f"K seems to {direction} by {abs(change):.0%} of its mean over the trials so far"
@@ -209,10 +209,10 @@ def ask_for_more_trials(extra_by_cell: Mapping[str, int]) -> list[str]:
     return steps
 
 
-def _posture_hides_a_parameter(evidence: Evidence) -> bool:
-    postures = np.array([cell.angle for cell in evidence.fit.cells])
-    is_fitted = evidence.fit.errors > 0
-    for parameter in itertools.compress(evidence.fit.parameters, is_fitted):
-        if evidence.model.terms[parameter.term].remedy(parameter, postures):
+def _posture_hides_a_parameter(context: FitContext) -> bool:
+    postures = np.array([cell.angle for cell in context.fit.cells])
+    is_fitted = context.fit.errors > 0
+    for parameter in itertools.compress(context.fit.parameters, is_fitted):
+        if context.model.terms[parameter.term].remedy(parameter, postures):
             return True
     return False

@@ -19,7 +19,7 @@ from armid._version import OUTPUT_FORMAT
 from armid.arrays import Array
 from armid.display import html_table
 from armid.errors import ArmidError, Notice, system_faults
-from armid.estimation.preparation.selection import check_two_links, common_step
+from armid.estimation.preparation.trial_signals import check_two_links, common_step
 from armid.recordings.corrections import hand_path, sensor_angle
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading, Source
@@ -28,7 +28,7 @@ from armid.results.intervals import interval_table
 from armid.setup import Setup
 from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel
 from armid.signals.trial import Trial
-from armid.tables import figures
+from armid.tables import round_to_error
 
 _MAX_DELAY = 0.05  # s; the delay is looked for this far to either side of zero
 _DELAY_GRID_POINTS = 41  # 2.5 ms apart, which is a small part of a period of the shaking
@@ -95,7 +95,7 @@ class Calibration:
         estimates = {}
         intervals = {}
         for name, row in self.table(level).iterrows():
-            estimates[name], low, high = figures(row[["estimate", "low", "high"]], row["se"])
+            estimates[name], low, high = round_to_error(row[["estimate", "low", "high"]], row["se"])
             intervals[name] = f"{low} to {high}"
 
         lines = [

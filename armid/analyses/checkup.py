@@ -14,18 +14,18 @@ from armid.analyses.fitted import Fit, as_fit
 from armid.arrays import Array
 from armid.display import html_table
 from armid.errors import ArmidError, InseparableError, NoInputError, Notice, TooLittleDataError, system_faults
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.pipeline import estimate, with_warnings
 from armid.estimation.precision import MOST_TRIALS, likely_scale, steady_errors, trials_for
 from armid.model.parameters import scales
-from armid.recordings.live_files import finished, read_so_far
+from armid.recordings.live_files import drop_unfinished_trial, read_so_far
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Source
 from armid.recordings.recording import Recording
 from armid.results.brief import plus_minus
 from armid.results.intervals import half_interval
 from armid.results.summary import WIDTH
-from armid.tables import aligned
+from armid.tables import align_columns
 
 # Fewer pushed trials than this may lack a direction, or be too short to fit, through no fault of the rig.
 _MIN_TRIALS_TO_JUDGE = 4
@@ -78,7 +78,7 @@ class Checkup:
         if table.size:
             heading = [table.columns.name, *table.columns]
             rows = [list(row) for row in table.itertuples()]
-            paragraphs.append(aligned([heading, *rows]))
+            paragraphs.append(align_columns([heading, *rows]))
         if self.advice:
             bullets = [textwrap.fill(step, WIDTH, initial_indent="- ", subsequent_indent="  ") for step in self.advice]
             paragraphs.append("\n".join(bullets))
@@ -154,15 +154,15 @@ def check(source: Recording | Source, setup: SetupLike | None = None, *, target:
         source = read_so_far(source, setup)
     elif setup is not None:
         raise ArmidError("a Recording has its setup already. Give the target by name, as in target=0.1.")
-    recording = finished(source)
+    recording = drop_unfinished_trial(source)
     try:
-        evidence = estimate(recording)
-        fit = as_fit(with_warnings(evidence))
+        context = estimate(recording)
+        fit = as_fit(with_warnings(context))
     except ArmidError as error:
         return _judge_failure(recording, target, error)
-    if not evidence.model.stiffness:
+    if not context.model.stiffness:
         raise ArmidError('the check is of the precision of K. Add "stiffness" to [model] terms.')
-    return _judge_fit(fit, evidence, len(recording.trials), target)
+    return _judge_fit(fit, context, len(recording.trials), target)
 
 
 def check_target(target: float) -> None:
@@ -170,19 +170,19 @@ def check_target(target: float) -> None:
         raise ArmidError(f"the target is {target!r}, but must be a share from 0.0001 to 1. For ±10%, give 0.1.")
 
 
-def _judge_fit(fit: Fit, evidence: Evidence, trial_count: int, target: float) -> Checkup:
+def _judge_fit(fit: Fit, context: FitContext, trial_count: int, target: float) -> Checkup:
     """Return the checkup of a recording that could be fitted."""
-    warnings = (*fit.warnings, *advice.warn_of_likely_drift(evidence))
-    to_do = advice.advise(warnings, evidence)
+    warnings = (*fit.warnings, *advice.warn_of_likely_drift(context))
+    to_do = advice.advise(warnings, context)
     verdict: Literal["good", "more", "fix"]
 
-    obstacle = advice.GO_ON if advice.is_too_early(evidence, warnings) else advice.find_obstacle(evidence)
+    obstacle = advice.GO_ON if advice.is_too_early(context, warnings) else advice.find_obstacle(context)
     if obstacle:
         verdict = "fix" if to_do.faults else "more"
         steps = to_do.faults or [obstacle]
         return Checkup(verdict, trial_count, None, None, target, (*steps, *to_do.notes), warnings, fit)
 
-    cells = _measure_progress(evidence, target)
+    cells = _measure_progress(context, target)
     precision = max(cell.precision for cell in cells)
     is_biased = any(notice.code == "no_instrument" for notice in warnings)
     if to_do.faults:
@@ -233,32 +233,32 @@ def _judge_failure(recording: Recording, target: float, error: ArmidError) -> Ch
     return Checkup(verdict, len(recording.trials), None, None, target, tuple(steps), recording.warnings, None)
 
 
-def _measure_progress(evidence: Evidence, target: float) -> list[_CellProgress]:
+def _measure_progress(context: FitContext, target: float) -> list[_CellProgress]:
     """Return the progress of each cell that has a free entry of K."""
-    layout = evidence.problem.layout
-    stiffness = evidence.model.stiffness
+    layout = context.problem.layout
+    stiffness = context.model.stiffness
     assert stiffness
-    is_free_stiffness = layout.free_of(stiffness.name) & (evidence.fit.errors > 0)
+    is_free_stiffness = layout.free_of(stiffness.name) & (context.fit.errors > 0)
     cells = []
     for cell, columns in layout.columns.items():
         stiffness_columns = columns[is_free_stiffness[columns]]
         if len(stiffness_columns):
-            cells.append(_measure_cell(evidence, cell, stiffness_columns, target))
+            cells.append(_measure_cell(context, cell, stiffness_columns, target))
     if not cells:
         raise ArmidError("the check is of the precision of K, and [model] fixed leaves none of it free.")
     return cells
 
 
-def _measure_cell(evidence: Evidence, cell: str, columns: Array, target: float) -> _CellProgress:
+def _measure_cell(context: FitContext, cell: str, columns: Array, target: float) -> _CellProgress:
     """Return the progress of one cell, whose free entries of K are at `columns` among the fit's parameters."""
-    fit = evidence.fit
+    fit = context.fit
     values = fit.values[columns]
     dof = fit.dof[columns]
     scale = scales(fit.parameters, fit.values)[columns]
     precision = float((half_interval(fit.errors[columns], dof) / scale).max())
 
-    trials = sum(len(trial_set.trials) for trial_set in evidence.problem.trial_sets if trial_set.cell == cell)
-    errors = steady_errors(evidence, columns)
+    trials = sum(len(trial_set.trials) for trial_set in context.problem.trial_sets if trial_set.cell == cell)
+    errors = steady_errors(context, columns)
     # Where the scale is the largest of the estimates, their noise inflates it, and further trials would shrink it.
     is_scale_estimated = scale.max() <= np.abs(values).max()
     final_scale = likely_scale(values, errors) if is_scale_estimated else scale

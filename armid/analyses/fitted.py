@@ -19,17 +19,17 @@ from armid.results.budget import total_text
 from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table
 from armid.results.storage import as_dict, as_json, load
-from armid.results.summary import leading, method_text, summary_text, window_text
+from armid.results.summary import interval_prefix, method_text, summary_text, window_text
 from armid.simulation.design import Design
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Fit(Estimates):
+class Fit(FitData):
     """What `fit` returns: estimates in SI, with their intervals. Read-only; tables are labelled by parameter name.
 
     Attributes:
@@ -175,7 +175,7 @@ class Fit(Estimates):
         return as_fit(load(path))
 
     def _repr_html_(self) -> str:
-        (entries, table), prefix = headline(self, 0.95), leading(self)
+        (entries, table), prefix = headline(self, 0.95), interval_prefix(self)
         caption = f"Fit by {method_text(self)}, over {window_text(self)}. Variance accounted for: {self.vaf:.1%}."
         if len(self.cells) == 1:
             shown = table[list(dict.fromkeys(["estimate", f"{prefix}low", f"{prefix}high", "low", "high", "unit"]))]
@@ -190,5 +190,5 @@ class Fit(Estimates):
         return html_table(caption, shown, self.warnings, " ".join([kind, *total_text(self)]))
 
 
-def as_fit(estimates: Estimates) -> Fit:
+def as_fit(estimates: FitData) -> Fit:
     return Fit(**{field.name: getattr(estimates, field.name) for field in fields(estimates)})

@@ -99,8 +99,8 @@ def fit(
     for key, value in arguments.items():
         if key not in ("recording", "method", "intervals", "unknown") and value is not _SETUP:
             settings[key] = value
-    evidence = estimate(with_settings(recording, settings | unknown), method, intervals)
-    return as_fit(with_warnings(evidence))
+    context = estimate(with_settings(recording, settings | unknown), method, intervals)
+    return as_fit(with_warnings(context))
 
 
 def with_settings(recording: Recording, settings: Mapping[str, Any]) -> Recording:

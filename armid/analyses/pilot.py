@@ -12,7 +12,7 @@ from armid.estimation.pipeline import prepare
 from armid.mechanics.regressor import DEFAULT_TERMS
 from armid.model.cell import Cell
 from armid.model.settings import ModelSettings
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.simulation.design import DEFAULT_ARM, Design
 
 # Seconds of simulated trials from which the motor noise is set. They give the residual's variance to 5%.
@@ -32,7 +32,7 @@ class NotSimulatedWarning(ArmidWarning):
     """A design leaves out something that the fit had."""
 
 
-def design_like(fit: Estimates, cell: str | None = None) -> Design:
+def design_like(fit: FitData, cell: str | None = None) -> Design:
     """Return a design with the fit's arm, robot, protocol and noise, and the K and B of the named or the first cell."""
     chosen_cell = _find_cell(fit, cell)
     if fit.model.limb.is_linearised or fit.free_swing:
@@ -61,7 +61,7 @@ def design_like(fit: Estimates, cell: str | None = None) -> Design:
     return design.changed({"subject.motor_noise": _round_numbers(motor_noise)})
 
 
-def _find_cell(fit: Estimates, name: str | None) -> Cell:
+def _find_cell(fit: FitData, name: str | None) -> Cell:
     if name is None:
         return fit.cells[0]
     cells = {cell.name: cell for cell in fit.cells}
@@ -70,7 +70,7 @@ def _find_cell(fit: Estimates, name: str | None) -> Cell:
     return cells[name]
 
 
-def _list_omissions(fit: Estimates, design: Design) -> list[str]:
+def _list_omissions(fit: FitData, design: Design) -> list[str]:
     """Return the words for whatever the fit had and the design lacks."""
     assert fit.experiment
     terms = fit.model.terms
@@ -82,7 +82,7 @@ def _list_omissions(fit: Estimates, design: Design) -> list[str]:
     return omissions
 
 
-def _design_sections(fit: Estimates, cell: Cell) -> dict[str, Any]:
+def _design_sections(fit: FitData, cell: Cell) -> dict[str, Any]:
     """Return the sections of the design's file, still without the motor noise."""
     assert fit.experiment
     protocol = _protocol_section(fit, cell)
@@ -118,7 +118,7 @@ def _mean_load(cell: Cell) -> tuple[float, ...]:
     return cell.force or cell.torque
 
 
-def _protocol_section(fit: Estimates, cell: Cell) -> dict[str, Any]:
+def _protocol_section(fit: FitData, cell: Cell) -> dict[str, Any]:
     assert fit.experiment
     protocol = dict(fit.experiment["protocol"])
     del protocol["labelled"]  # a design has it under [measurement]
@@ -136,7 +136,7 @@ def _protocol_section(fit: Estimates, cell: Cell) -> dict[str, Any]:
     return protocol
 
 
-def _subject_section(fit: Estimates, cell: Cell) -> dict[str, Any]:
+def _subject_section(fit: FitData, cell: Cell) -> dict[str, Any]:
     values = fit.cell_values(cell)
     limb = fit.model.limb
     subject = {}
@@ -164,7 +164,7 @@ def _as_setting(entries: list[Any]) -> float | Array:
     return values.reshape(2, 2) if len(values) == 4 else values
 
 
-def _stiffness_variability(fit: Estimates, cell: Cell) -> float:
+def _stiffness_variability(fit: FitData, cell: Cell) -> float:
     """Return K's standard deviation between trials as a share of K, or 0 unless it clearly exceeds their noise.
 
     This is DerSimonian and Laird's (1986) estimate. For n trials whose factors f on K have weights w = 1 / se²,
@@ -189,7 +189,7 @@ def _stiffness_variability(fit: Estimates, cell: Cell) -> float:
     return 0.0
 
 
-def _model_section(fit: Estimates) -> ModelSettings:
+def _model_section(fit: FitData) -> ModelSettings:
     """Return the fit's model without what the simulator lacks, and without values that are fixed in single cells."""
     settings = fit.setup.model
     plain = settings.only([fit.model.terms[name] for name in DEFAULT_TERMS])
@@ -198,7 +198,7 @@ def _model_section(fit: Estimates) -> ModelSettings:
     return replace(plain, fixed=fixed, reflex=reflex)
 
 
-def _fit_section(fit: Estimates) -> dict[str, Any]:
+def _fit_section(fit: FitData) -> dict[str, Any]:
     """Return the fit's options, with its window counted from the start of a simulated trial."""
     assert fit.experiment
     start = fit.experiment["start"]

@@ -38,7 +38,7 @@ class _TrialDynamics:
     subject_torque: Array
 
 
-def predicted_angles(fit: Fit, recording: Recording, trial: Trial, time: Array) -> Array:
+def predict_angles(fit: Fit, recording: Recording, trial: Trial, time: Array) -> Array:
     """Return the angles (times, 2), in rad, of the fitted arm under the trial's torque and from its first state.
 
     The subject's torque is taken as its mean over the trial. Where the fit removed a movement, its course in time is

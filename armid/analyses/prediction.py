@@ -11,14 +11,14 @@ from armid.display import html_table
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.covariates import at_every_sample
-from armid.estimation.preparation.inputs import without_load
+from armid.estimation.preparation.inputs import with_zero_load
 from armid.estimation.preparation.problem import Problem, TrialSet
-from armid.estimation.preparation.selection import select
+from armid.estimation.preparation.trial_signals import gather_signals
 from armid.estimation.solving.held_out import predicted_traces
 from armid.model.cell import Cell
 from armid.model.parameters import without_span
 from armid.recordings.recording import Recording
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.traces import Trace, variance_accounted_for
 from armid.rig.registry import EFFECTS, Rig
 from armid.setup import Sensor
@@ -70,7 +70,7 @@ class Prediction:
         return html_table(repr(self)[1:-1], self.table().set_index("trial"), self.warnings)
 
 
-def predict(fit: Estimates, recording: Recording) -> Prediction:
+def predict(fit: FitData, recording: Recording) -> Prediction:
     """Predict the recording's load from its motion, with the fit's parameters and the rig's flaws that it found."""
     if not isinstance(recording, Recording):
         raise ArmidError(
@@ -92,7 +92,7 @@ def predict(fit: Estimates, recording: Recording) -> Prediction:
     return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_check_posture(problem, cells)))
 
 
-def _prepare_like(fit: Estimates, recording: Recording) -> Problem:
+def _prepare_like(fit: FitData, recording: Recording) -> Problem:
     """Prepare the recording with the fit's model and options, in trial sets that each match at most one of its cells."""
     settings = replace(
         fit.setup.model, fixed=fit.setup.model.fixed_in_every_cell, per=("condition", "posture", "movement")
@@ -100,12 +100,12 @@ def _prepare_like(fit: Estimates, recording: Recording) -> Problem:
     model = replace(fit.model, settings=settings)
     recording = replace(recording, setup=replace(recording.setup, model=settings, fit=fit.options))
     if fit.free_swing:
-        recording, _ = without_load(recording)
-    trial_sets = at_every_sample(select(recording, model.limb), model)
+        recording, _ = with_zero_load(recording)
+    trial_sets = at_every_sample(gather_signals(recording, model.limb), model)
     return aligned_problem(trial_sets, model, fit.options)
 
 
-def _matching_cell(fit: Estimates, trial_set: TrialSet) -> Cell:
+def _matching_cell(fit: FitData, trial_set: TrialSet) -> Cell:
     """Return the fit's only cell, or the one with these trials' labels. Of a profile, return its first span."""
     cells: dict[str, Cell] = {}
     for cell in fit.cells:
@@ -129,7 +129,7 @@ def _matching_cell(fit: Estimates, trial_set: TrialSet) -> Cell:
     )
 
 
-def _arrange_values(fit: Estimates, problem: Problem, cells: list[Cell]) -> Array:
+def _arrange_values(fit: FitData, problem: Problem, cells: list[Cell]) -> Array:
     """Return the fit's estimates in the order of the problem's parameters. `cells` has the fit's cell for each trial set."""
     values = np.zeros(len(problem.layout.parameters))
     for trial_set, cell in zip(problem.trial_sets, cells, strict=True):
@@ -144,7 +144,7 @@ def _arrange_values(fit: Estimates, problem: Problem, cells: list[Cell]) -> Arra
     return values
 
 
-def _fitted_rig(fit: Estimates, cell: Cell, sensor: Sensor) -> Rig:
+def _fitted_rig(fit: FitData, cell: Cell, sensor: Sensor) -> Rig:
     """Return the effects that the fit found in a cell, less what the other recording's `sensor` settings have corrected."""
     by_part: dict[str, dict[str, float]] = {}
     for row in (*fit.flaws, *fit.geometry):

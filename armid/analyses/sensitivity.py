@@ -10,16 +10,16 @@ import pandas as pd
 from armid.analyses.fitting import with_settings
 from armid.arrays import Array
 from armid.errors import ArmidError, system_faults
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.pipeline import estimate
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.problem import Problem
 from armid.recordings.recording import Recording
 from armid.results.contrasts import contrasts
-from armid.results.derived import difference, evaluated, hand_quantities
+from armid.results.derived import difference, evaluate_quantities, hand_quantities
 from armid.results.intervals import check_level
 from armid.rig.registry import EFFECTS, Rig, Uncertainty, error_sources
-from armid.tables import aligned, figures
+from armid.tables import align_columns, round_to_error
 
 _CUTOFF_FACTORS = (0.7, 1.4)  # half an octave to either side of the fit's cutoff
 _WINDOW_SHARE = 0.7  # the window is cut to this first part, since the subject's response comes late
@@ -63,10 +63,10 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
         largest shift from each of `shoulder`, `lengths`, `delay`, `cutoff`, `window`, `rotation_deg`, `handle_mass`
         and `force_gain`. A shift is 0 where its source does not apply, and NaN if the changed fit cannot be made.
     """
-    evidence = estimate(with_settings(recording, settings), method)
-    quantities = hand_quantities(evidence.fit, parameters=True)
+    context = estimate(with_settings(recording, settings), method)
+    quantities = hand_quantities(context.fit, parameters=True)
     quantity_table = quantities.table(check_level(level))
-    contrast_table = contrasts(evidence.fit, level)
+    contrast_table = contrasts(context.fit, level)
 
     # Each contrast is one row of the quantities less another.
     row_of = {(entry.base, entry.cell): row for row, entry in enumerate(quantities.entries)}
@@ -84,8 +84,8 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
     }
     for source in _SOURCE_COLUMNS:
         budget[source] = np.zeros(len(names))
-    for variation in _list_variations(evidence):
-        quantity_shifts = _refit_shifts(evidence, variation, quantities.values)
+    for variation in _list_variations(context):
+        quantity_shifts = _refit_shifts(context, variation, quantities.values)
         contrast_shifts = quantity_shifts[cell_rows] - quantity_shifts[reference_rows]
         shifts = np.abs(np.append(quantity_shifts, contrast_shifts))
         budget[variation.source] = np.maximum(budget.get(variation.source, 0.0), shifts)
@@ -96,10 +96,10 @@ def _half_intervals(table: pd.DataFrame) -> Array:
     return (table["high"] - table["low"]).to_numpy(float) / 2
 
 
-def _list_variations(evidence: Evidence) -> Iterator[_Variation]:
+def _list_variations(context: FitContext) -> Iterator[_Variation]:
     """Yield each change of an assumption that applies to this fit."""
-    problem = evidence.problem
-    fit = evidence.fit
+    problem = context.problem
+    fit = context.fit
     if not fit.free_swing:
         sensors = problem.model.limb.sensors(problem.trial_sets[0].trials)
         for effect in EFFECTS:
@@ -118,16 +118,16 @@ def _list_variations(evidence: Evidence) -> Iterator[_Variation]:
         yield _Variation("window", options={"window": (start, start + _WINDOW_SHARE * (end - start))})
 
 
-def _refit_shifts(evidence: Evidence, variation: _Variation, original_values: Array) -> Array:
+def _refit_shifts(context: FitContext, variation: _Variation, original_values: Array) -> Array:
     """Return how far each quantity moves from its original value under the variation, or NaN if the fit then fails."""
     failed = np.full(len(original_values), np.nan)
     try:
-        problem = variation.apply(evidence.problem)
-        fit = replace(evidence.fit, cells=corrected_cells(problem, describe_cells(problem)))
-        solution = evidence.solver(problem)
+        problem = variation.apply(context.problem)
+        fit = replace(context.fit, cells=corrected_cells(problem, describe_cells(problem)))
+        solution = context.solver(problem)
         if any(notice.code == "not_converged" for notice in solution.notices):
             return failed
-        entries, new_values = evaluated(fit, solution.estimate.values[None], parameters=True, mirrored=False)
+        entries, new_values = evaluate_quantities(fit, solution.estimate.values[None], parameters=True, mirrored=False)
     except ArmidError:
         return failed
     if len(entries) != len(original_values):
@@ -135,12 +135,12 @@ def _refit_shifts(evidence: Evidence, variation: _Variation, original_values: Ar
     return difference(entries, new_values[:, 0], original_values)
 
 
-def budget_text(budget: pd.DataFrame, stated: Uncertainty) -> str:
+def format_budget(budget: pd.DataFrame, stated: Uncertainty) -> str:
     """Return the budget as a table for the screen, without the sources that move nothing, and with a key."""
     shown = budget.loc[:, (budget != 0).any()]
     rows = [["", *shown.columns]]
     for name, row in shown.iterrows():
-        texts = [text or "failed" for text in figures(row, row["sampling"])]
+        texts = [text or "failed" for text in round_to_error(row, row["sampling"])]
         rows.append([str(name), *texts])
     meanings = {
         "sampling": "the half-interval",
@@ -150,4 +150,4 @@ def budget_text(budget: pd.DataFrame, stated: Uncertainty) -> str:
     for source in error_sources().values():
         meanings[source.name] = f"±{source.size_text(stated.of(source))}"
     key = "; ".join(f"{column}: {meanings[column]}" for column in shown if column in meanings)
-    return f"Error budget: the largest shift from each source, in the row's unit.\n{aligned(rows)}\n{key}."
+    return f"Error budget: the largest shift from each source, in the row's unit.\n{align_columns(rows)}\n{key}."

@@ -10,7 +10,7 @@ import pandas as pd
 from armid.analyses.fitted import Fit
 from armid.arrays import Array
 from armid.errors import ArmidError, system_faults
-from armid.estimation.preparation.selection import check_motors, check_two_links, common_step, too_short
+from armid.estimation.preparation.trial_signals import check_motors, check_two_links, common_step, too_short
 from armid.files import PathLike
 from armid.mechanics.anthropometry import predicted_parameters
 from armid.mechanics.dynamics import gravity_torque, inertia_matrix, inverse_dynamics

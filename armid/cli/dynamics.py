@@ -26,7 +26,7 @@ def run_body(options: Namespace) -> None:
     from armid.mechanics.anthropometry import body
     from armid.mechanics.regressor import TERM_OF
     from armid.model.two_link import TWO_LINK
-    from armid.tables import aligned
+    from armid.tables import align_columns
 
     predicted = body(
         mass=options.mass,
@@ -45,7 +45,7 @@ def run_body(options: Namespace) -> None:
         show(json_text({"format": OUTPUT_FORMAT, "source": source, "parameters": parameters}))
     else:
         rows = [[name, f"{value:.4f}", units[name]] for name, value in predicted.items()]
-        show(aligned([["", f"by {source}", ""], *rows]))
+        show(align_columns([["", f"by {source}", ""], *rows]))
 
 
 def add_torques(commands: Commands) -> None:
@@ -73,7 +73,7 @@ def run_torques(options: Namespace) -> None:
         from armid.reporting import joint_torques, style
 
         figure = joint_torques.torques_figure(table)
-        files[options.plot] = style.rendered(figure, style.figure_format(options.plot))
+        files[options.plot] = style.render_figure(figure, style.figure_format(options.plot))
     write_files(files)
 
     warnings = list(recording.warnings)

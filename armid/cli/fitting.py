@@ -102,24 +102,24 @@ def _render_fit_files(
     if not (options.table or options.plot or options.bode or options.report):
         return files  # without loading matplotlib
 
-    from armid.reporting import bode_figure, exports, fit_figure, reports, style
+    from armid.reporting import bode_figure, exports, fit_figure, fit_page, style
 
     if options.table:
         table = exports.fit_table(result, options.level)
         files[options.table] = exports.table_text(table, options.table)
     if options.plot:
         figure = fit_figure(result, level=options.level)
-        files[options.plot] = style.rendered(figure, style.figure_format(options.plot))
+        files[options.plot] = style.render_figure(figure, style.figure_format(options.plot))
     if options.bode:
         figure = bode_figure(result)
-        files[options.bode] = style.rendered(figure, style.figure_format(options.bode))
+        files[options.bode] = style.render_figure(figure, style.figure_format(options.bode))
     if options.report:
-        files[options.report] = reports.fit_report(result, recording, level=options.level, budget=budget)
+        files[options.report] = fit_page.fit_report(result, recording, level=options.level, budget=budget)
     return files
 
 
 def _fit_text(options: Namespace, result: "Fit", budget: "pd.DataFrame | None") -> str:
-    from armid.analyses.sensitivity import budget_text
+    from armid.analyses.sensitivity import format_budget
     from armid.results.brief import brief_text
     from armid.results.summary import summary_text
     from armid.tables import records
@@ -132,7 +132,7 @@ def _fit_text(options: Namespace, result: "Fit", budget: "pd.DataFrame | None") 
         return json_text(content)
     text = summary_text(result, level) if options.full else brief_text(result, level, truth=None, more="--full")
     if budget is not None:
-        text += f"\n\n{budget_text(budget, result.setup.uncertainty)}"
+        text += f"\n\n{format_budget(budget, result.setup.uncertainty)}"
     return text
 
 

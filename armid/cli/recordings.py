@@ -35,9 +35,9 @@ def run_inspect(options: Namespace) -> None:
 
     inspection = inspect(expanded(options.files), options.setup)
     if options.plot:
-        from armid.reporting import style, traces
+        from armid.reporting import raw_channels, style
 
-        style.save_figure(traces.traces_figure(inspection), options.plot, inspection.inputs)
+        style.save_figure(raw_channels.traces_figure(inspection), options.plot, inspection.inputs)
     show(inspection.summary().removesuffix("\n"), inspection.warnings)
 
 
@@ -72,7 +72,7 @@ def run_calibrate(options: Namespace) -> None:
 
 def _save_recording(recording: "Recording", path: Path) -> None:
     """Write the table and its setup, and say what was written and what was left out."""
-    from armid.recordings.writing import own_setup_path
+    from armid.recordings.writing import file_setup_path
 
     recording.save(path)
     warnings = list(recording.warnings)
@@ -81,5 +81,5 @@ def _save_recording(recording: "Recording", path: Path) -> None:
         message = 'z and fz were not written. To keep them, set [model] space = "hand" and axes = "xyz".'
         warnings.append(Notice("skipped", message))
     excluded = f" ({len(recording.excluded)} excluded)" if recording.excluded else ""
-    note = f"Wrote {len(recording.trials)} trials{excluded} to {path}, and {own_setup_path(path)}."
+    note = f"Wrote {len(recording.trials)} trials{excluded} to {path}, and {file_setup_path(path)}."
     show(warnings=warnings, note=note)

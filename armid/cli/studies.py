@@ -61,7 +61,7 @@ def run_study(options: Namespace) -> None:
 def _study_text(study: "Study") -> str:
     """Return what was compared, and a table of the comparisons that are significant."""
     from armid.reporting import exports
-    from armid.tables import aligned
+    from armid.tables import align_columns
 
     significant = study.significant
     subjects = study.parameters["subject"].nunique()
@@ -74,7 +74,7 @@ def _study_text(study: "Study") -> str:
         lines.append(f"Carried into parameters.csv, and in no analysis: {', '.join(study.carried)}.")
     if len(significant):
         table = exports.rounded(significant.drop(columns=["p", "kind", "subjects", "model"]))
-        lines.append(aligned([list(table.columns), *table.to_numpy().tolist()]))
+        lines.append(align_columns([list(table.columns), *table.to_numpy().tolist()]))
     return "\n".join(lines)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from armid.arrays import Array, rms, run_bounds
 from armid.estimation.movement import moves
 from armid.estimation.preparation.problem import Problem, TrialSet
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.estimation.solving.instruments import has_command, has_repeats
 from armid.signals.smoothing import noise_level
 

@@ -15,11 +15,11 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.methods.linear import best_linear
-from armid.estimation.plans import ROUNDING_FLOOR_FACTOR, with_plans
+from armid.estimation.plans import ROUNDING_FLOOR_FACTOR, with_low_rank_weighting
 from armid.estimation.preparation.alignment import MOVEMENT, alignment_times
 from armid.estimation.preparation.equations import Equations, Timing, is_mean_subtracted
 from armid.estimation.preparation.problem import Problem, TrialSet, build_problem
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.estimation.solving.instruments import repeat_sets
 from armid.model.model import Model
 from armid.model.settings import ModelSettings
@@ -82,7 +82,7 @@ def aligned_problem(trial_sets: Sequence[Signals], model: Model, options: FitOpt
 
     if any(moves(signals, options) or _subtracts_a_plan(signals, options) for signals in trial_sets):
         with contextlib.suppress(ArmidError):  # where the plans are all that varies, nothing would be left to fit
-            problem = with_plans(problem)
+            problem = with_low_rank_weighting(problem)
     return replace(problem, notices=notices)
 
 

@@ -8,26 +8,26 @@ import numpy as np
 
 from armid.arrays import rms
 from armid.errors import ArmidError, system_faults
+from armid.estimation.curve_selection import with_curves
 from armid.estimation.diagnosis.checklist import diagnose
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.experiment import infer_design
 from armid.estimation.methods.choice import Solver, adapt_problem, choose_method, takes_gauss_newton_steps
 from armid.estimation.methods.nonlinear import initial_guess
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.covariates import with_covariates
-from armid.estimation.preparation.inputs import without_load
+from armid.estimation.preparation.inputs import with_zero_load
 from armid.estimation.preparation.problem import Problem
-from armid.estimation.preparation.selection import Signals, select
+from armid.estimation.preparation.trial_signals import Signals, gather_signals
 from armid.estimation.selection.budget import add_uncertainty_of_rig
 from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model
-from armid.estimation.smoothness import with_curves
 from armid.estimation.solving.held_out import held_out_traces
 from armid.model.cell import Cell
 from armid.model.model import Model
 from armid.recordings.recording import Recording
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.traces import Trace, variance_accounted_for
 
 _PUSHES_DIFFER = 0.3  # The trials are pushed differently if this share of their load is left without the mean trial.
@@ -37,7 +37,7 @@ _SEARCH_FAILED = 10
 _NOT_CONVERGED = 5
 
 
-def estimate(recording: Recording, method: str = "auto", intervals: str = "jackknife") -> Evidence:
+def estimate(recording: Recording, method: str = "auto", intervals: str = "jackknife") -> FitContext:
     """Fit a recording, and return the fit before its warnings, with all that those look at."""
     # 1. Turn the trials into smoothed equations W θ = τ.
     problem = adapt_problem(method, prepare(recording))
@@ -62,12 +62,12 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
     fit = _gather(recording, solved, method, intervals, cells)
     if solved.selection:
         fit = add_uncertainty_of_rig(fit, solved.selection, cells)
-    return Evidence(recording, solved.problem, solved.selection, solver, solved.result, fit)
+    return FitContext(recording, solved.problem, solved.selection, solver, solved.result, fit)
 
 
-def with_warnings(evidence: Evidence) -> Estimates:
+def with_warnings(context: FitContext) -> FitData:
     """Take the last step: run the diagnostics, and add their warnings to the fit."""
-    return replace(evidence.fit, warnings=(*evidence.fit.warnings, *diagnose(evidence)))
+    return replace(context.fit, warnings=(*context.fit.warnings, *diagnose(context)))
 
 
 @system_faults()
@@ -78,9 +78,9 @@ def prepare(recording: Recording) -> Problem:
     model = Model(settings.limb(recording.trials), settings, options.profile)
     notices = []
     if any(settings.fixed.values()):  # A fixed parameter gives the scale, so the limb may be swinging freely.
-        recording, load_notices = without_load(recording)
+        recording, load_notices = with_zero_load(recording)
         notices += load_notices
-    signals = select(recording, model.limb)
+    signals = gather_signals(recording, model.limb)
     if settings.covariates:
         signals, model, covariate_notices = with_covariates(signals, model)
         notices += covariate_notices
@@ -168,13 +168,13 @@ def _solve_and_select_again(problem: Problem, method: str, solver: Solver, selec
     return _Solved(problem, selection, result)
 
 
-def _gather(recording: Recording, solved: _Solved, method: str, intervals: str, cells: Sequence[Cell]) -> Estimates:
+def _gather(recording: Recording, solved: _Solved, method: str, intervals: str, cells: Sequence[Cell]) -> FitData:
     """Return the estimates as plain data, which hold no recording and no sums of products."""
     problem, result = solved.problem, solved.result
     all_equations = [trial_set.equations for trial_set in problem.trial_sets]
     traces = result.traces or held_out_traces(problem, result.estimate)
     instruments = dict.fromkeys(instrument.source for instrument in result.instruments)
-    return Estimates(
+    return FitData(
         limb=problem.model.limb.name,
         method=method,
         variation=problem.model.variation,

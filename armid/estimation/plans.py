@@ -62,7 +62,7 @@ class _Shapes(NamedTuple):
     strength: float
 
 
-def with_plans(problem: Problem) -> Problem:
+def with_low_rank_weighting(problem: Problem) -> Problem:
     """Return the problem with the differences between its reaches weighted down, if those stand out from the noise."""
     signals = [trial_set.equations.signals for trial_set in problem.trial_sets]
     if any(len(trial_set.trials) < _FEWEST_TRIALS for trial_set in problem.trial_sets):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from armid.arrays import Array
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.selection.alternatives import DRIFT
 from armid.estimation.selection.candidates import columns_of
 from armid.results.intervals import half_interval, two_sided_p
@@ -20,28 +20,28 @@ _USUAL_VARIATION = 0.1  # of K between trials, as a share
 _BOOTSTRAP_DRAWS = 2000
 
 
-def steady_errors(evidence: Evidence, among: Array) -> Array:
+def steady_errors(context: FitContext, among: Array) -> Array:
     """Return the standard errors of the parameters `among`, with less chance in them than a jackknife of a few trials has.
 
     White residuals would give each a variance that is known well, but that misses any variation between trials. So those
     are scaled by the jackknife's mean ratio to them, which is drawn toward a usual one while its degrees of freedom are few.
     """
-    assert evidence.selection
-    fit = evidence.fit
-    white_variance = evidence.selection.result.linearisation.white_variances[among] * _noise_over_residual(evidence)
-    jackknife_variance = np.diag(evidence.solution.estimate.covariance)[among]
+    assert context.selection
+    fit = context.fit
+    white_variance = context.selection.result.linearisation.white_variances[among] * _noise_over_residual(context)
+    jackknife_variance = np.diag(context.solution.estimate.covariance)[among]
     dof = min(fit.dof[among].sum(), 2.0 * (fit.clusters - 1))
     ratio = (dof * np.mean(jackknife_variance / white_variance) + _PRIOR_DOF * _USUAL_RATIO) / (dof + _PRIOR_DOF)
     rig_variance = np.maximum(fit.errors[among] ** 2 - jackknife_variance, 0)
     return np.sqrt(white_variance * max(ratio, 1.0) + rig_variance)
 
 
-def _noise_over_residual(evidence: Evidence) -> float:
+def _noise_over_residual(context: FitContext) -> float:
     """Return the noise's variance over the residual's, from 1 to 2.
 
     Held-out residuals are as much too large as the fit's own are too small, so the noise is their geometric mean.
     """
-    problem, fit = evidence.problem, evidence.fit
+    problem, fit = context.problem, context.fit
     if problem.plans:
         return 1.0
     fitted_squares = 0.0
@@ -75,21 +75,21 @@ def trials_for(target: float, errors: Array, dof: Array, trials: int) -> int:
     return int(_TRIAL_COUNTS[is_enough.argmax()]) if is_enough.any() else MOST_TRIALS
 
 
-def early_drift(evidence: Evidence) -> tuple[float, float]:
+def early_drift(context: FitContext) -> tuple[float, float]:
     """Return K's change over the trials as a share of its mean, and its p.
 
     A fit's own test knows K's variation between trials only from those trials, which leaves a few of them no power. Here
     that variance is moderated (Smyth, 2004) toward what a usual variation would give.
     """
-    assert evidence.selection
-    result = evidence.selection.result
+    assert context.selection
+    result = context.selection.result
     regression = result.linearisation.regression
     (drift_column,) = result.linearisation.labels_of(DRIFT)
     columns = sorted({*columns_of(result.selected), drift_column})
     posterior = regression.solve(columns)
     index = columns.index(drift_column)
 
-    trial_errors = np.concatenate([cell.se for cell in evidence.fit.stiffness_by_trial])
+    trial_errors = np.concatenate([cell.se for cell in context.fit.stiffness_by_trial])
     inflation = 1 + _USUAL_VARIATION**2 * np.mean(trial_errors**-2.0)
     usual_variance = regression.white_variance(drift_column, columns) * inflation
     dof = posterior.dof[index] + _PRIOR_DOF

@@ -32,7 +32,7 @@ def as_pairs(values: ArrayLike, name: str) -> Array:
     return array
 
 
-def relative(values: ArrayLike, angles: Angles, name: str = "q") -> Array:
+def to_relative(values: ArrayLike, angles: Angles, name: str = "q") -> Array:
     """Convert angles, velocities or accelerations (..., 2) from the given convention to relative ones."""
     array = as_pairs(values, name)
     if angles == "relative":
@@ -40,6 +40,6 @@ def relative(values: ArrayLike, angles: Angles, name: str = "q") -> Array:
     return array @ conversion_matrix(angles).T
 
 
-def relative_torque(torque: Array, angles: Angles) -> Array:
+def to_joint_torque(torque: Array, angles: Angles) -> Array:
     """Convert the generalised torques (..., 2) of the given convention to joint torques."""
     return torque @ np.linalg.inv(conversion_matrix(angles))

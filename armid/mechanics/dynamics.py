@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.mechanics import equations
-from armid.mechanics.angles import Angles, as_pairs, conversion_matrix, relative
+from armid.mechanics.angles import Angles, as_pairs, conversion_matrix, to_relative
 from armid.mechanics.regressor import TERM_OF, regressor
 
 Parameters: TypeAlias = Mapping[str, float]
@@ -58,7 +58,7 @@ def inertia_matrix(q: ArrayLike, parameters: Parameters, *, angles: Angles = "re
         I in kg m², shape (..., 2, 2). It is symmetric.
     """
     values = _all_parameters(parameters)
-    coupling, _ = _coupling_terms(relative(q, angles), values)
+    coupling, _ = _coupling_terms(to_relative(q, angles), values)
     i11, i12, i22 = equations.inertia_entries(values["a1+a4"], values["a2"], coupling)
     return _assemble_matrix((i11, i12, i12, i22 + values["rotor"]), angles)
 
@@ -77,8 +77,8 @@ def coriolis_matrix(q: ArrayLike, velocity: ArrayLike, parameters: Parameters, *
     Returns:
         C in kg m²/s, shape (..., 2, 2).
     """
-    _, coriolis_factor = _coupling_terms(relative(q, angles), _all_parameters(parameters))
-    joint_velocity = relative(velocity, angles, "velocity")
+    _, coriolis_factor = _coupling_terms(to_relative(q, angles), _all_parameters(parameters))
+    joint_velocity = to_relative(velocity, angles, "velocity")
     c11, c12, c21 = equations.coriolis_entries(coriolis_factor, joint_velocity[..., 0], joint_velocity[..., 1])
     return _assemble_matrix((c11, c12, c21, 0.0), angles)
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.mechanics.angles import Angles, as_pairs, conversion_matrix, relative
+from armid.mechanics.angles import Angles, as_pairs, conversion_matrix, to_relative
 from armid.mechanics.arm import Arm
 
 _REACH_ROUNDING = 1e-9  # m, so that a straight or fully folded arm is not out of reach by rounding
@@ -45,7 +45,7 @@ def forward_kinematics(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -
     Returns:
         The hand's x and y in m, shape (..., 2).
     """
-    upper, fore = link_vectors(relative(q, angles), arm)
+    upper, fore = link_vectors(to_relative(q, angles), arm)
     return upper + fore + arm.origin
 
 
@@ -60,7 +60,7 @@ def jacobian(q: ArrayLike, arm: Arm, *, angles: Angles = "relative") -> Array:
     Returns:
         J in m/rad, shape (..., 2, 2), with a row for x and for y and a column for each joint.
     """
-    upper, fore = link_vectors(relative(q, angles), arm)
+    upper, fore = link_vectors(to_relative(q, angles), arm)
     joint_to_hand = np.stack([upper + fore, fore], axis=-1)
     # The hand moves at right angles to the line from the joint that turns, and a left arm's joints turn clockwise.
     matrix = arm.mirror * np.stack([-joint_to_hand[..., 1, :], joint_to_hand[..., 0, :]], axis=-2)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.mechanics import equations
-from armid.mechanics.angles import Angles, relative
+from armid.mechanics.angles import Angles, to_relative
 
 FRICTION_SPEED = 0.05  # rad/s over which Coulomb friction changes sign
 DEFAULT_TERMS = ("inertia", "stiffness", "damping")
@@ -236,7 +236,7 @@ def regressor(
     chosen = chosen_terms(terms, COLUMNS)
     given = {"q": q, "velocity": velocity, "acceleration": acceleration, "rest": rest}
     try:
-        arrays = {name: relative(values, angles, name) for name, values in given.items()}
+        arrays = {name: to_relative(values, angles, name) for name, values in given.items()}
         shape = np.broadcast(*arrays.values()).shape
     except ValueError:
         raise ArmidError("q, velocity and acceleration must be numbers of one shape, (samples, 2).") from None

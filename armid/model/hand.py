@@ -12,7 +12,7 @@ from armid.model.limb import Limb
 from armid.model.parameters import Kind, Parameter
 from armid.model.terms import Term, by_name, matrix_term
 from armid.rig.readings import Sensors
-from armid.signals.trial import Trial, joined
+from armid.signals.trial import Trial, concatenate_signal
 
 _USUAL_LEVER_ARM = 0.4  # m from a joint to the hand
 _LONGEST_TRAVEL = 2.0  # m. No hand moves further, so more must be another unit.
@@ -66,7 +66,7 @@ class Hand(Limb):
         signal_names = [planar, vertical] if "z" in self.axes else [planar]
         channels: list[Array] = []
         for name in signal_names:
-            signal = joined(pieces, name)
+            signal = concatenate_signal(pieces, name)
             if signal is not None:
                 channels.extend(signal)
         if len(channels) < len(self.axes):

@@ -17,7 +17,7 @@ from armid.model.terms import Term, matrix_term
 from armid.rig.readings import Sensors
 from armid.rig.registry import Rig
 from armid.signals.segments import Sampled, Segments
-from armid.signals.trial import Trial, joined
+from armid.signals.trial import Trial, concatenate_signal
 
 
 class Limb(ABC):
@@ -89,14 +89,14 @@ class Limb(ABC):
 
     def command(self, pieces: Sequence[Trial]) -> Array | None:
         """Return the robot's command (commands, samples), if there are enough to move every axis."""
-        command = joined(pieces, "command")
+        command = concatenate_signal(pieces, "command")
         if command is None or len(command) < len(self.axes):
             return None
         return command
 
     def force(self, pieces: Sequence[Trial]) -> Array | None:
         """Return the force on the hand (axes, samples), if it was measured."""
-        return joined(pieces, "force") if self.hand else None
+        return concatenate_signal(pieces, "force") if self.hand else None
 
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
         """Return what gives the true position and load of these trials, for any rig."""

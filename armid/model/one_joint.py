@@ -10,7 +10,7 @@ from armid.mechanics.regressor import COLUMNS
 from armid.model.limb import Limb
 from armid.model.terms import Term, by_name, matrix_term
 from armid.rig.readings import Sensors
-from armid.signals.trial import Trial, joined, recorded_angles
+from armid.signals.trial import Trial, concatenate_signal, recorded_angles
 
 _WIDEST_SWING = 3.5  # rad. No human joint has this range, so more must be degrees.
 _LEAST_WRAP = 5.5  # rad. Only a jump of nearly a whole turn is a wrap, so that steps of a few degrees are left alone.
@@ -46,7 +46,7 @@ class OneJoint(Limb):
 
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
         angle = recorded_angles(pieces)
-        torque = joined(pieces, "torque")
+        torque = concatenate_signal(pieces, "torque")
         if angle is None or torque is None:
             raise ArmidError(
                 f"{pieces[0].place}: one joint needs the columns q1 and tau1, and one is missing or blank here. Name them "

@@ -85,7 +85,7 @@ class Term:
         nonlinear: The parameters on which its columns depend, if it has any.
         memory: How far back in s its load depends on the motion. A term with a memory is a reflex.
         per_cell: Whether every condition and posture has its own values.
-        phrase: What a sentence calls it, if not its name.
+        phrase: What a sentence calls it, if not its name. That of a nonlinear term is a noun that can follow "a".
         cure: What to do when its parameters are poorly determined.
         peers: The parameters whose largest is its scale. By default they are its own.
         order: The derivative of the position that its `matrix` multiplies, if it is an inertia, damping or stiffness.

@@ -21,7 +21,7 @@ from armid.model.parameters import Parameter
 from armid.model.terms import CONSTRAINTS, CURES, Term, Values, by_name
 from armid.rig.readings import Sensors
 from armid.signals.segments import Sampled
-from armid.signals.trial import Trial, joined, recorded_angles, unwrapped
+from armid.signals.trial import Trial, concatenate_signal, recorded_angles, unwrap_angles
 
 _ELBOW_ANGLES = np.column_stack([np.zeros(37), np.linspace(0, np.pi, 37)])  # postures every 5°, straight to folded
 _STRAIGHT_ELBOW = 0.02  # sin q2, below which the hand cannot move along the arm
@@ -100,12 +100,12 @@ class TwoLink(Limb):
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
         first = pieces[0]
         angle = joint_angles(pieces)
-        force = joined(pieces, "force")
-        torque = joined(pieces, "torque")
+        force = concatenate_signal(pieces, "force")
+        torque = concatenate_signal(pieces, "torque")
         if force is not None and (torque is None or first.arm.has_lengths):
             with located(first.source or first.place):
                 torque = joint_torque(angle.T, force.T, first.arm).T
-            moment = joined(pieces, "moment")
+            moment = concatenate_signal(pieces, "moment")
             if moment is not None:
                 torque = torque + first.arm.mirror * moment
         if torque is None:
@@ -190,11 +190,11 @@ def joint_angles(pieces: Sequence[Trial]) -> Array:
         angle = recorded_angles(pieces)
         if angle is not None:
             return angle
-    position = joined(pieces, "position")
+    position = concatenate_signal(pieces, "position")
     if position is None:
         raise ArmidError(f"{first.place}: the trial has no position or angles. Drop it with [trials] exclude.")
     try:
-        return unwrapped(inverse_kinematics(position.T, first.arm).T, pieces)
+        return unwrap_angles(inverse_kinematics(position.T, first.arm).T, pieces)
     except ArmidError:
         _refuse_out_of_reach(pieces, position)
         raise

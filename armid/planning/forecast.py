@@ -12,7 +12,7 @@ from armid.errors import ArmidError, listing, suggestion
 from armid.planning.cramer_rao import Bound, cramer_rao
 from armid.planning.monte_carlo import Tally
 from armid.simulation.design import Design
-from armid.tables import aligned, records
+from armid.tables import align_columns, records
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -199,7 +199,7 @@ class Forecast:
             if shows_total_interval:
                 line += [f"{100 * row['total_width'] / row['scale']:.1f}", f"{row['total_coverage']:.1%}"]
             lines.append(line)
-        return aligned(lines)
+        return align_columns(lines)
 
     def _describe_least_seen(self) -> list[str]:
         """Return a line for the worst combination of parameters, and for each other one that is barely seen."""

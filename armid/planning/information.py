@@ -14,7 +14,7 @@ from armid.mechanics.kinematics import jacobian
 from armid.model.model import Model
 from armid.signals.lagging import History
 from armid.signals.segments import Segments
-from armid.signals.smoothing import derivatives, filter_at, highest_cutoff, smoothing_kernel, thinning_kernel
+from armid.signals.smoothing import antialiasing_kernel, derivatives, filter_at, highest_cutoff, smoothing_kernel
 from armid.signals.whitening import filter_from_covariance, whiten
 from armid.simulation.design import Design
 from armid.simulation.motion import NOISE_CORNER
@@ -71,7 +71,7 @@ def _smoothing(design: Design, as_fitted: bool) -> tuple[Array, int]:
     stride = max(int(1 / (ROWS_PER_PERIOD * cutoff * step)), 1)
     if not as_fitted:
         # Position noise grows as ω², and what aliases down from the rows' rate would drown a quiet arm.
-        kernel = np.convolve(kernel, thinning_kernel(stride))
+        kernel = np.convolve(kernel, antialiasing_kernel(stride))
     return kernel, stride
 
 

@@ -17,7 +17,7 @@ from armid.planning.search_space import Limits, peak_command, protocol_families
 from armid.planning.validation import DesignOrFit, Validation, list_worst_errors, load_design, validate
 from armid.simulation.design import Design
 from armid.simulation.experiment import check_seed, simulate
-from armid.tables import aligned
+from armid.tables import align_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +69,7 @@ class Optimization:
         headings = ["", "worst error", "in", "trials", "seconds", f"peak {force_unit}", "excursion, cm"]
         rows = [_summary_row(forecast) for forecast in self._comparison().designs if forecast.tally.fitted]
         lines = [
-            aligned([headings, *rows]),
+            align_columns([headings, *rows]),
             f"Errors are shares of scale, over {self.after.runs} simulated experiments.",
         ]
         if self.after.worst > 1:

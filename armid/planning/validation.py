@@ -23,7 +23,7 @@ from armid.planning.monte_carlo import run_monte_carlo
 from armid.planning.sweeps import with_value
 from armid.simulation.design import Design, DesignLike, as_design
 from armid.simulation.experiment import check_seed, simulate
-from armid.tables import aligned
+from armid.tables import align_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +70,7 @@ class Validation:
         if len(self.designs) > 1:
             headings = ["Mean rmse, % of scale", *DEFAULT_TERMS, "worst", "coverage", "seconds"]
             rows = [_comparison_row(forecast) for forecast in self.designs]
-            parts.append(aligned([headings, *rows]))
+            parts.append(align_columns([headings, *rows]))
         return "\n\n".join(parts)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from armid.arrays import Array, per_axis
 from armid.columns import COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
-from armid.mechanics.angles import relative, relative_torque
+from armid.mechanics.angles import to_joint_torque, to_relative
 from armid.recordings.clock_conflicts import report_other_clocks, report_stated_rate
 from armid.recordings.clocks import Clock, parse_times, read_clock, unwrap_clock
 from armid.recordings.sheet import Sheet
@@ -369,7 +369,7 @@ def to_relative_angles(trial: Trial, setup: Setup) -> Trial:
     if "angle" in signals:
         angle = signals["angle"]
         angle = angle + np.radians(per_axis(setup.arm.angle_offset_deg, angle))
-        signals["angle"] = relative(angle, convention) if angle.shape[1] == 2 else angle
+        signals["angle"] = to_relative(angle, convention) if angle.shape[1] == 2 else angle
     if "torque" in signals and signals["torque"].shape[1] == 2:
-        signals["torque"] = relative_torque(signals["torque"], convention)
+        signals["torque"] = to_joint_torque(signals["torque"], convention)
     return replace(trial, signals=signals)

@@ -27,7 +27,7 @@ from armid.recordings.role_guessing import (
 from armid.recordings.setup_proposal import format_proposal, propose_setup
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
-from armid.tables import aligned
+from armid.tables import align_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -91,7 +91,7 @@ class Inspection:
             extremes = [f"{finite.min():.5g}", f"{finite.max():.5g}"] if finite.size else ["", ""]
             shown_name = numbered_name(name, self.repeated[name]) if name in self.repeated else name
             rows.append([shown_name, self.units[name], *extremes])
-        return aligned(rows).split("\n")
+        return align_columns(rows).split("\n")
 
 
 def _event_lines(trial_counts: Mapping[str, int], total_trials: int) -> list[str]:
@@ -100,7 +100,7 @@ def _event_lines(trial_counts: Mapping[str, int], total_trials: int) -> list[str
         return ["Events: none"]
     names = sorted(trial_counts, key=lambda name: -trial_counts[name])
     rows = [[f"  {name}", f"in {trial_counts[name]} of {total_trials} trials"] for name in names[:_MAX_NAMES_LISTED]]
-    lines = ["Events:", *aligned(rows).split("\n")]
+    lines = ["Events:", *align_columns(rows).split("\n")]
     if len(names) > _MAX_NAMES_LISTED:
         lines.append(f"  and {len(names) - _MAX_NAMES_LISTED} more")
     return lines

@@ -47,7 +47,7 @@ def read_so_far(source: Source, setup: SetupLike | None) -> Recording:
         raise
 
 
-def finished(recording: Recording) -> Recording:
+def drop_unfinished_trial(recording: Recording) -> Recording:
     """Return the recording without its last trial, if that is shorter than the others."""
     *earlier_trials, last_trial = recording.trials
     if not earlier_trials:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from armid.errors import Notice
 from armid.files import PathLike
 from armid.mechanics.arm import Arm
-from armid.recordings.writing import own_setup_path
+from armid.recordings.writing import file_setup_path
 from armid.setup import Setup
 
 SetupLike: TypeAlias = Setup | PathLike | Mapping[str, Any]
@@ -46,11 +46,11 @@ def find_setup(path: Path, argument: Path, given: Setup | None, notices: list[No
         given: The setup that the user gave, if any.
         notices: Where to add warnings.
     """
-    file_setup_path = own_setup_path(path)
+    setup_path = file_setup_path(path)
     file_setup = _load_file_setup(path)
     if given is not None:
         if file_setup is not None and file_setup.recording.converted:
-            return FoundSetup(_apply_to_converted(given, file_setup, path, notices), [file_setup_path])
+            return FoundSetup(_apply_to_converted(given, file_setup, path, notices), [setup_path])
         return FoundSetup(given, [])
 
     shared_path = _find_shared_setup(path, argument)
@@ -60,13 +60,13 @@ def find_setup(path: Path, argument: Path, given: Setup | None, notices: list[No
         return FoundSetup(Setup.load(shared_path), [shared_path])
     if file_setup.recording.converted and not file_setup.arm.has_lengths and shared_path is not None:
         arm = file_setup.arm.completed_by(Setup.load(shared_path).arm)
-        return FoundSetup(replace(file_setup, arm=_with_offset_of(file_setup, arm)), [file_setup_path, shared_path])
-    return FoundSetup(file_setup, [file_setup_path])
+        return FoundSetup(replace(file_setup, arm=_with_offset_of(file_setup, arm)), [setup_path, shared_path])
+    return FoundSetup(file_setup, [setup_path])
 
 
 def _load_file_setup(path: Path) -> Setup | None:
     """Load NAME.setup.toml, unless it belongs to a NAME.csv that was converted from this file."""
-    setup_path = own_setup_path(path)
+    setup_path = file_setup_path(path)
     if not setup_path.is_file():
         return None
     setup = Setup.load(setup_path)
@@ -82,7 +82,7 @@ def _find_shared_setup(path: Path, argument: Path) -> Path | None:
         candidates.append(path / _FOLDER_SETUP)
     candidates.append(path.parent / _FOLDER_SETUP)
     if argument != path:
-        candidates.append(own_setup_path(argument))
+        candidates.append(file_setup_path(argument))
     candidates.append(argument.parent / _FOLDER_SETUP)
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 
@@ -101,7 +101,7 @@ def _apply_to_converted(given: Setup, converted: Setup, path: Path, notices: lis
             Notice(
                 "already_converted",
                 f"{path} is already in armid's terms, so the given setup's {headings} were not applied "
-                f"again. A correction that it still needs goes into {own_setup_path(path).name}.",
+                f"again. A correction that it still needs goes into {file_setup_path(path).name}.",
             )
         )
     arm = given.arm.completed_by(converted.arm)

@@ -31,7 +31,7 @@ from armid.recordings.joining import adapt_setup_to_joined, are_motion_and_load,
 from armid.recordings.lookup import SetupLike, as_setup, find_setup
 from armid.recordings.mixed_trials import report_both_arms, report_marked_trials
 from armid.recordings.recording import Recording
-from armid.recordings.sheet import Sheet, frame_sheet
+from armid.recordings.sheet import Sheet, sheet_from_frame
 from armid.recordings.stated_rig import StatedRig
 from armid.recordings.streams import merge_streams
 from armid.recordings.trial_selection import TrialSelector
@@ -145,7 +145,7 @@ class Reading:
         if setup is not None and not isinstance(setup, Setup | Mapping):
             self._note_input(setup)
         if isinstance(source, pd.DataFrame):
-            yield SheetsWithSetup("DataFrame", [frame_sheet(source)], given_setup or Setup())
+            yield SheetsWithSetup("DataFrame", [sheet_from_frame(source)], given_setup or Setup())
             return
         setups = self._find_setups(as_paths(source), given_setup)
         opened_files = open_files(setups, self.inputs, self.notices, self.is_growing)

@@ -5,7 +5,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice
 from armid.recordings.clocks import SAME_RATE, mean_step
-from armid.signals.resampling import MIN_STAMPS, TIME_TOLERANCE, typical_step, without_rounding
+from armid.signals.resampling import MIN_STAMPS, TIME_TOLERANCE, typical_step, undo_rounding
 
 # Samples that arrive in packets are stamped on arrival: several at almost one time, and then a pause.
 _WITHIN_BURST_STEP = 0.3  # of the mean step: a shorter step lies within a burst
@@ -40,7 +40,7 @@ def recover_sample_times(stamps: Array, rate: float | None, place: str, notices:
         return _spread_bursts(stamps, rate, place, notices)
     always_advances = steps.all()
     if not rate:
-        return without_rounding(stamps) if always_advances else stamps
+        return undo_rounding(stamps) if always_advances else stamps
     step = typical_step(stamps) if always_advances else average_step
     _check_rate(step, rate, SAME_RATE, place)
     return _space_at_rate(stamps, step, rate)

@@ -16,7 +16,7 @@ from armid.recordings.stated_rig import StatedRig
 from armid.recordings.streams import merge_streams
 from armid.recordings.triggers import propose_trigger
 from armid.setup import Setup
-from armid.signals.onsets import separate_pushes
+from armid.signals.onsets import count_separate_pushes
 
 # A unit is proposed where a channel's median size, in the file's numbers, is above its threshold. The largest go first.
 _UNIT_THRESHOLDS: dict[str, dict[str, float]] = {
@@ -118,7 +118,7 @@ def _guess_trigger(sheet: Sheet, roles: Mapping[str, str], setup: Setup) -> str 
     try:
         segments, _ = map_columns(sheet, setup, [])
         trial, _ = merge_streams(segments[0], [])
-        return "onset" if separate_pushes(trial) else None
+        return "onset" if count_separate_pushes(trial) else None
     except ArmidError:  # the setup does not yet say enough to read the file
         return None
 

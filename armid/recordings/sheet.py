@@ -199,7 +199,7 @@ def _to_label(cell: object) -> str:
     return f"{cell:.15g}"
 
 
-def frame_sheet(frame: "pd.DataFrame") -> Sheet:
+def sheet_from_frame(frame: "pd.DataFrame") -> Sheet:
     """Return the sheet of a DataFrame's columns, and of its index where that has a name. Durations are in s."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()

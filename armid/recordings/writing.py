@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from armid.errors import ArmidError
 from armid.files import check_outputs, decode, headings_of, read_bytes, write_files
 from armid.recordings.cell_text import csv_text
-from armid.setup import Conventions, Setup
+from armid.setup import RecordingSettings, Setup
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def own_setup_path(path: Path) -> Path:
+def file_setup_path(path: Path) -> Path:
     """Return the path of the setup that belongs to one file alone: NAME.setup.toml for NAME.csv."""
     return path.parent / f"{path.stem}.setup.toml"
 
@@ -23,7 +23,7 @@ def write_table(table: "pd.DataFrame", setup: Setup, path: Path, inputs: Mapping
     """Write the table and its setup, or neither. No file that the recording came from, in `inputs`, is replaced."""
     if path.suffix.lower() != ".csv":
         raise ArmidError(f"{path}: a recording is written as CSV. End the name in .csv.")
-    setup_path = own_setup_path(path)
+    setup_path = file_setup_path(path)
     check_outputs([path, setup_path], inputs, own=[path])
     if setup_path.exists() and "converted = true" not in decode(read_bytes(setup_path)):
         raise ArmidError(
@@ -40,7 +40,7 @@ def _converted_setup(setup: Setup) -> Setup:
     robot = replace(setup.robot, side=None) if setup.robot.motors else setup.robot.geometry
     return Setup(
         arm=replace(setup.arm, angle_offset_deg=(0.0, 0.0)),
-        recording=Conventions(converted=True),
+        recording=RecordingSettings(converted=True),
         robot=robot,
         model=setup.model,
         fit=setup.fit,

@@ -12,11 +12,11 @@ from .estimate_figures import plot_drift as plot_drift
 from .estimate_figures import plot_estimates as plot_estimates
 from .exports import save_table as save_table
 from .fit_overview import fit_figure as fit_figure
+from .fit_page import fit_report as fit_report
 from .joint_torques import plot_joint_torques as plot_joint_torques
 from .load_figures import plot_directions as plot_directions
 from .load_figures import plot_residuals as plot_residuals
 from .load_figures import plot_torque as plot_torque
-from .reports import fit_report as fit_report
 from .study_ellipses import plot_group_ellipses as plot_group_ellipses
 from .study_figures import plot_against_torque as plot_against_torque
 from .study_figures import plot_paired as plot_paired

@@ -13,10 +13,10 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from armid.analyses.fitted import Fit
-from armid.analyses.playback import predicted_angles
+from armid.analyses.playback import predict_angles
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
-from armid.estimation.preparation.selection import check_two_links, common_step
+from armid.estimation.preparation.trial_signals import check_two_links, common_step
 from armid.files import PathLike, write_files
 from armid.mechanics.arm import Arm
 from armid.model.two_link import joint_angles
@@ -76,7 +76,7 @@ def animate(
     arm = recorded.arm.completed_by(_TYPICAL_ARM)
     linkages["arm"] = _Linkage(locate_joints(joint_angles([at_frames]).T, arm), colour(0), 6)
     if fit is not None:
-        model_angles = predicted_angles(fit, recording, recorded, at_frames.time)
+        model_angles = predict_angles(fit, recording, recorded, at_frames.time)
         linkages["model"] = _Linkage(locate_joints(model_angles, arm), colour(4), 1.5)
 
     first_frame, *later_frames = _draw_frames(at_frames, linkages)

@@ -32,7 +32,7 @@ from armid.reporting.panels import (
 )
 from armid.reporting.style import colour, prepare_axes, wrap_label
 from armid.reporting.wording import format_unit
-from armid.results.derived import hand_matrices, one_sigma
+from armid.results.derived import hand_matrices, perturbed_hand_matrices
 from armid.results.intervals import half_interval
 
 DRAWN_SEMI_AXIS = 0.17  # m, that the longest semi-axis takes on the drawing of the arm
@@ -80,7 +80,7 @@ def plot_ellipses(
 
     bands = []
     for cell, planar_matrix in zip(matrices, planar_matrices, strict=True):
-        shifted_matrices = project_on_plane(one_sigma(fit, cell, term), hand.axes, plane)
+        shifted_matrices = project_on_plane(perturbed_hand_matrices(fit, cell, term), hand.axes, plane)
         bands.append(_trace_band(planar_matrix, shifted_matrices, fit.dof.min(), level, max_half_width=longest))
 
     ax = prepare_axes(ax)

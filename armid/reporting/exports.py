@@ -15,7 +15,7 @@ from armid.reporting.latex import format_latex_table
 from armid.reporting.number_text import approximate_standard_error
 from armid.reporting.readable import make_readable
 from armid.reporting.wording import format_unit
-from armid.tables import figures, p_text
+from armid.tables import p_text, round_to_error
 
 # For each kind of table, the columns that are rounded alike. A table is of a kind if it has the first and the last.
 _ROUNDED_ALIKE = (
@@ -105,7 +105,7 @@ def _round_row(row: Mapping[str, Any], rounded_alike: Sequence[str]) -> dict[str
     else:
         error = row["sd"]
     values = [row[column] for column in rounded_alike]
-    texts.update(zip(rounded_alike, figures(values, error), strict=True))
+    texts.update(zip(rounded_alike, round_to_error(values, error), strict=True))
     return texts
 
 

@@ -13,7 +13,7 @@ from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
 from armid.results.intervals import flaw_table, possibly_absent
 from armid.results.summary import intervals_text, window_text
-from armid.tables import figures
+from armid.tables import round_to_error
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
@@ -163,7 +163,7 @@ def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
         if name in possibly_absent(fit.flaws, level):
             continue
         words = name.removesuffix("_deg").replace("_", " ")
-        (estimate,) = figures([row["estimate"]], row["se"])
+        (estimate,) = round_to_error([row["estimate"]], row["se"])
         is_pure_number = row["unit"] in ("", "1")
         phrases.append(f"{words} {estimate}" if is_pure_number else f"{words} {estimate} {row['unit']}")
     return phrases or ["a grip that proved rigid"]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from armid.tables import figures
+from armid.tables import round_to_error
 
 MINUS = "−"
 THIN_SPACE = "\u202f"  # stands between a long number's groups of three digits, and allows no line break
@@ -26,13 +26,13 @@ def format_numbers(values: Sequence[float], error: float) -> list[str]:
     if 0 < error < math.inf:
         resolution = max(error, largest * _FINEST_RESOLUTION)
 
-    # `figures` only chooses how many decimals to show, so rounding to tens or more is done here.
+    # `round_to_error` only chooses how many decimals to show, so rounding to tens or more is done here.
     if resolution >= 100:
         step = 10 ** math.floor(math.log10(resolution) - 1)
         values = [round(value / step) * step if math.isfinite(value) else value for value in values]
 
     texts = []
-    for value, text in zip(values, figures(values, resolution), strict=True):
+    for value, text in zip(values, round_to_error(values, resolution), strict=True):
         if math.isinf(value):
             text = "∞" if value > 0 else "-∞"
         elif _LONG_INTEGER.fullmatch(text):

@@ -13,9 +13,9 @@ from armid.reporting.design_figures import validation_figure
 from armid.reporting.fit_overview import fit_figure
 from armid.reporting.load_figures import plot_end_to_end
 from armid.reporting.panels import draw_panels
+from armid.reporting.raw_channels import traces_figure
 from armid.reporting.study_layouts import lay_out_paired
 from armid.reporting.style import colour
-from armid.reporting.traces import traces_figure
 
 if TYPE_CHECKING:
     from armid.analyses.prediction import Prediction

@@ -14,7 +14,7 @@ from armid._version import __version__
 from armid.reporting.fonts import one_font_warning
 from armid.reporting.panels import CaptionedFigure
 from armid.reporting.readable import ReadableTable, make_readable
-from armid.reporting.style import rendered
+from armid.reporting.style import render_figure
 
 CHECKS_EXPLANATION = (
     "Each departure is tested against the variation between trials. The shift is the most that allowing for it moves a "
@@ -57,7 +57,7 @@ class Section:
 @one_font_warning()
 def embed_figures(figures: Iterable[CaptionedFigure]) -> list[EmbeddedFigure]:
     """Render each figure as SVG."""
-    return [EmbeddedFigure(captioned.caption, rendered(captioned.figure, "svg")) for captioned in figures]
+    return [EmbeddedFigure(captioned.caption, render_figure(captioned.figure, "svg")) for captioned in figures]
 
 
 def render_page(

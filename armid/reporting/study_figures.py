@@ -58,13 +58,13 @@ def choose_figure_factors(study: Study) -> FigureFactors:
 
 def select_parameter(study: Study, parameter: str) -> pd.DataFrame:
     """Return one parameter's rows of `study.parameters`, with orientations unwrapped so that they can be averaged."""
-    from armid.studies.cells import on_a_line
+    from armid.studies.cells import unwrap_orientations
 
     rows = study.parameters[study.parameters["parameter"] == parameter]
     if rows.empty:
         known = study.parameters["parameter"].unique()
         raise ArmidError(f"the study has no '{parameter}'. {suggestion(parameter, known)}")
-    return rows.assign(estimate=on_a_line(rows))
+    return rows.assign(estimate=unwrap_orientations(rows))
 
 
 def place_rows(study: Study, rows: pd.DataFrame) -> PlacedRows:

@@ -27,7 +27,7 @@ from armid.reporting.study_tables import (
     tabulate_reliability,
     tabulate_torque_slopes,
 )
-from armid.reporting.style import FORMATS, figure_format, rendered
+from armid.reporting.style import FORMATS, figure_format, render_figure
 from armid.results.storage import as_json
 
 if TYPE_CHECKING:
@@ -66,9 +66,9 @@ def save_study(study: Study, folder: PathLike, *, figures: str = "svg") -> None:
     embedded_figures = []
     figure_files: dict[Path, Content] = {}
     for name, caption, figure in lay_out_figures(study):
-        svg = rendered(figure, "svg")
+        svg = render_figure(figure, "svg")
         embedded_figures.append(EmbeddedFigure(caption, svg))
-        content = svg if file_format == "svg" else rendered(figure, file_format, _PRINT_DPI)
+        content = svg if file_format == "svg" else render_figure(figure, file_format, _PRINT_DPI)
         figure_files[root / "figures" / f"{name}.{file_format}"] = content
 
     files: dict[Path, Content] = {

@@ -97,7 +97,7 @@ class PrintFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         """Show the figure in a notebook, which would otherwise do so only once pyplot has been used."""
-        return rendered(self, "png", dpi=100)
+        return render_figure(self, "png", dpi=100)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -123,7 +123,7 @@ def figure_format(path: PathLike) -> str:
     return suffix
 
 
-def rendered(figure: Figure, file_format: str, dpi: int = 150) -> bytes:
+def render_figure(figure: Figure, file_format: str, dpi: int = 150) -> bytes:
     """Return the figure as the content of a file in one of `FORMATS`."""
     buffer = io.BytesIO()
     with _print_fonts(figure):
@@ -133,5 +133,5 @@ def rendered(figure: Figure, file_format: str, dpi: int = 150) -> bytes:
 
 def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = (), *, dpi: int = 150) -> None:
     """Write any matplotlib figure as `.png`, `.svg` or `.pdf`, with no Type 3 font, and never over one of `inputs`."""
-    content = rendered(figure, figure_format(path), dpi)
+    content = render_figure(figure, figure_format(path), dpi)
     write_files({Path(path): content}, inputs)

@@ -18,7 +18,7 @@ from armid.reporting.panels import add_legend_above
 from armid.reporting.style import colour, escape_label, label_time_axis, line_style, prepare_axes, wrap_label
 from armid.reporting.wording import format_unit
 from armid.results.curves import curve_span, curves, lines
-from armid.results.summary import leading
+from armid.results.summary import interval_prefix
 
 _REFLEX_DURATION = 3.0  # s of the first trial that are shown
 _POINTS_OVER_TIME = 150
@@ -54,7 +54,7 @@ def plot_profile(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", l
         label = f"{parameter.base} {parameter.whole_cell}".strip()
         names_by_line.setdefault(label, []).append(parameter.name)
 
-    prefix = leading(fit)  # of the columns of the total interval, if the fit has one
+    prefix = interval_prefix(fit)  # of the columns of the total interval, if the fit has one
     for index, (label, names) in enumerate(names_by_line.items()):
         rows = table.loc[names]
         ax.stairs(
@@ -143,7 +143,7 @@ def _draw_diagonal_with_bands(ax: Axes, fit: Fit, table: pd.DataFrame, term: str
             line_colour = colour(entry_index)
             line_options = {"linestyle": "-", "label": entry.base}
         x = rows.iloc[:, 0]
-        for prefix, opacity in ((leading(fit), _TOTAL_BAND_OPACITY), ("", _SAMPLING_BAND_OPACITY)):
+        for prefix, opacity in ((interval_prefix(fit), _TOTAL_BAND_OPACITY), ("", _SAMPLING_BAND_OPACITY)):
             low = rows[f"{prefix}low"]
             high = rows[f"{prefix}high"]
             ax.fill_between(x, low, high, color=line_colour, alpha=opacity / dilution, linewidth=0)

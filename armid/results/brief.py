@@ -10,20 +10,20 @@ from armid.errors import listing
 from armid.model.parameters import Parameter
 from armid.results.budget import total_text
 from armid.results.derived import hand_quantities
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.summary import (
     PASSES,
     WIDTH,
     check_verdict,
     column_headings,
     format_estimate,
-    leading,
+    interval_prefix,
     opening_text,
     reference_columns,
     term_heading,
     variation_text,
 )
-from armid.tables import COLUMN_GAP, Row, aligned, figures, p_text
+from armid.tables import COLUMN_GAP, Row, align_columns, p_text, round_to_error
 
 _WIDEST_TABLE = 110  # characters; a table with a column for each cell that would be wider gets a row for each
 _MOST_COLUMNS = 7  # in a table with a row for each cell: room for a planar K and three measures of its ellipse
@@ -40,13 +40,13 @@ ELLIPSE = tuple(_ELLIPSE_LABELS)
 
 
 class Headline(NamedTuple):
-    """The quantities that a brief account shows, and a `table` like `Estimates.table` with a row for each."""
+    """The quantities that a brief account shows, and a `table` like `FitData.table` with a row for each."""
 
     entries: list[Parameter]
     table: pd.DataFrame
 
 
-def headline(fit: Estimates, level: float) -> Headline:
+def headline(fit: FitData, level: float) -> Headline:
     """Return the parameters, without the cosines of any curve, and the measures of the stiffness ellipse."""
     hand = hand_quantities(fit)
     entries = [parameter for parameter in fit.parameters if not fit.model.terms[parameter.term].shapes_a_curve]
@@ -55,7 +55,7 @@ def headline(fit: Estimates, level: float) -> Headline:
     return Headline(entries, table.loc[[entry.name for entry in entries]])
 
 
-def brief_text(fit: Estimates, level: float, truth: Mapping[str, float] | None, more: str) -> str:
+def brief_text(fit: FitData, level: float, truth: Mapping[str, float] | None, more: str) -> str:
     """Return the brief summary. `more` says how to ask for the full one, such as "--full"."""
     entries, table = headline(fit, level)
     shared = [entry for entry in entries if not entry.cell]
@@ -79,10 +79,10 @@ def plus_minus(row: pd.Series, prefix: str) -> str:
     if not row["se"]:
         return f"{row['estimate']:.4g} fixed"
     half_width = (row[f"{prefix}high"] - row[f"{prefix}low"]) / 2
-    return " ± ".join(figures([row["estimate"], half_width], half_width))
+    return " ± ".join(round_to_error([row["estimate"], half_width], half_width))
 
 
-def _section_heading(fit: Estimates, entry: Parameter) -> str:
+def _section_heading(fit: FitData, entry: Parameter) -> str:
     if entry.base in ELLIPSE:
         return "stiffness ellipse at the hand"
     return term_heading(fit, entry.term)
@@ -96,7 +96,7 @@ def _label(entry: Parameter) -> str:
     return label if entry.unit == "1" else f"{label}, {entry.unit}"
 
 
-def _add_row(rows: list[Row], fit: Estimates, entry: Parameter, texts: Sequence[str]) -> None:
+def _add_row(rows: list[Row], fit: FitData, entry: Parameter, texts: Sequence[str]) -> None:
     """Append the entry's row, after its section's heading if it is the first of that section."""
     heading = _section_heading(fit, entry)
     if heading not in rows:
@@ -105,7 +105,7 @@ def _add_row(rows: list[Row], fit: Estimates, entry: Parameter, texts: Sequence[
 
 
 def _shared_text(
-    fit: Estimates, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
+    fit: FitData, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
 ) -> str:
     """Return a table of the quantities that all cells share, with their intervals in full."""
     headings = column_headings(fit, level)
@@ -114,16 +114,16 @@ def _shared_text(
     for entry in entries:
         known = [values.get(entry.name) for values in references.values()]
         _add_row(rows, fit, entry, format_estimate(table.loc[entry.name], list(headings), known))
-    return aligned(rows)
+    return align_columns(rows)
 
 
 def _per_cell_text(
-    fit: Estimates, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
+    fit: FitData, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
 ) -> str:
     """Return a table of the quantities that differ between cells, with a column for each cell if that fits a screen."""
     texts_by_cell: dict[str, dict[str, str]] = {}
     for entry in entries:
-        text = plus_minus(table.loc[entry.name], leading(fit))
+        text = plus_minus(table.loc[entry.name], interval_prefix(fit))
         true_value = truth.get(entry.name, truth.get(entry.base)) if truth else None
         if true_value is not None:
             text += f" ({true_value:.3g})"
@@ -144,7 +144,7 @@ def _per_cell_text(
     rows: list[Row] = [title, ["", *texts_by_cell]]
     for quantity in quantities:
         _add_row(rows, fit, quantity, [texts.get(quantity.base, "") for texts in texts_by_cell.values()])
-    return aligned(rows)
+    return align_columns(rows)
 
 
 def _row_per_cell(quantities: Sequence[Parameter], texts_by_cell: Mapping[str, Mapping[str, str]]) -> str:
@@ -158,10 +158,10 @@ def _row_per_cell(quantities: Sequence[Parameter], texts_by_cell: Mapping[str, M
     rows = [["", *map(_label, columns)]]
     for cell, texts in texts_by_cell.items():
         rows.append([cell, *(texts.get(quantity.base, "") for quantity in columns)])
-    return aligned(rows)
+    return align_columns(rows)
 
 
-def _list_left_out(fit: Estimates, entries: Sequence[Parameter], tables_text: str) -> list[str]:
+def _list_left_out(fit: FitData, entries: Sequence[Parameter], tables_text: str) -> list[str]:
     """Return what the full summary adds to these tables."""
     left_out = []
     if any(entry.base in ELLIPSE for entry in entries):
@@ -176,7 +176,7 @@ def _list_left_out(fit: Estimates, entries: Sequence[Parameter], tables_text: st
     return left_out
 
 
-def _checks_text(fit: Estimates) -> str:
+def _checks_text(fit: FitData) -> str:
     """Return a paragraph that groups the tests of the model by how they came out."""
     if not fit.model_checks:
         return ""

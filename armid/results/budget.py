@@ -4,7 +4,7 @@ import numpy as np
 
 from armid.errors import listing
 from armid.model.parameters import scales
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.rig.effect import ErrorSource
 from armid.rig.registry import error_sources
 
@@ -19,7 +19,7 @@ def _source_named(name: str) -> ErrorSource:
     return known.get(name, ErrorSource(name, phrase, "Faster perturbations, or more of them, would shrink it."))
 
 
-def variance_shares(fit: Estimates) -> dict[str, float]:
+def variance_shares(fit: FitData) -> dict[str, float]:
     """Return each source's share of the total variance, with the largest first.
 
     Parameters differ in unit, so a source's variance is Σ varianceᵢ / scaleᵢ² over the parameters i.
@@ -34,7 +34,7 @@ def variance_shares(fit: Estimates) -> dict[str, float]:
     return {source: variances[source] / total for source in largest_first}
 
 
-def assumptions(fit: Estimates) -> str:
+def assumptions(fit: FitData) -> str:
     """Return a phrase that says what the total intervals count."""
     if not fit.systematic or not fit.systematic.sources:
         return "sampling error"
@@ -49,7 +49,7 @@ def assumptions(fit: Estimates) -> str:
     return text
 
 
-def total_text(fit: Estimates) -> list[str]:
+def total_text(fit: FitData) -> list[str]:
     """Return two paragraphs on the total intervals, or none for a fit without them."""
     if not fit.systematic:
         return []

@@ -11,7 +11,7 @@ from armid.mechanics.hand import axial_difference
 from armid.model.cell import Cell
 from armid.model.terms import Term
 from armid.results.derived import Quantities, hand_quantities, propagate_errors
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import half_interval, holm, total_half_interval, two_sided_p
 
 _WIDEST_LOG_RATIO = 200.0  # half an interval this wide is as good as unbounded, and its exponential is still finite
@@ -25,7 +25,7 @@ _COLUMNS = (
 )
 
 
-def contrasts(fit: Estimates, level: float, reference: str | None = None) -> pd.DataFrame:
+def contrasts(fit: FitData, level: float, reference: str | None = None) -> pd.DataFrame:
     """Return a row for each pair of cells and each quantity. A ratio is given only where both values are clearly positive.
 
     Args:
@@ -112,7 +112,7 @@ def _contrast(
     }
 
 
-def _pairs_with_reference(fit: Estimates, reference: str) -> Iterator[tuple[Cell, Cell]]:
+def _pairs_with_reference(fit: FitData, reference: str) -> Iterator[tuple[Cell, Cell]]:
     """Pair every other cell with the one of this name."""
     cells_by_name = {cell.name: cell for cell in fit.cells}
     if reference not in cells_by_name:
@@ -122,7 +122,7 @@ def _pairs_with_reference(fit: Estimates, reference: str) -> Iterator[tuple[Cell
             yield cell, cells_by_name[reference]
 
 
-def _default_pairs(fit: Estimates) -> Iterator[tuple[Cell, Cell]]:
+def _default_pairs(fit: FitData) -> Iterator[tuple[Cell, Cell]]:
     """Pair each cell with the first condition at its posture, and with its condition at the first posture.
 
     A cell that has neither is paired with the first cell.

@@ -9,14 +9,14 @@ from armid.errors import ArmidError, suggestion
 from armid.mechanics.regressor import Motion
 from armid.model.parameters import Parameter
 from armid.results.derived import Quantities, chain_to_systematic
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 
 _TIME_TOLERANCE = 1e-9  # s, so that rounding does not put a time at the very end of the fit outside it
 
 _COLUMNS = ["estimate", "low", "high", "se", "total_low", "total_high"]
 
 
-def curves(fit: Estimates, times: ArrayLike, level: float) -> pd.DataFrame:
+def curves(fit: FitData, times: ArrayLike, level: float) -> pd.DataFrame:
     """Return K and B at these times in s, with any covariates at their means. Times that the fit did not reach get NaN."""
     time = np.atleast_1d(np.asarray(times, dtype=float))
     table = _tabulate(fit, "time", time, time, _mean_covariates(fit, len(time)), level)
@@ -27,12 +27,12 @@ def curves(fit: Estimates, times: ArrayLike, level: float) -> pd.DataFrame:
     return table
 
 
-def curve_span(fit: Estimates) -> Pair:
+def curve_span(fit: FitData) -> Pair:
     """Return the start and the end in s of the time over which the curves were fitted."""
     return fit.variation.window if fit.variation.waves else fit.window
 
 
-def lines(fit: Estimates, covariate: str, values: Array, level: float) -> pd.DataFrame:
+def lines(fit: FitData, covariate: str, values: Array, level: float) -> pd.DataFrame:
     """Return K and B at these values of one covariate, with the other covariates at their means."""
     if covariate not in fit.variation.typical:
         raise ArmidError(f"this fit has no covariate '{covariate}'. {suggestion(covariate, fit.variation.typical)}")
@@ -41,12 +41,12 @@ def lines(fit: Estimates, covariate: str, values: Array, level: float) -> pd.Dat
     return _tabulate(fit, covariate, values, None, covariates, level)
 
 
-def _mean_covariates(fit: Estimates, count: int) -> dict[str, Array]:
+def _mean_covariates(fit: FitData, count: int) -> dict[str, Array]:
     return {name: np.full(count, mean) for name, (_, mean, _) in fit.variation.typical.items()}
 
 
 def _tabulate(
-    fit: Estimates, heading: str, points: Array, time: Array | None, covariates: dict[str, Array], level: float
+    fit: FitData, heading: str, points: Array, time: Array | None, covariates: dict[str, Array], level: float
 ) -> pd.DataFrame:
     """Return a row for each entry of K and B at each of the `points`, which fill the column `heading`.
 
@@ -66,7 +66,7 @@ def _tabulate(
     return pd.concat(tables, ignore_index=True)
 
 
-def _entry_weights(fit: Estimates, motion: Motion, count: int) -> dict[str, Array]:
+def _entry_weights(fit: FitData, motion: Motion, count: int) -> dict[str, Array]:
     """Return, for each entry of each cell's K and B, the weights W (points, parameters) that make it: entry = W θ.
 
     For example, k11(t) = k11 + Σ covariate × its slope + Σ cosine(t) × its amplitude. In a profile, each span's k11 has

@@ -14,7 +14,7 @@ from armid.arrays import Array
 from armid.mechanics.hand import axial_difference
 from armid.model.cell import Cell
 from armid.model.parameters import Parameter
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import interval_table
 
 _STEP = 1e-3  # of a finite difference, in standard deviations: well inside the range where f must be linear anyway
@@ -49,7 +49,7 @@ class Quantities:
         systematic_jacobian: (quantities, errors): their derivatives by the errors of `fit.systematic`.
     """
 
-    fit: Estimates
+    fit: FitData
     entries: tuple[Parameter, ...]
     values: Array
     jacobian: Array
@@ -108,7 +108,7 @@ def _orientation_half_width(linearised: float) -> float:
     return np.degrees(np.arcsin(sine)) / 2
 
 
-def propagate_errors(fit: Estimates, jacobian: Array, systematic_jacobian: Array) -> StandardErrors:
+def propagate_errors(fit: FitData, jacobian: Array, systematic_jacobian: Array) -> StandardErrors:
     """Return the standard errors of quantities with these derivatives, which are shaped as in `Quantities`.
 
     A quantity's degrees of freedom are the harmonic mean of the parameters', each weighted by (gᵢ seᵢ)².
@@ -120,20 +120,20 @@ def propagate_errors(fit: Estimates, jacobian: Array, systematic_jacobian: Array
     return StandardErrors(sampling, dof, total=np.sqrt(sampling**2 + systematic_variances))
 
 
-def _sampling_errors(fit: Estimates, jacobian: Array) -> Array:
+def _sampling_errors(fit: FitData, jacobian: Array) -> Array:
     """Return √diag(J V Jᵀ), for J (quantities, parameters)."""
     variances = np.einsum("qi,qi->q", jacobian @ fit.covariance, jacobian)
     return np.sqrt(np.maximum(variances, 0))
 
 
-def chain_to_systematic(fit: Estimates, jacobian: Array) -> Array:
+def chain_to_systematic(fit: FitData, jacobian: Array) -> Array:
     """Return the derivatives by the systematic errors, (quantities, errors), that act through the parameters."""
     if not fit.systematic:
         return np.zeros((len(jacobian), 0))
     return jacobian @ fit.systematic.response
 
 
-def hand_matrices(fit: Estimates, cell: Cell, values: Array | None = None) -> dict[str, Array]:
+def hand_matrices(fit: FitData, cell: Cell, values: Array | None = None) -> dict[str, Array]:
     """Return mass, stiffness and damping at the hand, in the recording's frame; none where the geometry is not known.
 
     Each is (..., axes, axes), for the estimates or for other `values` (..., parameters).
@@ -141,7 +141,7 @@ def hand_matrices(fit: Estimates, cell: Cell, values: Array | None = None) -> di
     return fit.model.limb.at_hand(fit.matrices(cell, values), cell)
 
 
-def one_sigma(fit: Estimates, cell: Cell, term: str) -> Array:
+def perturbed_hand_matrices(fit: FitData, cell: Cell, term: str) -> Array:
     """Return copies of a hand matrix, (errors, axes, axes), each moved by one standard deviation of one error.
 
     The errors are independent: the principal components of the sampling error, and then those of the rig's.
@@ -167,7 +167,7 @@ def _covariance_root(covariance: Array) -> Array:
     return directions * np.sqrt(np.maximum(variances, 0))
 
 
-def hand_quantities(fit: Estimates, *, parameters: bool = False, mirrored: bool = False) -> Quantities:
+def hand_quantities(fit: FitData, *, parameters: bool = False, mirrored: bool = False) -> Quantities:
     """Return each cell's hand matrices and the measures of their ellipses, differentiated by central differences.
 
     Args:
@@ -178,13 +178,13 @@ def hand_quantities(fit: Estimates, *, parameters: bool = False, mirrored: bool 
     count = len(fit.values)
     steps = _STEP * np.where(fit.errors > 0, fit.errors, 1.0)
     cases = fit.values + np.vstack([np.zeros(count), np.diag(steps), -np.diag(steps)])
-    entries, values = evaluated(fit, cases, parameters, mirrored)
+    entries, values = evaluate_quantities(fit, cases, parameters, mirrored)
     central, stepped_up, stepped_down = np.split(values, [1, 1 + count], axis=1)
     jacobian = difference(entries, stepped_up, stepped_down) / (2 * steps)
 
     systematic_jacobian = chain_to_systematic(fit, jacobian)
     for error, stepped_fit in _step_cell_states(fit):
-        stepped = evaluated(stepped_fit, fit.values[None], parameters, mirrored)
+        stepped = evaluate_quantities(stepped_fit, fit.values[None], parameters, mirrored)
         if stepped.entries == entries:
             systematic_jacobian[:, error] += difference(entries, stepped.values, central)[:, 0] / _STEP
 
@@ -192,7 +192,7 @@ def hand_quantities(fit: Estimates, *, parameters: bool = False, mirrored: bool 
     return Quantities(fit, entries, central[:, 0], jacobian, systematic_jacobian)
 
 
-def _step_cell_states(fit: Estimates) -> Iterator[tuple[int, Estimates]]:
+def _step_cell_states(fit: FitData) -> Iterator[tuple[int, FitData]]:
     """Yield the index of each systematic error that moves the cells' states, and the fit with them moved one step."""
     if not fit.systematic:
         return
@@ -204,7 +204,7 @@ def _step_cell_states(fit: Estimates) -> Iterator[tuple[int, Estimates]]:
         yield error, replace(fit, cells=tuple(cells))
 
 
-def _widen_tilts(fit: Estimates, entries: Sequence[Parameter], values: Array, jacobian: Array) -> Array:
+def _widen_tilts(fit: FitData, entries: Sequence[Parameter], values: Array, jacobian: Array) -> Array:
     """Return the Jacobian with the rows of doubtful tilts scaled up, so that their standard errors grow by |tilt|.
 
     A tilt is the elevation of that end of an axis which lies at 0° to 180°. Where it is in doubt which end that is,
@@ -231,7 +231,7 @@ def difference(entries: Sequence[Parameter], after: Array, before: Array) -> Arr
     return changes
 
 
-def evaluated(fit: Estimates, values: Array, parameters: bool, mirrored: bool) -> Evaluation:
+def evaluate_quantities(fit: FitData, values: Array, parameters: bool, mirrored: bool) -> Evaluation:
     """Evaluate the quantities of `hand_quantities` for each row of `values` (cases, parameters)."""
     quantities: dict[Parameter, Array] = {}
     if parameters:
@@ -243,7 +243,7 @@ def evaluated(fit: Estimates, values: Array, parameters: bool, mirrored: bool) -
 
 
 def _evaluate_cell(
-    fit: Estimates, cell: Cell, values: Array, parameters: bool, mirrored: bool
+    fit: FitData, cell: Cell, values: Array, parameters: bool, mirrored: bool
 ) -> Iterator[tuple[Parameter, Array]]:
     """Yield each of one cell's quantities at the hand, with its values (cases,)."""
     hand = fit.model.limb.hand

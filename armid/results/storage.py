@@ -18,7 +18,7 @@ from armid.model.terms import Term
 from armid.model.variation import Variation
 from armid.results.contrasts import contrasts
 from armid.results.derived import hand_quantities
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table
 from armid.results.layout import check_saved, damage_error
 from armid.results.traces import Response, Trace
@@ -31,7 +31,7 @@ FORMAT = 1  # the version of the saved form; a file with a higher one is refused
 JsonObject: TypeAlias = dict[str, Any]
 
 
-def as_dict(fit: Estimates, level: float) -> JsonObject:
+def as_dict(fit: FitData, level: float) -> JsonObject:
     """Return the whole fit but its traces, with intervals at this level.
 
     "hand", "contrasts", "predicted" and the intervals are there for other programs. Loading works them out again.
@@ -78,7 +78,7 @@ def as_dict(fit: Estimates, level: float) -> JsonObject:
     return saved
 
 
-def as_json(fit: Estimates, level: float = 0.95) -> str:
+def as_json(fit: FitData, level: float = 0.95) -> str:
     """Return the text of a saved fit, traces included."""
     saved = as_dict(fit, level)
     saved["traces"] = [_fields_as_lists(trace) for trace in fit.traces]
@@ -89,7 +89,7 @@ def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace) -> JsonObjec
     return {name: np.asarray(value).tolist() for name, value in vars(record).items()}
 
 
-def load(path: PathLike) -> Estimates:
+def load(path: PathLike) -> FitData:
     """Read a saved fit. Anything else raises an ArmidError that names the file."""
     with located(str(path)):
         text = decode(read_bytes(path))
@@ -107,7 +107,7 @@ def load(path: PathLike) -> Estimates:
     return fit
 
 
-def _read_fit(saved: JsonObject) -> Estimates:
+def _read_fit(saved: JsonObject) -> FitData:
     """Build the fit. An entry that is read with a default is absent from the fits of some earlier releases."""
     setup = Setup.from_dict(saved["setup"])
     limb = LIMBS[saved["limb"]] if "limb" in saved else setup.model.limb()
@@ -116,7 +116,7 @@ def _read_fit(saved: JsonObject) -> Estimates:
     parameters = _look_up_parameters(saved["names"], setup.model.terms_of(limb, variation), cells)
     rows = [saved["parameters"][name] for name in saved["names"]]
     count = len(parameters)
-    return Estimates(
+    return FitData(
         limb=limb.name,
         method=saved["method"],
         parameters=parameters,
@@ -206,7 +206,7 @@ def _lists_to_arrays(saved: JsonObject) -> JsonObject:
     return {key: np.array(value) if isinstance(value, list) else value for key, value in saved.items()}
 
 
-def _check_consistency(fit: Estimates) -> None:
+def _check_consistency(fit: FitData) -> None:
     """Refuse a fit whose entries each have the right type, but do not belong together."""
     axis_count = len(fit.model.limb.axes)
     entry_agrees = {
@@ -223,7 +223,7 @@ def _check_consistency(fit: Estimates) -> None:
             raise damage_error(key, "does not agree with the rest")
 
 
-def _names_agree(fit: Estimates) -> bool:
+def _names_agree(fit: FitData) -> bool:
     expected: set[str] = set()
     for term in fit.model.terms.values():
         expected.update(term.names)
@@ -236,7 +236,7 @@ def _cell_agrees(cell: Cell, axis_count: int) -> bool:
     return len(cell.angle) == len(cell.torque) == axis_count and cell.force != ()
 
 
-def _variation_agrees(fit: Estimates) -> bool:
+def _variation_agrees(fit: FitData) -> bool:
     start, end = fit.variation.window
     if fit.variation.waves and start >= end:
         return False

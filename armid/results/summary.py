@@ -12,10 +12,10 @@ from armid.results.budget import total_text
 from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table, possibly_absent
-from armid.results.uncertainty import CLEAR, Check
-from armid.tables import Row, aligned, figures, p_text
+from armid.results.uncertainty import SIGNIFICANCE_LEVEL, Check
+from armid.tables import Row, align_columns, p_text, round_to_error
 
 WIDTH = 100  # characters to which prose is wrapped
 _CURVE_POINTS = 9  # the times at which a curve is shown: its ends, and each eighth between
@@ -24,7 +24,7 @@ _RATIO_RESOLUTION = 0.1  # `figures` shows two digits of this, so a ratio gets t
 PASSES = "passes"  # the verdict on a test of the model that finds nothing
 
 
-def summary_text(fit: Estimates, level: float, truth: Mapping[str, float] | None = None) -> str:
+def summary_text(fit: FitData, level: float, truth: Mapping[str, float] | None = None) -> str:
     """Return the estimates, the rig, the tests of the model, the hand's quantities and the contrasts."""
     rig = flaw_table(fit.flaws + fit.geometry, level)
     rig_headings = {column: column for column in ("estimate", "low", "high", "se")}
@@ -41,31 +41,31 @@ def summary_text(fit: Estimates, level: float, truth: Mapping[str, float] | None
     return "\n\n".join(section for section in sections if section)
 
 
-def window_text(fit: Estimates) -> str:
+def window_text(fit: FitData) -> str:
     start, end = fit.window
     return f"{start:.3g} to {end:.3g} s from {fit.options.align or 'trial start'}"
 
 
-def method_text(fit: Estimates) -> str:
+def method_text(fit: FitData) -> str:
     instrument = f" (instrument: {fit.instrument})" if fit.instrument else ""
     trials = "1 trial" if fit.trials == 1 else f"{fit.trials} trials"
     excluded = f" ({len(fit.excluded)} excluded)" if fit.excluded else ""
     return f"{fit.method}{instrument}, {trials}{excluded}"
 
 
-def intervals_text(fit: Estimates) -> str:
+def intervals_text(fit: FitData) -> str:
     if fit.intervals != "jackknife":
         return fit.intervals
     clusters = "trials" if fit.clusters == fit.trials else "blocks"
     return f"jackknife over {fit.clusters} {clusters}"
 
 
-def leading(fit: Estimates) -> str:
+def interval_prefix(fit: FitData) -> str:
     """Return the prefix of the interval's columns to show first: "total_" where the fit has total intervals."""
     return "total_" if fit.systematic else ""
 
 
-def opening_text(fit: Estimates) -> str:
+def opening_text(fit: FitData) -> str:
     """Return the first lines of a summary, which say how the fit was made."""
     lines = [
         f"Method {method_text(fit)}. Intervals: {intervals_text(fit)}.",
@@ -79,8 +79,8 @@ def opening_text(fit: Estimates) -> str:
     return "\n".join(lines)
 
 
-def column_headings(fit: Estimates, level: float) -> dict[str, str]:
-    """Return the columns of `Estimates.table` to show, in order, each with its heading."""
+def column_headings(fit: FitData, level: float) -> dict[str, str]:
+    """Return the columns of `FitData.table` to show, in order, each with its heading."""
     percent = f"{100 * level:.4g}%"
     if not fit.systematic:
         return {"estimate": "estimate", "se": "se", "low": f"{percent} low", "high": "high"}
@@ -94,13 +94,13 @@ def column_headings(fit: Estimates, level: float) -> dict[str, str]:
     }
 
 
-def reference_columns(fit: Estimates, truth: Mapping[str, float] | None) -> dict[str, Mapping[str, float]]:
+def reference_columns(fit: FitData, truth: Mapping[str, float] | None) -> dict[str, Mapping[str, float]]:
     """Return the values to show beside the estimates, by their heading: the truth, and what body mass predicts."""
     columns = {"truth": truth, "predicted": fit.predicted}
     return {heading: values for heading, values in columns.items() if values}
 
 
-def term_heading(fit: Estimates, name: str) -> str:
+def term_heading(fit: FitData, name: str) -> str:
     """Return the line above a term's parameters. That of K and B gives the window, since they depend on it."""
     term = fit.model.terms[name]
     heading = f"{term.name}, {term.unit}"
@@ -111,7 +111,7 @@ def term_heading(fit: Estimates, name: str) -> str:
 
 def format_estimate(row: pd.Series, columns: Sequence[str], references: Sequence[float | None]) -> list[str]:
     """Return the `references` and then these `columns` of a row as text. A fixed parameter shows no interval."""
-    texts = figures([*references, *row[list(columns)]], row["se"])
+    texts = round_to_error([*references, *row[list(columns)]], row["se"])
     if row["se"]:
         return texts
     up_to_estimate = texts[: len(references) + 1]
@@ -119,7 +119,7 @@ def format_estimate(row: pd.Series, columns: Sequence[str], references: Sequence
     return [*up_to_estimate, "fixed", *blanks]
 
 
-def _estimates_text(fit: Estimates, level: float, truth: Mapping[str, float] | None) -> str:
+def _estimates_text(fit: FitData, level: float, truth: Mapping[str, float] | None) -> str:
     table = fit.table(level)
     headings = column_headings(fit, level)
     references = reference_columns(fit, truth)
@@ -131,7 +131,7 @@ def _estimates_text(fit: Estimates, level: float, truth: Mapping[str, float] | N
             known = [values.get(parameter.name, values.get(parameter.base)) for values in references.values()]
             texts = format_estimate(table.loc[parameter.name], list(headings), known)
             rows.append([f"  {parameter.name}", *texts])
-    return aligned(rows)
+    return align_columns(rows)
 
 
 def _quantities_text(title: str, table: pd.DataFrame, headings: Mapping[str, str], rigid: Collection[str] = ()) -> str:
@@ -140,20 +140,20 @@ def _quantities_text(title: str, table: pd.DataFrame, headings: Mapping[str, str
         return ""
     rows = [[title, *headings.values(), "unit"]]
     for name, row in table.iterrows():
-        texts = _format_rigid_grip(row) if name in rigid else figures(row[list(headings)], row["se"])
+        texts = _format_rigid_grip(row) if name in rigid else round_to_error(row[list(headings)], row["se"])
         rows.append([f"  {name}", *texts, row["unit"]])
-    return aligned(rows)
+    return align_columns(rows)
 
 
 def _format_rigid_grip(row: pd.Series) -> list[str]:
     """Of a grip that may be rigid, only the stiffness's lower limit means anything. It is shown to three digits."""
     lower_limit = ""
     if math.isinf(row["high"]):
-        lower_limit = figures([row["low"]], row["low"] / 10)[0]
+        lower_limit = round_to_error([row["low"]], row["low"] / 10)[0]
     return ["rigid?", lower_limit, "", ""]
 
 
-def variation_text(fit: Estimates, level: float) -> str:
+def variation_text(fit: FitData, level: float) -> str:
     """Return what is to be said of covariates, a stretch reflex and curves; nothing for a fit without them."""
     limb = fit.model.limb
     lines = []
@@ -172,33 +172,33 @@ def variation_text(fit: Estimates, level: float) -> str:
     return "\n".join(lines)
 
 
-def _curves_text(fit: Estimates, level: float) -> str:
+def _curves_text(fit: FitData, level: float) -> str:
     times = np.linspace(*fit.variation.window, _CURVE_POINTS)
     time_texts = [f"{time:.2f}" for time in times]
     rows = [["K and B above are means over these times, s:", *time_texts, "sampling ±"]]
     for name, curve in curves(fit, times, level).groupby("parameter", sort=False):
         half_width = (curve["high"] - curve["low"]).median() / 2
-        texts = figures([*curve["estimate"], half_width], curve["se"].median())
+        texts = round_to_error([*curve["estimate"], half_width], curve["se"].median())
         rows.append([f"  {name}", *texts])
-    return aligned(rows)
+    return align_columns(rows)
 
 
-def check_verdict(fit: Estimates, check: Check) -> str:
+def check_verdict(fit: FitData, check: Check) -> str:
     """Return a few words on how a test of the model came out."""
     if any(notice.code == check.name for notice in fit.warnings):
         return "see the warning"
-    if check.p >= CLEAR:
+    if check.p >= SIGNIFICANCE_LEVEL:
         return PASSES
     return "no warning of its own"
 
 
-def _checks_text(fit: Estimates) -> str:
+def _checks_text(fit: FitData) -> str:
     if not fit.model_checks:
         return ""
     rows = [["does the model fit?", "p", "shift", ""]]
     for check in fit.model_checks:
         rows.append([f"  {check.name}", p_text(check.p), f"{check.shift:.0%}", check_verdict(fit, check)])
-    text = aligned(rows)
+    text = align_columns(rows)
     reflex_was_sought = any(check.name == "delayed_response" for check in fit.model_checks)
     reflex_was_seen = any(notice.code == "delayed_response" for notice in fit.warnings)
     if reflex_was_sought and not reflex_was_seen and not fit.model.reflex:
@@ -208,17 +208,17 @@ def _checks_text(fit: Estimates) -> str:
     return text
 
 
-def _contrasts_text(fit: Estimates, level: float) -> str:
+def _contrasts_text(fit: FitData, level: float) -> str:
     table = contrasts(fit, level)
     if not len(table):
         return ""
-    prefix = leading(fit)
+    prefix = interval_prefix(fit)
     low = "total low" if fit.systematic else "low"
     rows: list[Row] = [["", "difference", low, "high", "ratio", low, "high", "p", "adjusted"]]
     for (cell, reference), pair_table in table.groupby(["cell", "reference"], sort=False):
         rows.append(f"{cell} against {reference}")
         for _, row in pair_table.iterrows():
-            differences = figures(row[["difference", f"{prefix}low", f"{prefix}high"]], row["se"])
-            ratios = figures(row[["ratio", f"{prefix}ratio_low", f"{prefix}ratio_high"]], _RATIO_RESOLUTION)
+            differences = round_to_error(row[["difference", f"{prefix}low", f"{prefix}high"]], row["se"])
+            ratios = round_to_error(row[["ratio", f"{prefix}ratio_low", f"{prefix}ratio_high"]], _RATIO_RESOLUTION)
             rows.append([f"  {row['parameter']}", *differences, *ratios, p_text(row["p"]), p_text(row["p_adjusted"])])
-    return aligned(rows)
+    return align_columns(rows)

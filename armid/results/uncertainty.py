@@ -8,7 +8,7 @@ from armid.arrays import Array
 from armid.rig.effect import Effect
 from armid.rig.registry import EFFECTS
 
-CLEAR = 0.005  # the p-value below which a departure from the model counts as significant
+SIGNIFICANCE_LEVEL = 0.005  # the p-value below which a departure from the model counts as significant
 
 
 @dataclass(frozen=True, eq=False)

@@ -84,7 +84,11 @@ class Rig:
         """The effects that are present, which are those whose size is not 0."""
         present = []
         for effect in EFFECTS:
-            sizes = [parameter for parameter in effect.parameters if parameter.name in self.values and not parameter.acts_through]
+            sizes = [
+                parameter
+                for parameter in effect.parameters
+                if parameter.name in self.values and not parameter.acts_through
+            ]
             if any(np.count_nonzero(self.values[parameter.name]) for parameter in sizes):
                 present.append(effect)
         return tuple(present)

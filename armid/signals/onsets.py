@@ -118,7 +118,7 @@ def _change_over_rise(values: Array, step: float) -> Array:
     return np.linalg.norm(smooth[lag:] - smooth[:-lag], axis=1)
 
 
-def separate_pushes(trial: Trial) -> int:
+def count_separate_pushes(trial: Trial) -> int:
     """Count the pushes of a long trial that has many brief ones, with the limb left alone between them; else return 0."""
     time = trial.time
     if len(time) < _MIN_RECORDING_SAMPLES or np.ptp(time) < _MIN_PUSHES * _MIN_SECONDS_APART:

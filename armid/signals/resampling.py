@@ -41,7 +41,7 @@ def typical_step(time: Array) -> float:
     return float(steps[steps < GAP_STEPS * np.median(steps)].mean())
 
 
-def without_rounding(time: Array) -> Array:
+def undo_rounding(time: Array) -> Array:
     """Return even times, if `time` is an even clock that was saved with too few digits; otherwise `time` itself.
 
     At 120 Hz, stamps rounded to 1 ms jitter by 6% of a step, which differentiation would turn into noise. A line is

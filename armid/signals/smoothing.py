@@ -56,7 +56,7 @@ def smoothing_kernel(cutoff: float, step: float) -> Array:
 
 
 @functools.lru_cache(maxsize=8)
-def thinning_kernel(factor: int) -> Array:
+def antialiasing_kernel(factor: int) -> Array:
     """Return the anti-aliasing filter for keeping every `factor`-th sample.
 
     It is a triangle, whose response is zero at each frequency that would alias to 0 Hz.

@@ -105,7 +105,7 @@ class Trial:
         return pieces
 
 
-def joined(pieces: Sequence[Trial], signal: str) -> Array | None:
+def concatenate_signal(pieces: Sequence[Trial], signal: str) -> Array | None:
     """Lay one signal of the pieces end to end, as (channels, samples). Return None unless every piece has it."""
     if any(signal not in piece.signals for piece in pieces):
         return None
@@ -117,7 +117,7 @@ def joined(pieces: Sequence[Trial], signal: str) -> Array | None:
 
 def recorded_angles(pieces: Sequence[Trial]) -> Array | None:
     """Return the pieces' unwrapped angles, (joints, samples) in rad, and refuse any that look like degrees."""
-    angle = joined(pieces, "angle")
+    angle = concatenate_signal(pieces, "angle")
     if angle is None:
         return None
     typical = np.median(np.abs(angle[:, ::_ANGLE_CHECK_STRIDE]), axis=1).max()
@@ -126,10 +126,10 @@ def recorded_angles(pieces: Sequence[Trial]) -> Array | None:
             f"{pieces[0].source or pieces[0].place}: the angles are around {typical:.3g} rad, which looks like degrees. "
             'Set [units] angle = "deg".'
         )
-    return unwrapped(angle, pieces)
+    return unwrap_angles(angle, pieces)
 
 
-def unwrapped(angle: Array, pieces: Sequence[Trial]) -> Array:
+def unwrap_angles(angle: Array, pieces: Sequence[Trial]) -> Array:
     """Remove from each piece of `angle` (joints, samples) the jumps of 2π that an encoder or an arctangent makes."""
     if np.ptp(angle, axis=1).max() < _MIN_WRAPPED_RANGE:
         return angle

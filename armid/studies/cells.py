@@ -81,7 +81,7 @@ def join_labels(*labels: str) -> str:
     return "/".join(label for label in labels if label)
 
 
-def on_a_line(rows: pd.DataFrame) -> pd.Series:
+def unwrap_orientations(rows: pd.DataFrame) -> pd.Series:
     """Return one quantity's estimates, with orientations unwrapped about their mean so that 179° and 1° lie 2° apart.
 
     An orientation θ repeats every 180°, so the mean is ½ arg Σ exp(2iθ).
@@ -105,7 +105,7 @@ def by_quantity(table: pd.DataFrame, factors: Factors, scores: Sequence[str] = (
         within = [name for name in factors.within if not _is_shared_across(rows, name, factors.within)]
         if "side" in rows and "side" not in within and varies_within_subject(rows, "side", holding=within):
             within.append("side")
-        unwrapped = rows.assign(estimate=on_a_line(rows))
+        unwrapped = rows.assign(estimate=unwrap_orientations(rows))
 
         arm_labels = [name for name in within if name in factors.arm_labels]
         if arm_labels and "side" in within:

@@ -19,7 +19,7 @@ from armid.recordings.cell_text import parse_number
 from armid.recordings.formats.limits import Archive
 from armid.recordings.formats.text import read_text
 from armid.recordings.formats.workbook import read_workbook
-from armid.recordings.sheet import Sheet, frame_sheet
+from armid.recordings.sheet import Sheet, sheet_from_frame
 from armid.studies.spelling import choose_spellings, clean_label, find_label, spelling_key
 
 BODY_COLUMNS = ("upper_arm", "forearm", "shoulder_x", "shoulder_y", "body_mass")
@@ -90,7 +90,7 @@ def read_manifest(manifest: PathLike | pd.DataFrame, notices: list[Notice] | Non
     if notices is None:
         notices = []
     if isinstance(manifest, pd.DataFrame):
-        sheets = [frame_sheet(manifest)]
+        sheets = [sheet_from_frame(manifest)]
         folder = Path()
         source = "the DataFrame"
     else:

@@ -8,7 +8,7 @@ import pandas as pd
 from armid.analyses.fitted import Fit
 from armid.model.parameters import Parameter
 from armid.results.intervals import possibly_absent
-from armid.results.uncertainty import CLEAR
+from armid.results.uncertainty import SIGNIFICANCE_LEVEL
 from armid.studies.subjects import SubjectFits
 
 # The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
@@ -81,7 +81,7 @@ def _failed_checks(subject: SubjectFits, *, only_serious: bool = False) -> list[
     names = []
     for fit in subject.fits.values():
         for check in fit.model_checks:
-            if check.p < CLEAR and (check.shift > _LEAST_SHIFT or not only_serious):
+            if check.p < SIGNIFICANCE_LEVEL and (check.shift > _LEAST_SHIFT or not only_serious):
                 names.append(check.name)
     return list(dict.fromkeys(names))
 

@@ -10,7 +10,7 @@ from armid.analyses.fitted import Fit
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.results.derived import hand_quantities
-from armid.studies.cells import RELATIVE_ROUNDING, Factors, on_a_line
+from armid.studies.cells import RELATIVE_ROUNDING, Factors, unwrap_orientations
 from armid.studies.columns import ColumnRoles, varies_within_subject
 from armid.studies.manifest import Entry
 
@@ -157,7 +157,7 @@ def _are_same(first: Array, second: Array) -> bool:
 
 def group_means(table: pd.DataFrame, factors: Sequence[str] = ()) -> pd.DataFrame:
     """Return the mean and standard deviation over subjects of each quantity, in each group and cell of all `factors`."""
-    unwrapped = pd.concat([on_a_line(rows) for _, rows in table.groupby("parameter", sort=False)])
+    unwrapped = pd.concat([unwrap_orientations(rows) for _, rows in table.groupby("parameter", sort=False)])
     extra_keys = [name for name in factors if name not in _MEAN_KEYS]
     by_cell = table.assign(estimate=unwrapped).groupby([*_MEAN_KEYS, *extra_keys], sort=False)
     means = by_cell["estimate"].agg(mean="mean", sd="std", subjects="count").reset_index()

@@ -148,7 +148,7 @@ def test_a_closed_standard_error_keeps_warnings_out_of_the_result(run, monkeypat
 
 
 def test_no_memory_and_a_killed_worker(small, monkeypatch):
-    monkeypatch.setattr("armid.estimation.pipeline.select", Mock(side_effect=MemoryError))
+    monkeypatch.setattr("armid.estimation.pipeline.gather_signals", Mock(side_effect=MemoryError))
     with pytest.raises(ArmidError, match="not enough memory"):
         armid.fit(small)
 
@@ -322,7 +322,7 @@ def test_a_script_that_the_font_lacks_gives_one_message(run, monkeypatch, recwar
         for label in ("安静", "負荷"):
             figure = Figure((1, 1))
             figure.suptitle(label)
-            style.rendered(figure, "png")
+            style.render_figure(figure, "png")
 
     monkeypatch.setattr(fonts, "list_fallback_families", list)
     fonts.one_font_warning()(two_figures)()

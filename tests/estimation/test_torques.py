@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import armid
-from armid.analyses.playback import predicted_angles
+from armid.analyses.playback import predict_angles
 from tests.support import DESIGNS, GEOMETRY, QUIET, TRUTH, design
 
 RIGID = {"a1+a4": 0.429, "a2": 0.143, "a3": 0.132}
@@ -78,8 +78,7 @@ def test_a_fit_plays_back_the_measured_motion(kind):
     recording = armid.simulate(design(QUIET, {"measurement.rate": 200}, kind=kind, drive="torque"))
     trial = recording.trials[1]
     assert (
-        np.abs(predicted_angles(armid.fit(recording), recording, trial, trial.time) - trial.signals["angle"]).max()
-        < 2e-3
+        np.abs(predict_angles(armid.fit(recording), recording, trial, trial.time) - trial.signals["angle"]).max() < 2e-3
     )
 
 

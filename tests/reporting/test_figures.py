@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import armid
 from armid import reporting
 from armid.errors import ArmidWarning
-from armid.reporting.style import colour, new_figure, rendered
+from armid.reporting.style import colour, new_figure, render_figure
 from armid.results.uncertainty import Check, FittedFlaw
 from tests.support import GEOMETRY, ROOT
 
@@ -40,7 +40,7 @@ def test_each_figure_draws_on_the_given_axes_with_labels_as_text(recording, fit,
     ax = Figure().add_subplot()
     assert getattr(reporting, name)(recording if name == "plot_trials" else fit, ax) is ax
     assert ax.lines
-    pdf = rendered(ax.figure, "pdf")
+    pdf = render_figure(ax.figure, "pdf")
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
     if name == "plot_ellipses":
@@ -66,7 +66,7 @@ def test_a_character_that_no_font_has_gives_one_plain_warning():
     figure = new_figure(2, 1)
     figure.suptitle("a\U0010fffd\U0010fffc")
     with pytest.warns(ArmidWarning, match="font lacks") as caught:
-        rendered(figure, "svg")
+        render_figure(figure, "svg")
     assert len(caught) == 1
 
 
@@ -74,7 +74,7 @@ def test_a_character_that_only_another_font_has_is_drawn_in_that_font():
     figure = new_figure(2, 1)
     figure.suptitle("a\u210a")  # DejaVu Sans lacks the script g, and STIX, which also comes with matplotlib, has it
     with warnings.catch_warnings(action="error"):
-        pdf = rendered(figure, "pdf")
+        pdf = render_figure(figure, "pdf")
     assert len(set(re.findall(rb"/BaseFont /(\S+)", pdf))) == 2
 
 

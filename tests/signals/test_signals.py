@@ -39,11 +39,11 @@ def test_the_noise_level_ignores_a_smooth_signal_and_needs_four_samples():
 
 def test_rounded_time_stamps_are_restored_but_real_jitter_is_kept():
     time = np.arange(200) / 120
-    assert np.abs(resampling.without_rounding(time.round(3)) - time).max() < 3e-5
+    assert np.abs(resampling.undo_rounding(time.round(3)) - time).max() < 3e-5
     with_a_gap = np.delete(time, 50).round(3)
     jittered = time + np.random.default_rng(0).uniform(0, 1e-3, 200)
     for uneven in (with_a_gap, jittered):
-        assert np.array_equal(resampling.without_rounding(uneven), uneven)
+        assert np.array_equal(resampling.undo_rounding(uneven), uneven)
 
 
 def test_onset_of_a_noisy_ramp_and_none_in_noise():

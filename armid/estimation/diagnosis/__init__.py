@@ -1,1 +1,1 @@
-"""The warnings of a fit. `checklist.py` lists the diagnostics, and `evidence.py` holds what they look at."""
+"""The warnings of a fit. `checklist.py` lists the diagnostics, and `context.py` holds what they look at."""

@@ -1,8 +1,8 @@
-"""The diagnostics that every fit goes through. Each is a function of the Evidence that yields notices."""
+"""The diagnostics that every fit goes through. Each is a function of the FitContext that yields notices."""
 
 from armid.errors import Notice
 from armid.estimation.diagnosis import cutoff, departures, effects, estimates, experiment, imposed_motion, misfit, rig
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 
 # In the order in which their warnings are listed, the gravest first.
 DIAGNOSTICS = (
@@ -33,9 +33,9 @@ DIAGNOSTICS = (
 )
 
 
-def diagnose(evidence: Evidence) -> tuple[Notice, ...]:
+def diagnose(context: FitContext) -> tuple[Notice, ...]:
     """Return the method's own warnings, and then those of the diagnostics."""
-    notices = list(evidence.solution.notices)
+    notices = list(context.solution.notices)
     for diagnostic in DIAGNOSTICS:
-        notices += diagnostic(evidence)
+        notices += diagnostic(context)
     return tuple(notices)

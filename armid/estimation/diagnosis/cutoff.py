@@ -7,12 +7,12 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.imposed_motion import noise_in_acceleration
 from armid.estimation.methods.linear import unweighted_fit
 from armid.estimation.solving.moments import ParameterEstimate
 from armid.results.intervals import half_interval
-from armid.results.uncertainty import CLEAR
+from armid.results.uncertainty import SIGNIFICANCE_LEVEL
 from armid.signals.smoothing import highest_cutoff
 
 # A cutoff must be the first of these times the limb's resonance to show its inertia, and is best at the second.
@@ -27,36 +27,36 @@ _LARGE_SHIFT = 0.15  # of scale, when the cutoff is halved
 _SHIFT_LEVEL = 0.995  # A shift must also lie outside the interval of this level, so that noise is not warned of.
 
 
-def cutoff(evidence: Evidence) -> Iterator[Notice]:
+def cutoff(context: FitContext) -> Iterator[Notice]:
     """Below its resonance a limb is nearly all spring, so a small misfit there is a large error in its inertia."""
-    resonance = _resonance_above_the_band(evidence)
+    resonance = _resonance_above_the_band(context)
     if resonance is None:
-        yield from _sensitivity_to_cutoff(evidence)
+        yield from _sensitivity_to_cutoff(context)
         return
     best = _BEST_OVER_RESONANCE * resonance
     advised = 5 * np.ceil(best / 5 - 0.25)  # a multiple of 5 Hz, rounded up rather than down
     if advised < 10:
         advised = max(advised, np.ceil(best))
-    faster = f", and record at {4 * advised:.0f} Hz or more" if advised > highest_cutoff(1 / evidence.fit.rate) else ""
+    faster = f", and record at {4 * advised:.0f} Hz or more" if advised > highest_cutoff(1 / context.fit.rate) else ""
     yield Notice(
         "low_cutoff",
-        f"The limb resonates near {resonance:.2g} Hz, and a cutoff of {evidence.problem.options.cutoff:g} Hz leaves out "
+        f"The limb resonates near {resonance:.2g} Hz, and a cutoff of {context.problem.options.cutoff:g} Hz leaves out "
         f"the frequencies that show its inertia, which any misfit then moves far. Set [fit] cutoff = {advised:g}{faster}.",
     )
 
 
-def _refit(evidence: Evidence, cutoff: float) -> ParameterEstimate | None:
+def _refit(context: FitContext, cutoff: float) -> ParameterEstimate | None:
     """Fit again at another cutoff. There is no estimate where the trials are too short for that smoother."""
     try:
-        problem = evidence.problem.rebuilt(options=replace(evidence.problem.options, cutoff=cutoff))
-        return evidence.solver(problem).estimate
+        problem = context.problem.rebuilt(options=replace(context.problem.options, cutoff=cutoff))
+        return context.solver(problem).estimate
     except ArmidError:
         return None
 
 
-def _resonance(evidence: Evidence, values: Array) -> float:
+def _resonance(context: FitContext, values: Array) -> float:
     """Return √(K / I) / 2π in Hz, on the axis and in the cell where it is highest. It is infinite if their signs differ."""
-    inertia, stiffness, fit = evidence.model.inertia, evidence.model.stiffness, evidence.fit
+    inertia, stiffness, fit = context.model.inertia, context.model.stiffness, context.fit
     assert inertia and stiffness
     by_cell = [fit.matrices(cell, values) for cell in fit.cells]
     masses = np.array([np.diag(matrices[inertia.name]) for matrices in by_cell])
@@ -66,27 +66,27 @@ def _resonance(evidence: Evidence, values: Array) -> float:
     return float(np.sqrt((springs / masses).max()) / (2 * np.pi))
 
 
-def _resonance_above_the_band(evidence: Evidence) -> float | None:
+def _resonance_above_the_band(context: FitContext) -> float | None:
     """Return the resonance in Hz, if the cutoff is too near it. It is taken from a fit at a cutoff that is high enough."""
-    model, layout = evidence.model, evidence.problem.layout
-    cutoff = evidence.problem.options.cutoff
+    model, layout = context.model, context.problem.layout
+    cutoff = context.problem.options.cutoff
     if not (model.inertia and model.stiffness):
         return None
     is_inertia = [parameter.term == model.inertia.name for parameter in layout.parameters]
     if layout.fixed[is_inertia].all():
         return None
-    as_fitted = _resonance(evidence, evidence.fit.values)
+    as_fitted = _resonance(context, context.fit.values)
     if _LEAST_OVER_RESONANCE * as_fitted < _SAFE_SHARE * cutoff:
         return None
 
     resonance = np.inf
-    highest = min(highest_cutoff(1 / evidence.fit.rate), _HIGHEST_PROBE)
+    highest = min(highest_cutoff(1 / context.fit.rate), _HIGHEST_PROBE)
     for factor in _PROBES:
         probe = min(factor * cutoff, highest)
-        estimate = _refit(evidence, probe)
+        estimate = _refit(context, probe)
         if not estimate:
             continue
-        resonance = _resonance(evidence, estimate.values)
+        resonance = _resonance(context, estimate.values)
         if resonance < probe:
             return resonance if _LEAST_OVER_RESONANCE * resonance > cutoff else None
     # The rate allows no cutoff above the resonance, so it is believed only if both fits agree on it.
@@ -94,52 +94,52 @@ def _resonance_above_the_band(evidence: Evidence) -> float | None:
     return resonance if fits_agree else None
 
 
-def _weighting_is_known_not_to_matter(evidence: Evidence) -> bool:
+def _weighting_is_known_not_to_matter(context: FitContext) -> bool:
     """Model selection has compared a fit that favours low frequencies with one that favours high ones, which spares a refit."""
-    selection, fit = evidence.selection, evidence.fit
+    selection, fit = context.selection, context.fit
     if not selection or selection.result.selected or fit.instrument in (None, "motion"):
         return False
-    has_profile = len(fit.cells) > len(evidence.problem.trial_sets)
+    has_profile = len(fit.cells) > len(context.problem.trial_sets)
     was_compared = any(check.name == "lack_of_fit" for check in fit.model_checks)
     if has_profile or fit.method not in ("iv", "output-error") or not was_compared:
         return False
     difference = np.abs(unweighted_fit(selection.result.linearisation.problem) - fit.values)
-    is_near = difference < np.maximum(_LARGE_SHIFT / 2 * evidence.scales, 2 * fit.errors)
-    return bool(is_near.all()) and all(check.p > CLEAR for check in fit.model_checks)
+    is_near = difference < np.maximum(_LARGE_SHIFT / 2 * context.scales, 2 * fit.errors)
+    return bool(is_near.all()) and all(check.p > SIGNIFICANCE_LEVEL for check in fit.model_checks)
 
 
-def _sensitivity_to_cutoff(evidence: Evidence) -> Iterator[Notice]:
+def _sensitivity_to_cutoff(context: FitContext) -> Iterator[Notice]:
     """Fit again at half the cutoff. A rigid arm on a sound rig gives the same values, to within their noise."""
-    fit = evidence.fit
-    if fit.intervals == "textbook" or _weighting_is_known_not_to_matter(evidence):
+    fit = context.fit
+    if fit.intervals == "textbook" or _weighting_is_known_not_to_matter(context):
         return
-    lower = evidence.problem.options.cutoff / 2
-    at_lower = _refit(evidence, lower)
+    lower = context.problem.options.cutoff / 2
+    at_lower = _refit(context, lower)
     if not at_lower:
         return
-    as_fitted = evidence.solution.estimate  # Like the refit, it takes the rig as known.
+    as_fitted = context.solution.estimate  # Like the refit, it takes the rig as known.
     errors = np.sqrt(np.maximum(np.diag(as_fitted.covariance), np.diag(at_lower.covariance)))
     noise = half_interval(errors, np.minimum(as_fitted.dof, at_lower.dof), _SHIFT_LEVEL)
-    has_moved = np.abs(at_lower.values - fit.values) > np.maximum(_LARGE_SHIFT * evidence.scales, noise)
+    has_moved = np.abs(at_lower.values - fit.values) > np.maximum(_LARGE_SHIFT * context.scales, noise)
     moved = []
     for index in np.flatnonzero(has_moved):
         parameter = fit.parameters[index]
-        if evidence.model.terms[parameter.term].order is not None:
+        if context.model.terms[parameter.term].order is not None:
             moved.append(f"{parameter.name} from {fit.values[index]:.3g} to {at_lower.values[index]:.3g}")
     if moved:
-        cause = _cause_of_sensitivity(evidence, lower)
+        cause = _cause_of_sensitivity(context, lower)
         yield Notice("cutoff_sensitive", f"Halving the cutoff to {lower:g} Hz moves {listing(moved, 4)}. {cause}")
 
 
-def _cause_of_sensitivity(evidence: Evidence, lower: float) -> str:
-    fit = evidence.fit
-    search_failed = evidence.selection and evidence.selection.result.failed
-    if evidence.named_cause and not search_failed:
-        return f"Keep [fit] cutoff, since a lower one would only hide the cause: see {evidence.named_cause}."
+def _cause_of_sensitivity(context: FitContext, lower: float) -> str:
+    fit = context.fit
+    search_failed = context.selection and context.selection.result.failed
+    if context.named_cause and not search_failed:
+        return f"Keep [fit] cutoff, since a lower one would only hide the cause: see {context.named_cause}."
     has_true_instrument = fit.instrument not in (None, "motion")
-    if not has_true_instrument and noise_in_acceleration(evidence.problem.trial_sets[0].equations) > _LARGE_SHIFT:
+    if not has_true_instrument and noise_in_acceleration(context.problem.trial_sets[0].equations) > _LARGE_SHIFT:
         return "The position sensor's noise shrinks least squares' inertia: use an instrument, or lower [fit] cutoff."
-    resonance = _resonance(evidence, fit.values) if evidence.model.inertia and evidence.model.stiffness else 0.0
+    resonance = _resonance(context, fit.values) if context.model.inertia and context.model.stiffness else 0.0
     if lower < _LEAST_OVER_RESONANCE * resonance < np.inf:
         return (
             f"That is too low for a resonance of {resonance:.2g} Hz, so keep [fit] cutoff, and report it: the limb is not "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from armid.errors import Notice
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.selection.alternatives import DelayedResponse, OmittedTerm, StretchResponse
 from armid.estimation.selection.model_checks import Verdict
 from armid.model.cell import where
@@ -14,17 +14,17 @@ _SHORTEST_WINDOW = 0.06  # s after the onset, that is ever advised
 _MOST_UNEXPLAINED = 0.4  # of a misfit. A named departure that leaves more of it is not the whole cause.
 
 
-def departures(evidence: Evidence) -> Iterator[Notice]:
+def departures(context: FitContext) -> Iterator[Notice]:
     """Warn of each check that fails. A general misfit is named only where nothing else explains most of it."""
-    selection = evidence.selection
-    if not selection or evidence.is_reversed:
+    selection = context.selection
+    if not selection or context.is_reversed:
         return
-    failed = evidence.failed_checks
+    failed = context.failed_checks
     shared_reflex = ""
-    if evidence.model.reflex and len(evidence.fit.cells) > 1:
+    if context.model.reflex and len(context.fit.cells) > 1:
         shared_reflex = " All cells share the reflex's delay and side: if those differ, fit the cells apart."
     in_a_movement = ""
-    if evidence.fit.mean_subtracted and not evidence.model.settings.vary:
+    if context.fit.mean_subtracted and not context.model.settings.vary:
         in_a_movement = ' In a movement, a K that changes in time can look the same: try [model] vary = "time".'
 
     for name, verdict in failed.items():
@@ -35,14 +35,14 @@ def departures(evidence: Evidence) -> Iterator[Notice]:
             yield Notice("lack_of_fit", _omitted_term(verdict, verdict.alternative) + place)
         elif name == "delayed_response":
             yield Notice(
-                "delayed_response", _delayed_response(evidence, verdict) + place + shared_reflex + in_a_movement
+                "delayed_response", _delayed_response(context, verdict) + place + shared_reflex + in_a_movement
             )
         elif name == "nonlinear":
-            yield Notice("nonlinear", _nonlinear(evidence, verdict) + place + shared_reflex + in_a_movement)
+            yield Notice("nonlinear", _nonlinear(context, verdict) + place + shared_reflex + in_a_movement)
         elif name == "drift":
             yield Notice("drift", _drift(verdict))
         elif verdict.unexplained > _MOST_UNEXPLAINED or not (len(failed) > 1 or selection.unfitted):
-            yield Notice("lack_of_fit", _misfit(evidence, verdict) + place + shared_reflex)
+            yield Notice("lack_of_fit", _misfit(context, verdict) + place + shared_reflex)
 
 
 def _moves(verdict: Verdict) -> str:
@@ -55,12 +55,12 @@ def _omitted_term(verdict: Verdict, omitted: OmittedTerm) -> str:
     )
 
 
-def _delayed_response(evidence: Evidence, verdict: Verdict) -> str:
-    load = evidence.model.limb.load_name
+def _delayed_response(context: FitContext, verdict: Verdict) -> str:
+    load = context.model.limb.load_name
     is_stretch = isinstance(verdict.alternative, StretchResponse)
-    is_continuous = evidence.problem.trial_sets[0].equations.is_continuous
+    is_continuous = context.problem.trial_sets[0].equations.is_continuous
     size = f"K and B include it, and allowing for it {_moves(verdict)}."
-    if evidence.model.reflex:
+    if context.model.reflex:
         remedy = "The reflex that was fitted does not account for it."
     elif is_continuous:
         setting = '["stretch"]' if is_stretch else '["stiffness", "damping"] and reflex_form = "scaled"'
@@ -79,15 +79,15 @@ def _delayed_response(evidence: Evidence, verdict: Verdict) -> str:
     if is_continuous:
         return f"{seen}, as a slow reflex or a voluntary correction does. {size} {remedy}"
 
-    end = max(verdict.lag - evidence.fit.filter_margin / 2, _SHORTEST_WINDOW)
-    if evidence.fit.options.align in (None, "onset"):
+    end = max(verdict.lag - context.fit.filter_margin / 2, _SHORTEST_WINDOW)
+    if context.fit.options.align in (None, "onset"):
         window = f'align = "onset" and window = [-0.1, {end:.2f}]'
     else:
         window = f"window to end {end:.2f} s after the perturbation starts"
     return f"{seen}, as a voluntary correction does. {size} To end the fit before it, set [fit] {window}."
 
 
-def _nonlinear(evidence: Evidence, verdict: Verdict) -> str:
+def _nonlinear(context: FitContext, verdict: Verdict) -> str:
     if verdict.kind != "friction":
         return (
             f"The limb is {'softer' if verdict.size > 0 else 'stiffer'} for large displacements than for small ones, and "
@@ -95,7 +95,7 @@ def _nonlinear(evidence: Evidence, verdict: Verdict) -> str:
             "between conditions, or use smaller ones."
         )
     is_like_friction = verdict.size > 0
-    can_fit_friction = any(term.opposes_motion for term in evidence.model.limb.terms.values())
+    can_fit_friction = any(term.opposes_motion for term in context.model.limb.terms.values())
     seen = "Damping falls with speed, as with friction" if is_like_friction else "Damping rises with speed"
     cure = 'Add "friction" to [model] terms, or report' if is_like_friction and can_fit_friction else "Report"
     return f"{seen}, and allowing for that {_moves(verdict)}. {cure} B as that at this experiment's speeds."
@@ -109,7 +109,7 @@ def _drift(verdict: Verdict) -> str:
     )
 
 
-def _misfit(evidence: Evidence, verdict: Verdict) -> str:
+def _misfit(context: FitContext, verdict: Verdict) -> str:
     if verdict.kind == "within_trials":
         return (
             f"K changes within the trial, by up to {verdict.size:.0%} of its mean, and the estimates are that mean. Follow it "
@@ -122,7 +122,7 @@ def _misfit(evidence: Evidence, verdict: Verdict) -> str:
             f"{_moves(verdict)}, which the intervals do not count. Push less far, or fit the joints."
         )
     return (
-        f"The model misses the same {verdict.size:.0%} of the {evidence.model.limb.load_name} in trial after trial, and no "
+        f"The model misses the same {verdict.size:.0%} of the {context.model.limb.load_name} in trial after trial, and no "
         "flaw or departure that was tested explains most of it. Weighting the frequencies otherwise "
         f"{_moves(verdict)}, which the intervals do not count. Look at the residuals in the report."
     )

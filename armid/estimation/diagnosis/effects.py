@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.selection.candidates import Candidate, effects_of
 from armid.estimation.selection.stepwise import WaldTest
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table, possibly_absent
 from armid.rig.registry import error_sources
-from armid.tables import figures
+from armid.tables import round_to_error
 
 _CONTRADICTS_THE_SETUP = 4.0  # standard deviations between a fitted value and the one that the setup states
 
 
-def rig_corrected(evidence: Evidence) -> Iterator[Notice]:
+def rig_corrected(context: FitContext) -> Iterator[Notice]:
     """Say what was fitted and corrected for, and which lines of the setup would keep it."""
-    fit = evidence.fit
+    fit = context.fit
     if not (fit.flaws or fit.geometry):
         return
     corrections, sensor_lines = _describe_rig(fit)
@@ -33,19 +33,19 @@ def rig_corrected(evidence: Evidence) -> Iterator[Notice]:
     sentences += _contradictions(fit)
     if any(row.part and hasattr(fit.setup.sensor, row.base) for row in fit.flaws) and len(fit.cells) > 1:
         sentences.append("The sensor differs between conditions: check whether it was mounted or set up anew.")
-    if evidence.named_cause:
-        sentences.append(f"The model misfits too ({evidence.named_cause}), so these may be further off.")
+    if context.named_cause:
+        sentences.append(f"The model misfits too ({context.named_cause}), so these may be further off.")
     yield Notice("rig_corrected", " ".join(sentences))
 
 
-def _describe_rig(fit: Estimates) -> tuple[list[str], list[str]]:
+def _describe_rig(fit: FitData) -> tuple[list[str], list[str]]:
     """Return a phrase for each row of `fit.rig`, and the lines of [sensor] for those that have one."""
     phrases, sensor_lines = [], []
     table = flaw_table(fit.flaws, 0.95)
     for name, row in table.iterrows():
-        value, low, high = figures(row[["estimate", "low", "high"]], row["se"])
+        value, low, high = round_to_error(row[["estimate", "low", "high"]], row["se"])
         if not high:
-            phrases.append(f"{name} over {figures([row['low']], row['low'] / 10)[0]} {row['unit']}, or rigid")
+            phrases.append(f"{name} over {round_to_error([row['low']], row['low'] / 10)[0]} {row['unit']}, or rigid")
         elif name not in possibly_absent(fit.flaws, 0.95):
             phrases.append(f"{name} {value} ({low} to {high}) {row['unit']}")
         if hasattr(fit.setup.sensor, name):
@@ -53,7 +53,7 @@ def _describe_rig(fit: Estimates) -> tuple[list[str], list[str]]:
     return phrases, sensor_lines
 
 
-def _arm_section(fit: Estimates) -> str:
+def _arm_section(fit: FitData) -> str:
     arm = fit.cells[0].arm
     lines = [f"upper_arm = {arm.upper_arm:.3f}", f"forearm = {arm.forearm:.3f}"]
     only_lengths_were_fitted = all(hasattr(arm, row.base) for row in fit.geometry)
@@ -62,7 +62,7 @@ def _arm_section(fit: Estimates) -> str:
     return f"[arm] {', '.join(lines)}"
 
 
-def _contradictions(fit: Estimates) -> list[str]:
+def _contradictions(fit: FitData) -> list[str]:
     """Return a sentence for each fitted value that a tighter [uncertainty] than usual had ruled out."""
     sentences = []
     sources = error_sources()
@@ -78,10 +78,10 @@ def _contradictions(fit: Estimates) -> list[str]:
     return sentences
 
 
-def rig_in_doubt(evidence: Evidence) -> Iterator[Notice]:
+def rig_in_doubt(context: FitContext) -> Iterator[Notice]:
     """Warn of a search that failed, of effects that were left out, and of explanations that cannot be told apart."""
-    selection = evidence.selection
-    if not selection or evidence.is_reversed:
+    selection = context.selection
+    if not selection or context.is_reversed:
         return
     if selection.result.failed and not selection.unfitted:
         yield Notice(
@@ -96,7 +96,7 @@ def rig_in_doubt(evidence: Evidence) -> Iterator[Notice]:
     if selection.confoundings:
         selected = [confounding.selected for confounding in selection.confoundings]
         rivals = [confounding.rival.candidate for confounding in selection.confoundings]
-        allow = "allow only in part" if any(beside_reflex(evidence)) else "allow"
+        allow = "allow only in part" if any(beside_reflex(context)) else "allow"
         yield Notice(
             "rig_ambiguous",
             f"The data show {_phrase(selected)}, but {_phrase(rivals)} would explain them about as well. "
@@ -119,10 +119,10 @@ def _left_out(tests: list[WaldTest], search_failed: bool) -> Notice:
     return Notice("lack_of_fit", message)
 
 
-def beside_reflex(evidence: Evidence) -> Iterator[Notice]:
+def beside_reflex(context: FitContext) -> Iterator[Notice]:
     """On one axis with a reflex, give the warning of each effect that is fitted, or would explain the data as well."""
-    selection = evidence.selection
-    if not (selection and evidence.model.reflex and evidence.model.limb.has_one_axis):
+    selection = context.selection
+    if not (selection and context.model.reflex and context.model.limb.has_one_axis):
         return
     fitted = effects_of(selection.result.fitted)
     rivals = effects_of(confounding.rival.candidate for confounding in selection.confoundings)

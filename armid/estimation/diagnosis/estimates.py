@@ -6,7 +6,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.model.cell import where
 from armid.model.parameters import Parameter, in_cell
 from armid.model.terms import Term
@@ -20,55 +20,55 @@ _DRAWS = 100
 _MOST_FAULTS = 6
 
 
-def weak_parameters(evidence: Evidence) -> Iterator[Notice]:
+def weak_parameters(context: FitContext) -> Iterator[Notice]:
     """Warn of poorly determined parameters, with one notice for all that have the same remedy."""
-    fit = evidence.fit
+    fit = context.fit
     names_by_remedy: dict[str, list[str]] = {}
     for parameter, half_width, scale in zip(
-        fit.parameters, half_interval(fit.errors, fit.dof), evidence.scales, strict=True
+        fit.parameters, half_interval(fit.errors, fit.dof), context.scales, strict=True
     ):
-        term = evidence.model.terms[parameter.term]
+        term = context.model.terms[parameter.term]
         if not term.factor:
             width = half_width / scale
         elif term.varies and not term.shapes_a_curve:
-            width = _width_of_slope(evidence, parameter, half_width)
+            width = _width_of_slope(context, parameter, half_width)
         else:  # a curve's single cosine, or the load that goes with a covariate, is of no interest in itself
             continue
         if width > _WEAK:
             share = f"±{width:.0%}" if width < 10 else "over ±1000%"
-            names_by_remedy.setdefault(_remedy(evidence, parameter), []).append(f"{parameter.name} ({share})")
+            names_by_remedy.setdefault(_remedy(context, parameter), []).append(f"{parameter.name} ({share})")
     for remedy, names in names_by_remedy.items():
         yield Notice("weak_parameter", f"Poorly determined, as a share of scale: {listing(names, 12)}. {remedy}")
 
 
-def _width_of_slope(evidence: Evidence, slope: Parameter, half_width: float) -> float:
+def _width_of_slope(context: FitContext, slope: Parameter, half_width: float) -> float:
     """Return what a slope's half-interval amounts to over half its covariate's range, as a share of its matrix's scale.
 
     The slope's own size would be no measure: a slope of 0 is a finding, if it is known well enough.
     """
-    fit = evidence.fit
-    term = evidence.model.terms[slope.term]
-    typical_values = evidence.model.at_typical(in_cell(fit.parameters, fit.values, slope.cell))
-    matrix_scale = max(abs(typical_values[name]) for name in evidence.model.terms[term.varies].names)
-    return float(half_width * _covariate_range(evidence, term) / 2 / matrix_scale)
+    fit = context.fit
+    term = context.model.terms[slope.term]
+    typical_values = context.model.at_typical(in_cell(fit.parameters, fit.values, slope.cell))
+    matrix_scale = max(abs(typical_values[name]) for name in context.model.terms[term.varies].names)
+    return float(half_width * _covariate_range(context, term) / 2 / matrix_scale)
 
 
-def _covariate_range(evidence: Evidence, slopes: Term) -> float:
+def _covariate_range(context: FitContext, slopes: Term) -> float:
     """Return the range of the covariate that a term's parameters are the slopes on."""
-    least, _, most = evidence.fit.variation.typical[slopes.covariate]
+    least, _, most = context.fit.variation.typical[slopes.covariate]
     return most - least
 
 
-def _remedy(evidence: Evidence, parameter: Parameter) -> str:
+def _remedy(context: FitContext, parameter: Parameter) -> str:
     """Say how a poorly determined parameter could be determined better."""
-    model = evidence.model
+    model = context.model
     term = model.terms[parameter.term]
     if term.factor:
         return "That is over half the covariate's range. Vary it more, or record more trials."
     for name, (least, mean, most) in model.variation.typical.items():
         if term.per_cell and abs(mean) > most - least:
             return f"These are the values where {name} is 0, far outside its range. Subtract {mean:.3g} from it."
-    postures = np.array([cell.angle for cell in evidence.fit.cells])
+    postures = np.array([cell.angle for cell in context.fit.cells])
     remedy_by_posture = term.remedy(parameter, postures)
     if remedy_by_posture:
         return remedy_by_posture
@@ -85,49 +85,49 @@ def _remedy(evidence: Evidence, parameter: Parameter) -> str:
     return remedy
 
 
-def not_physical(evidence: Evidence) -> Iterator[Notice]:
+def not_physical(context: FitContext) -> Iterator[Notice]:
     """Warn of values that no passive limb has, such as a spring that pushes away in some direction."""
-    fit = evidence.fit
+    fit = context.fit
     faults = []
     for cell in fit.cells:
         cell_values = fit.cell_values(cell)
-        for term in evidence.model.intrinsic:
+        for term in context.model.intrinsic:
             fault = term.fault(cell_values, where(cell.name))
             if fault and fault not in faults:
                 faults.append(fault)
     if faults:
         named = "; ".join(faults[:_MOST_FAULTS])
-        yield Notice("not_physical", f"No passive limb has these values: {named}. {_why_not_physical(evidence)}")
+        yield Notice("not_physical", f"No passive limb has these values: {named}. {_why_not_physical(context)}")
 
 
-def _why_not_physical(evidence: Evidence) -> str:
+def _why_not_physical(context: FitContext) -> str:
     """Name the likeliest cause, by trying whether a physical limb lies within the sampling error, or within the total."""
-    fit = evidence.fit
-    if evidence.is_reversed:
+    fit = context.fit
+    if context.is_reversed:
         return "For the cause, see force_sign."
-    if _is_physical_within(evidence, fit.covariance):
+    if _is_physical_within(context, fit.covariance):
         return (
             "That is within their sampling error, so they are merely weak. [model] physical = true keeps them physical."
         )
-    if evidence.named_cause:
-        return f"For the likely cause, see {evidence.named_cause}."
+    if context.named_cause:
+        return f"For the likely cause, see {context.named_cause}."
     if fit.systematic:
         from_rig = fit.systematic.response @ fit.systematic.covariance @ fit.systematic.response.T
-        if _is_physical_within(evidence, fit.covariance + from_rig):
+        if _is_physical_within(context, fit.covariance + from_rig):
             return "The stated uncertainty of the rig is enough to explain that: see the total intervals."
-    if fit.free_swing and any(term.acts_at_rest for term in evidence.model.intrinsic):
+    if fit.free_swing and any(term.acts_at_rest for term in context.model.intrinsic):
         return "Gravity needs the angle to be 0 where the link is level: set [arm] angle_offset_deg."
     return (
         "Neither noise nor the uncertainty of the rig explains that: the limb was not passive, or the setup is wrong."
     )
 
 
-def _is_physical_within(evidence: Evidence, covariance: Array) -> bool:
+def _is_physical_within(context: FitContext, covariance: Array) -> bool:
     """Say whether each term of each cell is physical in some draw from a normal distribution about the estimate."""
-    fit = evidence.fit
+    fit = context.fit
     draws = np.random.default_rng(0).multivariate_normal(fit.values, covariance, _DRAWS, check_valid="ignore")
     for cell in fit.cells:
-        for term in evidence.model.intrinsic:
+        for term in context.model.intrinsic:
             if all(term.fault(fit.cell_values(cell, draw), "") for draw in draws):
                 return False
     return True

@@ -10,13 +10,13 @@ import numpy as np
 from armid.arrays import Array
 from armid.columns import SIGNALS
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.methods.linear import how_to_instrument, uninstrumented
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import TrialSet
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.estimation.solving.instruments import Instrument, has_command, repeat_sets
-from armid.signals.onsets import find_onset, separate_pushes
+from armid.signals.onsets import count_separate_pushes, find_onset
 from armid.signals.trial import Trial
 
 # An instrument is weak if it predicts less than this share of the whitened load's variance, or of the typical column's.
@@ -62,16 +62,16 @@ _NOISE_FREE_VAF = 0.998
 _TRIALS_TO_SEARCH = 3
 
 
-def no_instrument(evidence: Evidence) -> Iterator[Notice]:
+def no_instrument(context: FitContext) -> Iterator[Notice]:
     """Warn of textbook intervals, and of a fit that used no instrument."""
-    problem = evidence.problem
-    if evidence.fit.intervals == "textbook":
+    problem = context.problem
+    if context.fit.intervals == "textbook":
         yield Notice(
             "textbook_intervals",
             "These intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
         )
     is_imposed = all(trial_set.motion_is_imposed for trial_set in problem.trial_sets)
-    if evidence.fit.method not in ("ols", "output-error") or evidence.solution.instruments or is_imposed:
+    if context.fit.method not in ("ols", "output-error") or context.solution.instruments or is_imposed:
         return
     bias = "the subject's own motor noise can bias the estimates, and the intervals do not include that bias."
     lacking = uninstrumented(problem)
@@ -87,15 +87,15 @@ def no_instrument(evidence: Evidence) -> Iterator[Notice]:
     yield Notice("no_instrument", message)
 
 
-def weak_instrument(evidence: Evidence) -> Iterator[Notice]:
+def weak_instrument(context: FitContext) -> Iterator[Notice]:
     """Warn of an instrument that predicts its trial set badly, and of trials for which it predicts nothing."""
-    for trial_set, instrument in zip(evidence.problem.trial_sets, evidence.solution.instruments, strict=False):
-        yield from _poor_first_stage(evidence, trial_set, instrument)
+    for trial_set, instrument in zip(context.problem.trial_sets, context.solution.instruments, strict=False):
+        yield from _poor_first_stage(context, trial_set, instrument)
         if instrument.source == "repeats":
             yield from _unrepeated_trials(trial_set)
 
 
-def _poor_first_stage(evidence: Evidence, trial_set: TrialSet, instrument: Instrument) -> Iterator[Notice]:
+def _poor_first_stage(context: FitContext, trial_set: TrialSet, instrument: Instrument) -> Iterator[Notice]:
     equations = trial_set.equations
     load_r2 = instrument.first_stage_r2[-1]
     motion_r2 = float(np.median(instrument.first_stage_r2[:-1]))
@@ -103,7 +103,7 @@ def _poor_first_stage(evidence: Evidence, trial_set: TrialSet, instrument: Instr
     if is_by_plain_repeats and load_r2 < _STAGGERED_R2 and _repeats_are_staggered(trial_set):
         cause = 'The repeats start at different times: set [fit] align = "onset".'
     elif load_r2 < _LEAST_LOAD_R2 or motion_r2 < _LEAST_MOTION_R2:
-        cause = _why_unpredicted(evidence, equations, instrument.source, max(load_r2, motion_r2))
+        cause = _why_unpredicted(context, equations, instrument.source, max(load_r2, motion_r2))
     else:
         return
     yield Notice(
@@ -128,7 +128,7 @@ def _repeats_are_staggered(trial_set: TrialSet) -> bool:
     return bool(spreads and np.median(spreads) > _STAGGERED_ONSETS)
 
 
-def _why_unpredicted(evidence: Evidence, equations: Equations, source: str, best_r2: float) -> str:
+def _why_unpredicted(context: FitContext, equations: Equations, source: str, best_r2: float) -> str:
     if source == "command":
         lag = _command_lag(equations)
         if lag > _LATE_COMMAND_ROWS * equations.interval:
@@ -141,7 +141,7 @@ def _why_unpredicted(evidence: Evidence, equations: Equations, source: str, best
     if source == "repeats":
         return "Trials with one perturbation label are not alike: check the labels."
     return (
-        f"The load is unrelated to {evidence.model.limb.commands}: check that it is the perturbation of this recording."
+        f"The load is unrelated to {context.model.limb.commands}: check that it is the perturbation of this recording."
     )
 
 
@@ -173,23 +173,23 @@ def _unrepeated_trials(trial_set: TrialSet) -> Iterator[Notice]:
         )
 
 
-def missing_command(evidence: Evidence) -> Iterator[Notice]:
+def missing_command(context: FitContext) -> Iterator[Notice]:
     """Warn of a command that is flat on one axis, or blank in some trials, unless the repeats serve instead."""
-    instruments = evidence.solution.instruments
-    for index, trial_set in enumerate(evidence.problem.trial_sets):
+    instruments = context.solution.instruments
+    for index, trial_set in enumerate(context.problem.trial_sets):
         source = instruments[index].source if instruments else None
         if source == "command":
-            yield from _flat_command(evidence, trial_set)
+            yield from _flat_command(context, trial_set)
         if source != "repeats":
             yield from _blank_command(trial_set)
 
 
-def _flat_command(evidence: Evidence, trial_set: TrialSet) -> Iterator[Notice]:
+def _flat_command(context: FitContext, trial_set: TrialSet) -> Iterator[Notice]:
     equations = trial_set.equations
     if equations.command is None:
         return
     ranges = np.ptp(equations.command, axis=1)[: len(equations.load)]
-    if ranges.min() < _FLAT_COMMAND * ranges.max() and not evidence.is_on_one_line:
+    if ranges.min() < _FLAT_COMMAND * ranges.max() and not context.is_on_one_line:
         yield Notice(
             "missing_command",
             f"command{ranges.argmin() + 1} does not vary{trial_set.where}, though the pushes go in all directions, so the "
@@ -208,12 +208,12 @@ def _blank_command(trial_set: TrialSet) -> Iterator[Notice]:
         )
 
 
-def several_postures(evidence: Evidence) -> Iterator[Notice]:
+def several_postures(context: FitContext) -> Iterator[Notice]:
     """Warn of trials that share one K and B, but start far apart. A perturbation itself may carry the limb far."""
-    if not evidence.model.stiffness:
+    if not context.model.stiffness:
         return
-    limb = evidence.model.limb
-    for trial_set in evidence.problem.trial_sets:
+    limb = context.model.limb
+    for trial_set in context.problem.trial_sets:
         equations = trial_set.equations
         signals = equations.signals
         at_rest = signals.ends.last if equations.swings_freely else signals.ends.first
@@ -231,17 +231,17 @@ def several_postures(evidence: Evidence) -> Iterator[Notice]:
             )
 
 
-def large_movement(evidence: Evidence) -> Iterator[Notice]:
+def large_movement(context: FitContext) -> Iterator[Notice]:
     """Warn of a movement of the subject's own that the fit does not remove, or that the model cannot follow."""
-    if not evidence.model.stiffness:
+    if not context.model.stiffness:
         return
-    for trial_set in evidence.problem.trial_sets:
+    for trial_set in context.problem.trial_sets:
         if trial_set.equations.swings_freely:
             continue
         signals = trial_set.equations.signals
         first, last = signals.ends
-        travel_deg = evidence.model.limb.degrees(signals.position[:, last] - signals.position[:, first])
-        if evidence.is_a_reach_at_the_hand(trial_set):
+        travel_deg = context.model.limb.degrees(signals.position[:, last] - signals.position[:, first])
+        if context.is_a_reach_at_the_hand(trial_set):
             yield Notice(
                 "large_movement",
                 f"Trials{trial_set.where} are reaches, along which the hand's mass and K change, so one value of each is wrong. "
@@ -290,12 +290,12 @@ def _load_held_at_the_end(signals: Signals) -> float:
     return float(np.median(shares))
 
 
-def ignored_axis(evidence: Evidence) -> Iterator[Notice]:
+def ignored_axis(context: FitContext) -> Iterator[Notice]:
     """Warn if the hand moves along a recorded axis that is left out. The axes are coupled, so that one pushes unseen."""
-    limb = evidence.model.limb
+    limb = context.model.limb
     if not limb.is_linearised:
         return
-    trials = evidence.recording.trials
+    trials = context.recording.trials
     paths = [_join_channels(trial, ("position", "z")) for trial in trials]
     forces = [_join_channels(trial, ("force", "fz")) for trial in trials]
     recorded_count = min(signal.shape[1] for signal in (*paths, *forces))
@@ -319,12 +319,12 @@ def _join_channels(trial: Trial, names: Sequence[str]) -> Array:
     return np.hstack([trial.signals[name] for name in names if name in trial.signals])
 
 
-def not_cut(evidence: Evidence) -> Iterator[Notice]:
+def not_cut(context: FitContext) -> Iterator[Notice]:
     """Warn of a recording that holds many separate pushes in one trial."""
-    if evidence.fit.options.instrument == "motion" or evidence.fit.mean_subtracted:
+    if context.fit.options.instrument == "motion" or context.fit.mean_subtracted:
         return
-    for trial in evidence.recording.trials[:_TRIALS_TO_SEARCH]:
-        push_count = separate_pushes(trial)
+    for trial in context.recording.trials[:_TRIALS_TO_SEARCH]:
+        push_count = count_separate_pushes(trial)
         if push_count:
             yield Notice(
                 "not_cut",
@@ -334,10 +334,10 @@ def not_cut(evidence: Evidence) -> Iterator[Notice]:
             return
 
 
-def few_trials(evidence: Evidence) -> Iterator[Notice]:
+def few_trials(context: FitContext) -> Iterator[Notice]:
     """Warn of a cell with too few independent trials or blocks for the jackknife."""
-    for cell in evidence.problem.layout.columns:
-        trial_sets = [trial_set for trial_set in evidence.problem.trial_sets if trial_set.cell == cell]
+    for cell in context.problem.layout.columns:
+        trial_sets = [trial_set for trial_set in context.problem.trial_sets if trial_set.cell == cell]
         cluster_count = sum(len(trial_set.clusters) for trial_set in trial_sets if not trial_set.fragmented)
         if cluster_count < _FEWEST_CLUSTERS:
             trial_count = sum(len(trial_set.trials) for trial_set in trial_sets)
@@ -349,15 +349,15 @@ def few_trials(evidence: Evidence) -> Iterator[Notice]:
             )
 
 
-def duplicate_trials(evidence: Evidence) -> Iterator[Notice]:
+def duplicate_trials(context: FitContext) -> Iterator[Notice]:
     """Warn of trials that are copies of each other. Only noise-free repeats are rightly identical."""
     first_with_fingerprint: dict[bytes, Trial] = {}
     copies = []
-    for trial in evidence.recording.trials:
+    for trial in context.recording.trials:
         original = first_with_fingerprint.setdefault(trial.fingerprint, trial)
         if original is not trial:
             copies.append(f"{trial.place} is {original.place}")
-    if copies and evidence.fit.vaf < _NOISE_FREE_VAF:
+    if copies and context.fit.vaf < _NOISE_FREE_VAF:
         yield Notice(
             "duplicate_trials",
             f"Some trials are copies of others: {listing(copies, 2)}. A copy passes for a perfect repeat, which biases "
@@ -365,9 +365,9 @@ def duplicate_trials(evidence: Evidence) -> Iterator[Notice]:
         )
 
 
-def low_rate(evidence: Evidence) -> Iterator[Notice]:
+def low_rate(context: FitContext) -> Iterator[Notice]:
     """Warn of trials that were sampled too slowly to resolve a perturbation's edges."""
-    rates = {trial.place: 1 / trial.step for trial in evidence.recording.trials}
+    rates = {trial.place: 1 / trial.step for trial in context.recording.trials}
     slow = [place for place, rate in rates.items() if rate < _LOWEST_RATE]
     if slow:
         where = f" in {listing(slow, 3)}" if len(slow) < len(rates) else ""

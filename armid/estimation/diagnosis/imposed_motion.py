@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid.errors import ArmidError, Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.methods.linear import how_to_instrument, instrumental_variables
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import TrialSet
@@ -40,11 +40,11 @@ def noise_in_acceleration(equations: Equations) -> float:
     return float((noise_variance / np.maximum(acceleration.var(axis=1), 1e-300)).max())
 
 
-def noisy_motion(evidence: Evidence) -> Iterator[Notice]:
+def noisy_motion(context: FitContext) -> Iterator[Notice]:
     """Warn if the position sensor's noise makes the inertia too low."""
-    if not evidence.model.inertia:
+    if not context.model.inertia:
         return
-    problem = evidence.problem
+    problem = context.problem
     noise_share = 0.0
     for trial_set in problem.trial_sets:
         if trial_set.motion_is_imposed:
@@ -57,11 +57,11 @@ def noisy_motion(evidence: Evidence) -> Iterator[Notice]:
         )
 
 
-def yielding_robot(evidence: Evidence) -> Iterator[Notice]:
+def yielding_robot(context: FitContext) -> Iterator[Notice]:
     """Warn if repeats or a command, where there are those as well, show that the motion was not truly imposed."""
-    problem = evidence.problem
-    fit = evidence.fit
-    if fit.options.instrument != "motion" or fit.parameters != problem.layout.parameters or evidence.model.reflex:
+    problem = context.problem
+    fit = context.fit
+    if fit.options.instrument != "motion" or fit.parameters != problem.layout.parameters or context.model.reflex:
         return
     try:
         instrumented = instrumental_variables(problem.rebuilt(options=replace(problem.options, instrument="auto")))
@@ -71,7 +71,7 @@ def yielding_robot(evidence: Evidence) -> Iterator[Notice]:
     unrepeatable = max(_unrepeatable_share(trial_set) for trial_set in problem.trial_sets)
     level = _LENIENT_LEVEL if unrepeatable > _UNREPEATABLE_MOTION else _STRICT_LEVEL
     half_widths = half_interval(np.sqrt(np.diag(estimate.covariance)), estimate.dof, level)
-    has_moved = np.abs(estimate.values - fit.values) > np.maximum(half_widths, _YIELDING * evidence.scales)
+    has_moved = np.abs(estimate.values - fit.values) > np.maximum(half_widths, _YIELDING * context.scales)
     changes = [
         f"{fit.names[index]} from {fit.values[index]:.3g} to {estimate.values[index]:.3g}"
         for index in np.flatnonzero(has_moved)

@@ -8,9 +8,9 @@ import numpy as np
 
 from armid.arrays import rms
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.results.traces import Trace
-from armid.results.uncertainty import CLEAR
+from armid.results.uncertainty import SIGNIFICANCE_LEVEL
 from armid.signals.smoothing import smoothed
 
 # A fit is poor if it accounts for less than this share of the load's variance, at all frequencies and at the low ones.
@@ -34,18 +34,18 @@ _FEWEST_TRIALS = 4
 _FEWEST_ROWS = 3
 
 
-def poor_fit(evidence: Evidence) -> Iterator[Notice]:
+def poor_fit(context: FitContext) -> Iterator[Notice]:
     """Warn if the model accounts for little of the load.
 
     Noisy positions make accelerations, and so predictions, rough without harming the estimates. So the fit must be poor
     at low frequencies too.
     """
-    vaf = evidence.fit.vaf
-    if vaf < _LEAST_VAF and _low_frequency_vaf(evidence.fit.traces) < _LEAST_VAF:
-        load = evidence.model.limb.load_name
+    vaf = context.fit.vaf
+    if vaf < _LEAST_VAF and _low_frequency_vaf(context.fit.traces) < _LEAST_VAF:
+        load = context.model.limb.load_name
         yield Notice(
             "poor_fit",
-            f"The model accounts for only {vaf:.0%} of the {load}'s variance on held-out data. {_why_poor(evidence)}",
+            f"The model accounts for only {vaf:.0%} of the {load}'s variance on held-out data. {_why_poor(context)}",
         )
 
 
@@ -62,13 +62,13 @@ def _low_frequency_vaf(traces: Sequence[Trace]) -> float:
     return float(1 - residual_squares / load_squares)
 
 
-def _why_poor(evidence: Evidence) -> str:
-    if evidence.named_cause:
-        return f"For the cause, see {evidence.named_cause}."
-    lack_of_fit = next((check for check in evidence.fit.model_checks if check.name == "lack_of_fit"), None)
+def _why_poor(context: FitContext) -> str:
+    if context.named_cause:
+        return f"For the cause, see {context.named_cause}."
+    lack_of_fit = next((check for check in context.fit.model_checks if check.name == "lack_of_fit"), None)
     if lack_of_fit is None:
         return "Without repeats or a command, a wrong model cannot be told from noise: record either."
-    if lack_of_fit.p < CLEAR:
+    if lack_of_fit.p < SIGNIFICANCE_LEVEL:
         return "Some of the rest repeats from trial to trial, though no departure that was tested explains it."
     return (
         "The rest does not repeat from trial to trial, so it is the subject's or a sensor's noise, which the intervals "
@@ -76,9 +76,9 @@ def _why_poor(evidence: Evidence) -> str:
     )
 
 
-def outlier_trials(evidence: Evidence) -> Iterator[Notice]:
+def outlier_trials(context: FitContext) -> Iterator[Notice]:
     """Warn of trials that the model fits far worse than the others of their cell."""
-    for ratio_by_trial in outliers(evidence):
+    for ratio_by_trial in outliers(context):
         named = listing(f"{trial} ({ratio:.1f} times)" for trial, ratio in ratio_by_trial.items())
         yield Notice(
             "outlier_trial",
@@ -87,15 +87,15 @@ def outlier_trials(evidence: Evidence) -> Iterator[Notice]:
         )
 
 
-def outliers(evidence: Evidence) -> Iterator[dict[str, float]]:
+def outliers(context: FitContext) -> Iterator[dict[str, float]]:
     """Yield, for each cell that has outliers, their residuals over the median trial's, by the trial's name."""
-    for cell in evidence.problem.layout.columns:
-        traces = [trace for trace in evidence.fit.traces if trace.cell == cell and len(trace.time) >= _FEWEST_ROWS]
+    for cell in context.problem.layout.columns:
+        traces = [trace for trace in context.fit.traces if trace.cell == cell and len(trace.time) >= _FEWEST_ROWS]
         if len(traces) < _FEWEST_TRIALS:
             continue
         ratios = _residual_ratios(traces)
         limit = _outlier_limit(ratios)
-        if evidence.problem.plans:
+        if context.problem.plans:
             limit *= _REACH_ALLOWANCE
         ratio_by_trial = {trace.trial: ratio for trace, ratio in zip(traces, ratios, strict=True) if ratio > limit}
         if ratio_by_trial:

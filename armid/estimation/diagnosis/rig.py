@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from armid.errors import Notice, listing
-from armid.estimation.diagnosis.evidence import Evidence
+from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.experiment import large_movement
 from armid.estimation.solving.instruments import has_command
 from armid.model.terms import Term
@@ -17,30 +17,30 @@ _CLEAR_SPRING = 5
 _BODY_FACTOR = 2.0
 
 
-def force_sign(evidence: Evidence) -> Iterator[Notice]:
+def force_sign(context: FitContext) -> Iterator[Notice]:
     """Warn if the limb accelerates against the load, and say which setting would mend that."""
-    if evidence.reversed_axes.any():
-        yield Notice("force_sign", _explain_reversal(evidence))
+    if context.reversed_axes.any():
+        yield Notice("force_sign", _explain_reversal(context))
 
 
-def _explain_reversal(evidence: Evidence) -> str:
-    limb = evidence.model.limb
-    sensor = evidence.recording.setup.sensor
+def _explain_reversal(context: FitContext) -> str:
+    limb = context.model.limb
+    sensor = context.recording.setup.sensor
     sensor_axes = (limb.hand or limb).axes
-    is_reversed = evidence.reversed_axes
-    symptom = f"The limb accelerates against the {'force' if evidence.fit.cells[0].force else 'torque'}"
+    is_reversed = context.reversed_axes
+    symptom = f"The limb accelerates against the {'force' if context.fit.cells[0].force else 'torque'}"
     if not is_reversed.all():
         symptom += f" along {listing(itertools.compress(sensor_axes, is_reversed))} only"
 
-    if not _was_pushed(evidence):
+    if not _was_pushed(context):
         return (
             f"{symptom}, and nothing shows that it was pushed: the subject is moving the robot, and these are the robot's "
             "mechanics. Only a perturbation reveals the limb's."
         )
-    if evidence.exchanged_axes is not None:
+    if context.exchanged_axes is not None:
         columns = [f"f{axis}" for axis in sensor_axes]
         remedy = "Exchange their names under [columns]"
-        to_reverse = listing(itertools.compress(columns, evidence.exchanged_axes < 0))
+        to_reverse = listing(itertools.compress(columns, context.exchanged_axes < 0))
         if to_reverse:
             remedy += f", and then reverse {to_reverse} with [sensor] scale"
         return f"The limb accelerates across the force, so {' and '.join(columns)} are exchanged. {remedy}."
@@ -52,41 +52,41 @@ def _explain_reversal(evidence: Evidence) -> str:
     return f"{symptom}, so that axis of the sensor is reversed. Set [sensor] scale = [{factors}]."
 
 
-def _was_pushed(evidence: Evidence) -> bool:
+def _was_pushed(context: FitContext) -> bool:
     """Say whether the limb was perturbed, and not carried off by the subject's own plan.
 
     Without a command, the sign of that is a spring, whether positive or negative. A reversed sensor turns the limb's
     spring negative, whereas a robot that the subject moves has none.
     """
-    if all(trial.unperturbed for trial in evidence.recording.trials) or any(large_movement(evidence)):
+    if all(trial.unperturbed for trial in context.recording.trials) or any(large_movement(context)):
         return False
-    stiffness = evidence.model.stiffness
-    if not stiffness or any(has_command(trial_set) for trial_set in evidence.problem.trial_sets):
+    stiffness = context.model.stiffness
+    if not stiffness or any(has_command(trial_set) for trial_set in context.problem.trial_sets):
         return True
-    fit = evidence.fit
+    fit = context.fit
     is_stiffness = [parameter.term == stiffness.name for parameter in fit.parameters]
     is_significant = np.abs(fit.values) > _CLEAR_SPRING * fit.errors
     return bool(is_significant[is_stiffness].any())
 
 
-def implausible_size(evidence: Evidence) -> Iterator[Notice]:
+def implausible_size(context: FitContext) -> Iterator[Notice]:
     """Warn of an inertia, a range of motion or proportions that no person has. A wrong unit is the usual cause."""
-    fit = evidence.fit
-    inertia = evidence.model.inertia
+    fit = context.fit
+    inertia = context.model.inertia
     if not inertia:
         return
-    wrong_unit = _implausible_inertia(evidence, inertia) or _implausible_travel(evidence)
+    wrong_unit = _implausible_inertia(context, inertia) or _implausible_travel(context)
     if wrong_unit:
         yield Notice("implausible_size", wrong_unit)
-    disproportion = evidence.model.limb.disproportion(fit.intervals_by_name(), fit.cells[0])
+    disproportion = context.model.limb.disproportion(fit.intervals_by_name(), fit.cells[0])
     if disproportion:
         yield Notice("implausible_size", disproportion)
 
 
-def _implausible_inertia(evidence: Evidence, inertia: Term) -> str | None:
-    limb = evidence.model.limb
-    cell = evidence.fit.cells[0]
-    size = np.abs(evidence.fit.matrices(cell)[inertia.name]).max()
+def _implausible_inertia(context: FitContext, inertia: Term) -> str | None:
+    limb = context.model.limb
+    cell = context.fit.cells[0]
+    size = np.abs(context.fit.matrices(cell)[inertia.name]).max()
     least, most = limb.inertia_range
     if least < size < most:
         return None
@@ -102,15 +102,13 @@ def _implausible_inertia(evidence: Evidence, inertia: Term) -> str | None:
     )
 
 
-def _implausible_travel(evidence: Evidence) -> str | None:
-    fit = evidence.fit
-    may_travel_far = (
-        fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in evidence.model.intrinsic)
-    )
+def _implausible_travel(context: FitContext) -> str | None:
+    fit = context.fit
+    may_travel_far = fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in context.model.intrinsic)
     if may_travel_far:
         return None
-    travel = np.ptp(evidence.problem.trial_sets[0].equations.position)
-    least, most = evidence.model.limb.travel_range
+    travel = np.ptp(context.problem.trial_sets[0].equations.position)
+    least, most = context.model.limb.travel_range
     if least < travel < most:
         return None
     return (
@@ -119,13 +117,13 @@ def _implausible_travel(evidence: Evidence) -> str | None:
     )
 
 
-def body_mismatch(evidence: Evidence) -> Iterator[Notice]:
+def body_mismatch(context: FitContext) -> Iterator[Notice]:
     """Warn of inertias that lie far from those which the subject's body size predicts."""
-    if not evidence.fit.predicted:
+    if not context.fit.predicted:
         return
-    table = evidence.fit.table()
+    table = context.fit.table()
     mismatches = []
-    for name, predicted in evidence.fit.predicted.items():
+    for name, predicted in context.fit.predicted.items():
         if table.loc[name, "low"] > _BODY_FACTOR * predicted or table.loc[name, "high"] < predicted / _BODY_FACTOR:
             mismatches.append(f"{name} is {table.loc[name, 'estimate']:.3g} against {predicted:.3g}")
     if mismatches:

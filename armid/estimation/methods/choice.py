@@ -16,7 +16,7 @@ from armid.estimation.methods.linear import (
 )
 from armid.estimation.methods.nonlinear import gauss_newton
 from armid.estimation.methods.output_error import can_simulate, output_error
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.methods.spectral import spectral
 from armid.estimation.methods.static import static
 from armid.estimation.preparation.problem import Problem

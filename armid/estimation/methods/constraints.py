@@ -7,7 +7,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.solving.moments import ParameterEstimate
 from armid.model.cell import where

@@ -6,15 +6,15 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.instruments import (
     Instrument,
     best_instrument,
     has_command,
     has_repeats,
+    make_instrument,
     plain_instrument,
-    scored,
 )
 from armid.estimation.solving.moments import Moments, cross_products, jackknife, solve
 from armid.estimation.solving.whitened import whiten_equations
@@ -117,7 +117,7 @@ def whitened(problem: Problem, own_instrument: bool = False) -> tuple[list[Array
         residual = trial_set.equations.residual(problem.in_cell_of(trial_set, start))
         white = whiten_equations(trial_set, residual, floor, instrumented=not own_instrument)
         data.append(white.data)
-        instruments.append(white.instrument or scored("motion", white.data, white.data))
+        instruments.append(white.instrument or make_instrument("motion", white.data, white.data))
     return data, instruments
 
 

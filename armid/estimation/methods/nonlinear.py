@@ -13,7 +13,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice, listing
 from armid.estimation.methods.linear import best_linear, uninstrumented
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.solving.instruments import best_instrument

@@ -19,7 +19,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice
 from armid.estimation.methods.linear import best_linear, linear_remedy, uninstrumented
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.decimation import Decimated
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import Problem

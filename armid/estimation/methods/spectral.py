@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from armid.arrays import Array, Pair
 from armid.estimation.methods.linear import linear_remedy
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import Problem, TrialSet
-from armid.estimation.solving.instruments import command_instrument, has_command, model_instrument, scored
+from armid.estimation.solving.instruments import command_instrument, has_command, make_instrument, model_instrument
 from armid.estimation.solving.moments import cross_products, jackknife, solve
 from armid.results.traces import Response
 
@@ -73,7 +73,7 @@ def spectral(problem: Problem) -> MethodResult:
         weighted_data, weighted_fitted = np.split(weighted, 2, axis=2)
         data.append(weighted_data)
         source = "motion" if trial_set.motion_is_imposed else "command"
-        instruments.append(scored(source, weighted_fitted, weighted_data))
+        instruments.append(make_instrument(source, weighted_fitted, weighted_data))
     moments = cross_products(problem, [instrument.predicted for instrument in instruments], data)
     return MethodResult(jackknife(moments, layout), tuple(instruments), responses=tuple(responses.values()))
 

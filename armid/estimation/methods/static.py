@@ -10,7 +10,7 @@ import numpy as np
 from armid.arrays import Array, rms, run_bounds
 from armid.errors import Notice
 from armid.estimation.methods.linear import best_linear, least_squares, linear_remedy
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.movement import moves
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.instruments import has_repeats, repeat_sets

@@ -6,7 +6,7 @@ import numpy as np
 
 from armid.arrays import Pair
 from armid.estimation.preparation.problem import Problem
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.model.cell import Cell
 from armid.model.parameters import span_name
 from armid.signals.trial import Trial

@@ -10,7 +10,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, TooLittleDataError, listing, suggestion
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.model.model import Model
 from armid.model.settings import ENVELOPE
 from armid.signals.resampling import typical_step

@@ -8,17 +8,17 @@ import numpy as np
 
 from armid.arrays import Array, rms
 from armid.errors import ArmidError
-from armid.estimation.preparation.selection import Signals
+from armid.estimation.preparation.trial_signals import Signals
 from armid.mechanics.regressor import FRICTION_SPEED, Motion
 from armid.signals.lagging import History, filtered
 from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import (
+    antialiasing_kernel,
     derivative_stencils,
     filter_at,
     highest_cutoff,
     noise_level,
     smoothing_kernel,
-    thinning_kernel,
 )
 
 _SAMPLES_PER_PERIOD = 19  # of the cutoff, at the least
@@ -134,7 +134,7 @@ def decimate(signals: Signals, cutoff: float) -> Decimated:
     segments, centres = signals.segments.decimated(factor, factor - 1)
 
     def decimated(values: Array) -> Array:
-        return filter_at(values, thinning_kernel(factor), centres, len(segments.length))
+        return filter_at(values, antialiasing_kernel(factor), centres, len(segments.length))
 
     stencils = derivative_stencils(step, _EXACT_DERIVATIVES * cutoff)
     inner, inner_centres = segments.decimated(1, stencils.shape[1] // 2)

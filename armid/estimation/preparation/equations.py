@@ -17,7 +17,7 @@ from armid.arrays import Array, rms
 from armid.errors import ArmidError, TooLittleDataError
 from armid.estimation.preparation.decimation import Decimated, decimate
 from armid.estimation.preparation.low_rank_weighting import LowRankWeighting
-from armid.estimation.preparation.selection import Signals, too_short
+from armid.estimation.preparation.trial_signals import Signals, too_short
 from armid.mechanics.regressor import Motion, stacked
 from armid.model.corrector import Corrector
 from armid.model.model import Model, Product

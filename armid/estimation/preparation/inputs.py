@@ -104,7 +104,7 @@ def as_free_swing(equations: Equations, fixed: Array, limb: Limb, window: str) -
     return replace(equations, data=np.concatenate([regressor, target[..., None]], axis=2), swings_freely=True)
 
 
-def without_load(recording: Recording) -> tuple[Recording, list[Notice]]:
+def with_zero_load(recording: Recording) -> tuple[Recording, list[Notice]]:
     """Give a torque of zero to angles that come with nothing else, as from a goniometer, and say so.
 
     Any other recording is returned as it is.

@@ -13,7 +13,7 @@ from armid.errors import ArmidError, NoInputError, Notice, listing, located
 from armid.estimation.preparation.command_filter import CommandFilter
 from armid.estimation.preparation.equations import Equations, Plan, Timing, build_equations
 from armid.estimation.preparation.inputs import as_free_swing, input_varies
-from armid.estimation.preparation.selection import GROUPING, Signals
+from armid.estimation.preparation.trial_signals import GROUPING, Signals
 from armid.model.cell import Cell, where
 from armid.model.model import Model
 from armid.model.parameters import ParameterLayout, in_cell, span_name

@@ -272,7 +272,7 @@ class OmittedTerm(Alternative):
     def __init__(self, term: Term) -> None:
         self.term = term
         self.name = self.check = term.name
-        self.phrase = term.phrase or f"the term '{term.name}'"
+        self.phrase = f"a {term.phrase or term.name}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, OmittedTerm) and other.term is self.term

@@ -17,13 +17,13 @@ from armid.estimation.selection.coefficients import STEP, Part, RigCoefficient, 
 from armid.estimation.selection.decision import ModelSelection
 from armid.estimation.selection.descent import SearchResult
 from armid.model.cell import Cell
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 from armid.results.uncertainty import FittedFlaw, Systematic
 from armid.rig.effect import Effect
 from armid.setup import Sensor
 
 
-def add_uncertainty_of_rig(fit: Estimates, selection: ModelSelection, cells: Sequence[Cell]) -> Estimates:
+def add_uncertainty_of_rig(fit: FitData, selection: ModelSelection, cells: Sequence[Cell]) -> FitData:
     """Return a method's estimates with all that model selection adds to them. `cells` are as they were recorded."""
     result = selection.result
     linearisation = result.linearisation
@@ -72,7 +72,7 @@ def _sampling_covariance(result: SearchResult) -> Array:
     return covariance
 
 
-def _with_sampling_error_of_effects(fit: Estimates, result: SearchResult, jacobian: Array) -> Estimates:
+def _with_sampling_error_of_effects(fit: FitData, result: SearchResult, jacobian: Array) -> FitData:
     """Add J V Jᵀ for the fitted effects' covariance V, and join the degrees of freedom by Satterthwaite's formula."""
     sampled = _sampled_columns(result)
     if not sampled:

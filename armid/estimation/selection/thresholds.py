@@ -7,14 +7,14 @@ A share "of scale" is of a parameter's own size, or of the largest entry of its 
 the whitened residual, whose variance is 1, so that a useless column gives about 1.
 """
 
-from armid.results.uncertainty import CLEAR
+from armid.results.uncertainty import SIGNIFICANCE_LEVEL
 
 # What is significant
 
 # The p below which an effect is selected. It is strict, since a fitted effect changes the estimates.
 EFFECT_LEVEL = 0.001
 # The same for an alternative term, which only gives a warning.
-ALTERNATIVE_LEVEL = CLEAR
+ALTERNATIVE_LEVEL = SIGNIFICANCE_LEVEL
 # The p at which the size of an effect that can only be positive must stand out by itself, whatever its shape explains.
 POSITIVE_LEVEL = 0.05
 # A misfit below this share of the load may be the filters' own, as on noise-free data, so explaining it proves nothing.

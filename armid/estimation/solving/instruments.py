@@ -44,7 +44,7 @@ class Instrument:
 FirstStage = Callable[[TrialSet, Array], Instrument]
 
 
-def scored(source: str, predicted: Array, data: Array, weights: Array | None = None) -> Instrument:
+def make_instrument(source: str, predicted: Array, data: Array, weights: Array | None = None) -> Instrument:
     """Make an instrument of the values `predicted` for `data`.
 
     For each column x with fitted values z, R² = (z·x)² / ((z·z)(x·x)). It is 0 if z·x is negative, and 1 if x is zero.
@@ -89,13 +89,13 @@ def best_instrument(trial_set: TrialSet, data: Array) -> Instrument:
     The better one has the larger product of its columns' R². The last column is taken to be the load.
     """
     if trial_set.motion_is_imposed:
-        return scored("motion", data, data)
+        return make_instrument("motion", data, data)
     candidates = []
     repeats_suffice = False
     if has_repeats(trial_set):
         data = _contiguous_by_row(data)
         weights = fit_weights(trial_set.equations, data)
-        by_repeats = scored("repeats", mix_trials(trial_set.equations, data, weights), data, weights)
+        by_repeats = make_instrument("repeats", mix_trials(trial_set.equations, data, weights), data, weights)
         candidates.append(by_repeats)
         repeats_suffice = (
             by_repeats.first_stage_r2[-1] > _SUFFICIENT_R2
@@ -110,7 +110,7 @@ def best_instrument(trial_set: TrialSet, data: Array) -> Instrument:
 
 def command_instrument(trial_set: TrialSet, data: Array) -> Instrument:
     """Predict the data by a linear filter of the robot's command."""
-    return scored("command", trial_set.command_filter.predict(data), data)
+    return make_instrument("command", trial_set.command_filter.predict(data), data)
 
 
 def first_stage_fitted(instrument: Instrument, trial_set: TrialSet, data: Array) -> Array:
@@ -122,7 +122,7 @@ def first_stage_fitted(instrument: Instrument, trial_set: TrialSet, data: Array)
     else:
         data = _contiguous_by_row(data)
         predicted = mix_trials(trial_set.equations, data, instrument.weights)
-    return _smooth_noisy_columns(scored(instrument.source, predicted, data), trial_set, data).predicted
+    return _smooth_noisy_columns(make_instrument(instrument.source, predicted, data), trial_set, data).predicted
 
 
 def plain_instrument(trial_set: TrialSet) -> Instrument:
@@ -198,7 +198,7 @@ def _factored_instrument(
         levels = _predict_sums(trial_set, equations.data, plain_parts, first_stage).predicted
         predicted[..., product_columns] += whiten(levels * factors, innovation, equations.segments)
         predicted[..., product_columns] -= whiten(levels, innovation, equations.segments) * factors
-    return scored(plain.source, predicted, data, plain.weights)
+    return make_instrument(plain.source, predicted, data, plain.weights)
 
 
 def _predict_sums(
@@ -247,10 +247,12 @@ def _smooth_noisy_columns(instrument: Instrument, trial_set: TrialSet, data: Arr
         next_rows = np.minimum(rows + 1, segments.end[segments.segment_of])
         rough = instrument.predicted
         smooth = (rough[:, previous_rows] + 2 * rough + rough[:, next_rows]) / 4
-        improves = is_noisy & (scored(instrument.source, smooth, data).first_stage_r2 > instrument.first_stage_r2)
+        improves = is_noisy & (
+            make_instrument(instrument.source, smooth, data).first_stage_r2 > instrument.first_stage_r2
+        )
         if not improves.any():
             break
-        instrument = scored(instrument.source, np.where(improves, smooth, rough), data, instrument.weights)
+        instrument = make_instrument(instrument.source, np.where(improves, smooth, rough), data, instrument.weights)
     return instrument
 
 

@@ -90,9 +90,9 @@ def open_files(
     matlab_variables = _load_matlab_files(plain_files, inputs)
     if len(matlab_variables) == len(setups):
         first_path, first_setup = next(iter(setups.items()))
-        merged = matlab.merged_channels(matlab_variables, expected_columns(first_setup))
+        merged = matlab.merge_channel_files(matlab_variables, expected_columns(first_setup))
         if merged:
-            sheets = matlab.matlab_sheets(merged, str(first_path.parent), first_setup, notices)
+            sheets = matlab.read_matlab(merged, str(first_path.parent), first_setup, notices)
             yield OpenedFile(first_path, "MATLAB, one file per channel", sheets)
             return
     for path, setup in setups.items():

@@ -36,7 +36,7 @@ _UNCHANGED_CHANNELS = {"x": "HandX", "y": "HandY", "fx": "FS_ForceX", "fy": "FS_
 _UNITS = {"x": "m", "y": "m", "q1": "rad", "q2": "rad", "fx": "N", "fy": "N", "tau1": "N m", "tau2": "N m"}
 
 
-def kinarm_sheets(trials: Sequence[RawTrial], source: str, setup: Setup, notices: list[Notice]) -> list[Sheet]:
+def convert_exam(trials: Sequence[RawTrial], source: str, setup: Setup, notices: list[Notice]) -> list[Sheet]:
     """Return a sheet for each trial of one exam, in the order they were run."""
     trials = _drop_empty_trials(sorted(trials, key=_running_order), source, notices)
     side = choose_robot(trials[0], source, setup, notices)

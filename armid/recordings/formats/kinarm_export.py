@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from armid.errors import Notice, listing
-from armid.recordings.formats.kinarm import kinarm_sheets
+from armid.recordings.formats.kinarm import convert_exam
 from armid.recordings.formats.kinarm_trial import SIDES, RawTrial
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.mixed_trials import EXAM
@@ -40,7 +40,7 @@ def exported_sheets(tree: dict[str, Any], source: str, setup: Setup, notices: li
         notices.append(Notice("skipped", f"{source}: {listing(unused)} hold no KINARM's samples and were left out."))
 
     if len(exams) == 1:
-        return kinarm_sheets(exams[0], source, setup, notices)
+        return convert_exam(exams[0], source, setup, notices)
     return _sheets_of_several_exams(exams, source, setup, notices)
 
 
@@ -54,7 +54,7 @@ def _sheets_of_several_exams(
         exam_labels = {EXAM: str(number)}
         if len(people) > 1:
             exam_labels["subject"] = str(people.index(_person(trials[0])) + 1)
-        for sheet in kinarm_sheets(trials, f"{source}, exam {number}", setup, notices):
+        for sheet in convert_exam(trials, f"{source}, exam {number}", setup, notices):
             labels = {**sheet.labels, **exam_labels, "trial": f"{number}:{sheet.labels['trial']}"}
             sheets.append(replace(sheet, source=source, labels=labels))
     return sheets

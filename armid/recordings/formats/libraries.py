@@ -15,7 +15,7 @@ def install_advice(package: str, extra: str) -> str:
     return f'needs {package}, which the extra "{extra}" brings: pip install "armid[{extra}]"'
 
 
-def library(module: str, package: str, extra: str, source: str) -> ModuleType:
+def import_optional(module: str, package: str, extra: str, source: str) -> ModuleType:
     """Import an optional module, or say which package and which of armid's extras the file `source` needs."""
     try:
         return importlib.import_module(module)

@@ -29,7 +29,7 @@ from armid.recordings.formats.streams import MAX_LISTED, warn_of_skipped
 from armid.recordings.sheet import Sheet
 from armid.setup import Setup
 
-__all__ = ["Tree", "is_matlab", "load_variables", "matlab_sheets", "merged_channels"]
+__all__ = ["Tree", "is_matlab", "load_variables", "merge_channel_files", "read_matlab"]
 
 _BYTE_ORDER_MARK = slice(126, 128)  # the end of the header, from v5 on
 _LEVEL_4_HEADER_BYTES = 20
@@ -57,7 +57,7 @@ def _is_level_4(content: bytes) -> bool:
     return False
 
 
-def merged_channels(trees: Mapping[str, Tree], expected: Collection[str]) -> Tree | None:
+def merge_channel_files(trees: Mapping[str, Tree], expected: Collection[str]) -> Tree | None:
     """Return one tree from files that each hold other channels, or None if these are not such files.
 
     Args:
@@ -78,14 +78,14 @@ def merged_channels(trees: Mapping[str, Tree], expected: Collection[str]) -> Tre
     return merged if len(trees) > 1 and len(channels) > 1 else None
 
 
-def matlab_sheets(tree: Tree, source: str, setup: Setup, notices: list[Notice]) -> list[Sheet]:
+def read_matlab(tree: Tree, source: str, setup: Setup, notices: list[Notice]) -> list[Sheet]:
     """Return a sheet for each trial in a file's variables, or one sheet for a file of plain vectors."""
     skipped = {name: value for name, value in walk_leaves(tree) if isinstance(value, Unread)}
     tree = normalise(tree, requested_names(setup), source, notices)
-    kinarm_sheets = exported_sheets(tree, source, setup, notices)
-    if kinarm_sheets:
+    convert_exam = exported_sheets(tree, source, setup, notices)
+    if convert_exam:
         warn_of_skipped(source, _describe_skipped(skipped), notices)
-        return kinarm_sheets
+        return convert_exam
 
     variables = flatten(tree)
     containers = find_containers(variables, source, setup, notices)

@@ -10,7 +10,7 @@ from armid.errors import ArmidError, Notice
 from armid.files import digest, read_bytes
 from armid.recordings.formats import c3d, inmotion, matlab, ros, tdms, xdf
 from armid.recordings.formats.encoding import decode_table
-from armid.recordings.formats.kinarm import kinarm_sheets
+from armid.recordings.formats.kinarm import convert_exam
 from armid.recordings.formats.kinarm_archive import read_exam
 from armid.recordings.formats.limits import Archive
 from armid.recordings.formats.text import read_text_recording
@@ -78,7 +78,7 @@ def _is_matlab(file: File) -> bool:
 
 
 def _read_matlab(file: File) -> list[Sheet]:
-    return matlab.matlab_sheets(file.variables or {}, file.source, file.setup, file.notices)
+    return matlab.read_matlab(file.variables or {}, file.source, file.setup, file.notices)
 
 
 def _is_bag(file: File) -> bool:
@@ -122,7 +122,7 @@ def _read_workbook(file: File) -> list[Sheet]:
 
 def _read_kinarm_exam(file: File) -> list[Sheet]:
     trials = read_exam(Archive(file.content, file.source))
-    return kinarm_sheets(trials, file.source, file.setup, file.notices)
+    return convert_exam(trials, file.source, file.setup, file.notices)
 
 
 def _is_kinarm_trial(file: File) -> bool:
@@ -137,7 +137,7 @@ def _read_kinarm_trial(file: File) -> list[Sheet]:
         common = c3d.read_c3d(common_content, str(common_path), "common")
         file.inputs[str(common_path)] = digest(common_content)
     trial = c3d.read_c3d(file.content, file.source, file.path.stem, common)
-    return kinarm_sheets([trial], file.source, file.setup, file.notices)
+    return convert_exam([trial], file.source, file.setup, file.notices)
 
 
 def _is_inmotion(file: File) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
-from armid.recordings.formats.libraries import decoding, library
+from armid.recordings.formats.libraries import decoding, import_optional
 from armid.recordings.formats.ros_messages import NANOSECONDS_PER_SECOND, Topic, split_message
 from armid.recordings.formats.streams import Stream, join_streams
 from armid.recordings.sheet import Sheet
@@ -68,8 +68,8 @@ def _check_suffix(path: Path, start: bytes) -> None:
 
 def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
     """Return the topics that were read, and the names of the others with their reasons."""
-    highlevel = library("rosbags.highlevel", "rosbags", "ros", str(path))
-    typesys = library("rosbags.typesys", "rosbags", "ros", str(path))
+    highlevel = import_optional("rosbags.highlevel", "rosbags", "ros", str(path))
+    typesys = import_optional("rosbags.typesys", "rosbags", "ros", str(path))
     # Bags from before ROS 2 Iron hold no definitions of their messages, so only the standard ones can be read.
     standard_types = typesys.get_typestore(
         typesys.Stores.EMPTY if path.suffix == ".bag" else typesys.Stores.ROS2_HUMBLE

@@ -17,7 +17,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.columns import split_unit, to_si
 from armid.errors import ArmidError, Notice, listing
-from armid.recordings.formats.libraries import decoding, library
+from armid.recordings.formats.libraries import decoding, import_optional
 from armid.recordings.formats.limits import MAX_COLUMNS, MAX_TRIALS, check_count
 from armid.recordings.formats.streams import Stream, join_streams, warn_of_skipped
 from armid.recordings.sheet import Sheet
@@ -111,7 +111,7 @@ def read_tdms(content: bytes, source: str, setup: Setup, notices: list[Notice]) 
 
 
 def _read_channels(content: bytes, source: str, notices: list[Notice]) -> list[_Channel]:
-    nptdms = library("nptdms", "npTDMS", "tdms", source)
+    nptdms = import_optional("nptdms", "npTDMS", "tdms", source)
     channels = []
     with decoding(source, "its TDMS segments", "nptdms") as complaints:
         file = nptdms.TdmsFile.read(io.BytesIO(content))

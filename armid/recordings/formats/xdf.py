@@ -16,7 +16,7 @@ import pandas as pd
 
 from armid.arrays import Array
 from armid.errors import Notice, listing
-from armid.recordings.formats.libraries import decoding, library
+from armid.recordings.formats.libraries import decoding, import_optional
 from armid.recordings.formats.streams import Stream, find_clock_reset, join_streams
 from armid.recordings.sheet import Sheet
 
@@ -40,7 +40,7 @@ _JITTER_MARGIN = 1.1
 
 def read_xdf(content: bytes, source: str, notices: list[Notice]) -> Sheet:
     """Return one sheet with every stream, on the recording computer's clock."""
-    pyxdf = library("pyxdf", "pyxdf", "xdf", source)
+    pyxdf = import_optional("pyxdf", "pyxdf", "xdf", source)
     whole_chunks = _drop_cut_chunk(content)
     with decoding(source, "its XDF chunks", "pyxdf") as complaints:
         recorded, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks), dejitter_timestamps=False)

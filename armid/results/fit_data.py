@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Estimates:
+class FitData:
     """Estimates with their covariance, intervals and warnings. Read-only; tables are labelled by parameter name.
 
     Attributes:

@@ -135,7 +135,7 @@ class Signals(Sampled):
         return replace(self, segments=replace(self.segments, first=first))
 
 
-def select(recording: Recording, limb: Limb) -> list[Signals]:
+def gather_signals(recording: Recording, limb: Limb) -> list[Signals]:
     """Return the signals of each trial set, all at one rate. They are still to be aligned."""
     check_motors(recording)
     _check_one_arm(recording.trials)

@@ -8,14 +8,14 @@ import numpy as np
 from armid.arrays import Array
 from armid.estimation.apparent_mass import apparent_mass, exchanged_axes, is_pushed_along_one_line
 from armid.estimation.methods.choice import Solver
-from armid.estimation.methods.solution import MethodResult
+from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.selection.decision import ModelSelection
 from armid.estimation.selection.model_checks import Verdict
 from armid.model.model import Model
 from armid.model.parameters import scales
 from armid.recordings.recording import Recording
-from armid.results.estimates import Estimates
+from armid.results.fit_data import FitData
 
 _REACH_DEG = 8.0  # A mean trial that turns the joints further is a reach, along which the hand's mass changes.
 _GOOD_VAF = 0.9  # A fit that accounts for this share of the variance with a real inertia has no reversed axis.
@@ -27,7 +27,7 @@ _UNDETERMINED = 0.5  # of scale. A fit whose median standard error is larger det
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class FitContext:
     """A fit before its warnings, with everything that it was made from.
 
     Attributes:
@@ -44,7 +44,7 @@ class Evidence:
     selection: ModelSelection | None
     solver: Solver
     solution: MethodResult
-    fit: Estimates
+    fit: FitData
 
     @functools.cached_property
     def model(self) -> Model:
