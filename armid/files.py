@@ -119,13 +119,15 @@ def headings_of(path: PathLike) -> list[str]:
         return []
 
 
-def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), own: Collection[Path] = ()) -> None:
+def check_outputs(
+    outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), earlier_outputs: Collection[Path] = ()
+) -> None:
     """Refuse outputs that cannot be written, or that would replace an input, a recording, a folder or each other.
 
     Args:
         outputs: The files that are to be written.
         inputs: The files that the results come from.
-        own: Outputs that the caller knows armid to have written. They may be replaced even if they look like recordings.
+        earlier_outputs: Outputs that the caller knows armid to have written. They may be replaced even if they look like recordings.
     """
     input_identities = {_identify(os.stat(path)) for path in inputs if os.path.exists(path)}
     real_paths: set[str] = set()
@@ -133,7 +135,7 @@ def check_outputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike] = (), 
         try:
             status = _stat_or_none(output)
             if status is not None:
-                _check_replaceable(output, status, input_identities, is_earlier_output=output in own)
+                _check_replaceable(output, status, input_identities, is_earlier_output=output in earlier_outputs)
             check_folder(output.parent, output)
         except OSError as error:
             raise system_error(error, output, "written") from None
@@ -203,15 +205,15 @@ def write_files(
     contents: Mapping[Path, Content],
     inputs: Iterable[PathLike] = (),
     *,
-    own: Collection[Path] = (),
+    earlier_outputs: Collection[Path] = (),
     outdated: Collection[Path] = (),
 ) -> None:
     """Write all of `contents` and remove the `outdated` files, or change nothing.
 
     Every file is first written under a temporary name in its folder, and renamed only once all are complete.
-    `inputs` and `own` are as for `check_outputs`.
+    `inputs` and `earlier_outputs` are as for `check_outputs`.
     """
-    check_outputs(contents, inputs, own)
+    check_outputs(contents, inputs, earlier_outputs)
     new_folders = _missing_folders(contents)
     temporaries: dict[Path, Path] = {}
     try:

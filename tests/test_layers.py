@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from armid.rig.registry import EFFECTS
 from tests.support import ROOT
 
 
@@ -89,6 +90,25 @@ def test_only_the_model_asks_for_the_space():
     for name, tree in sources().items():
         asks = any(isinstance(node, ast.Attribute) and node.attr == "space" for node in ast.walk(tree))
         assert asks == (name == "armid.model.settings"), name
+
+
+def test_model_selection_knows_no_effect_by_name():
+    names = {type(effect).__name__ for effect in EFFECTS}
+    for effect in EFFECTS:
+        names |= {effect.name, *effect.row_names, *(parameter.name for parameter in effect.parameters)}
+    names -= {"geometry", "gain"}  # also a table of the fit, and a matrix of the regression
+    for name, tree in sources().items():
+        if name.startswith("armid.estimation.selection"):
+            words = {getattr(node, field, None) for node in ast.walk(tree) for field in ("id", "attr", "name")}
+            words |= {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+            assert not words & names, name
+
+
+def test_every_file_that_the_architecture_names_exists():
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = [path.as_posix() for folder in ("armid", "scripts", "tests") for path in (ROOT / folder).rglob("*.py*")]
+    for name in re.findall(r"`([\w/]+\.pyi?)`", page):
+        assert any(path.endswith(f"/{name}") for path in paths), name
 
 
 def test_the_warning_codes_are_those_of_the_manual():

@@ -24,7 +24,7 @@ def write_table(table: "pd.DataFrame", setup: Setup, path: Path, inputs: Mapping
     if path.suffix.lower() != ".csv":
         raise ArmidError(f"{path}: a recording is written as CSV. End the name in .csv.")
     setup_path = file_setup_path(path)
-    check_outputs([path, setup_path], inputs, own=[path])
+    check_outputs([path, setup_path], inputs, earlier_outputs=[path])
     if setup_path.exists() and "converted = true" not in decode(read_bytes(setup_path)):
         raise ArmidError(
             f"{setup_path}: armid did not write this setup, and will not replace it. Choose another name for the table."
@@ -32,7 +32,7 @@ def write_table(table: "pd.DataFrame", setup: Setup, path: Path, inputs: Mapping
     # A table may be replaced only if armid wrote it, as its setup and its first headings show.
     is_rerun = setup_path.exists() and headings_of(path)[:2] == ["trial", "time"]
     contents = {path: csv_text(table), setup_path: _converted_setup(setup).to_toml()}
-    write_files(contents, inputs, own=[path] if is_rerun else [])
+    write_files(contents, inputs, earlier_outputs=[path] if is_rerun else [])
 
 
 def _converted_setup(setup: Setup) -> Setup:

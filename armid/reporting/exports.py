@@ -63,7 +63,7 @@ def save_table(table: pd.DataFrame, path: PathLike) -> None:
     # A file with the same headings is an earlier copy of this table, unless it has a time, as a recording would.
     is_earlier_copy = headings_of(path) == headings(text) and "time" not in table
     replaceable = [Path(path)] if is_earlier_copy else []
-    write_files({Path(path): text}, own=replaceable)
+    write_files({Path(path): text}, earlier_outputs=replaceable)
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:

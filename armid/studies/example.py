@@ -90,7 +90,7 @@ def simulate_study(folder: PathLike, *, subjects: int = 12, seed: int = 0, clini
     is_rerun = _holds_simulated_study(root)
     if not is_rerun and headings_of(root / "manifest.csv"):
         raise ArmidError(f"{root}: this holds a study that armid did not simulate. Choose another folder.")
-    write_files(contents, own=contents if is_rerun else ())
+    write_files(contents, earlier_outputs=contents if is_rerun else ())
     return root / "manifest.csv"
 
 

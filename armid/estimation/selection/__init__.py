@@ -20,6 +20,7 @@ Read the files in this order. None of them knows any effect by name.
     model_checks.py    the tests of the model that a fit reports
     budget.py          the fitted effects' intervals and the total interval; `by_trial.py` adds K in each trial
 
-They stand on `linearisation.py`, which gathers the columns from `coefficients.py` and `alternatives.py` and whitens them, and
-on `regression.py`, which solves for any subset of β from the sums in `cross_products.py`. `thresholds.py` has the limits.
+They choose among the `candidates.py` of a `linearisation.py`. For that, `columns.py` whitens the columns of `coefficients.py`
+and `alternatives.py`, and `regression.py` solves for any subset of β from the sums in `cross_products.py`. `thresholds.py` has
+the limits. docs/architecture.md follows one effect through all this, and explains the words.
 """
