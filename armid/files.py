@@ -127,7 +127,8 @@ def check_outputs(
     Args:
         outputs: The files that are to be written.
         inputs: The files that the results come from.
-        earlier_outputs: Outputs that the caller knows armid to have written. They may be replaced even if they look like recordings.
+        earlier_outputs: Those that the caller knows armid to have written. They are replaced even if they look like
+            recordings.
     """
     input_identities = {_identify(os.stat(path)) for path in inputs if os.path.exists(path)}
     real_paths: set[str] = set()
