@@ -37,7 +37,7 @@ from armid.simulation.two_link import (
 LANES = 8  # the floats in the widest vector register, of 512 bits
 
 # The fields of `two_link.CONSTANTS` that switch on something which only the general integrator has.
-_UNSUPPORTED = ("softening_share", "reflex_delay_steps", "correction_gain", "noise_per_torque")
+_UNSUPPORTED = ("lag_rate", "softening_share", "reflex_delay_steps", "correction_gain", "noise_per_torque")
 
 # The instants in a step, counted in half steps.
 _START, _MIDDLE, _END = range(3)

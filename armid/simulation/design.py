@@ -23,7 +23,7 @@ DEFAULT_ARM = Arm(side="right", upper_arm=0.33, forearm=0.34, shoulder=(0.0, 0.0
 
 # The keys that a design of one joint may set. The others of these sections are simulated only for two links.
 _ONE_JOINT_KEYS = {
-    "subject": "inertia stiffness damping motor_noise stiffness_variability softening drift grip "
+    "subject": "inertia stiffness damping muscle_lag motor_noise stiffness_variability softening drift grip "
     "reflex_stiffness reflex_damping reflex_delay",
     "robot": "mass damping servo",
     "measurement": "rate position_noise force_noise position_resolution force_resolution force_delay force_gain draw_rig "
@@ -219,6 +219,7 @@ class Design(Settings):
         departures = (
             subject.wrist_stiffness,
             subject.co_contraction,
+            subject.muscle_lag,
             subject.softening,
             subject.has_reflex,
             subject.correction_gain,

@@ -218,14 +218,14 @@ def _check_arm_in_range(design: Design, observed: Array, step: float) -> None:
 
 def _steps_per_sample(design: Design) -> int:
     """Return the fewest integration steps to a sample that are short enough for the fastest mode."""
-    fastest_rate = _subject_module(design).fastest_rate(design)
+    fastest_rate = max(_subject_module(design).fastest_rate(design), design.subject.lag_rate)
     if design.protocol.joints == 2:
         fastest_rate = max(_fastest_link_rate(design), fastest_rate)
     step = 1 / max(1 / LONGEST_STEP, fastest_rate / _LARGEST_STEP_TIMES_RATE)
     if design.protocol.trials * design.protocol.duration / step > MAX_STEPS:
         raise ArmidError(
             f"the arm and robot are so stiff that they need steps of {step:.2g} s, too many to simulate. "
-            "Check the units of [subject] stiffness, damping and inertia, and of [robot] servo."
+            "Check the units of [subject] stiffness, damping, inertia and any muscle_lag, and of [robot] servo."
         )
     return math.ceil(1 / (design.measurement.rate * step) - _STRIDE_ROUNDING)
 

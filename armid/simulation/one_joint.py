@@ -6,7 +6,8 @@ With Δq the joint's angle from rest and θ the actuator's, both in rad:
     I_rotor θ̈ = τ_motor − τ,   τ_motor = gain × command − k_servo θ − b θ̇
 
 τ is the torque on the limb. Through a grip it is k_grip (θ − Δq) + b_grip (θ̇ − q̇). Without one, limb and actuator move as
-one body of inertia I + I_rotor. A torque drive is ideal: it has no rotor and no servo, so that τ is the command.
+one body of inertia I + I_rotor. A torque drive is ideal: it has no rotor and no servo, so that τ is the command. With a
+muscle lag, B acts on the lagged q̇ of `two_link.lag_velocity`.
 """
 
 import math
@@ -18,13 +19,13 @@ from armid.arrays import Array
 from armid.simulation.compiling import compile_cached, compile_inline
 from armid.simulation.design import Design
 from armid.simulation.integrator import OdeProblem, delayed_state, runge_kutta
-from armid.simulation.two_link import soften
+from armid.simulation.two_link import lag_velocity, soften
 
 DEFAULT_ROTOR_INERTIA = 0.1  # kg m², the actuator's inertia unless [robot] mass gives it
 
 # The entries of the state.
 _ANGLE, _VELOCITY, _ROTOR_ANGLE, _ROTOR_VELOCITY = range(4)
-_STATES = 4
+_LAGGED_VELOCITY = 4  # only a subject with a muscle lag has this one
 
 # What is observed: the actuator's angle from its start in rad, and the torque on the limb in N m.
 OBSERVED_ANGLE, OBSERVED_TORQUE = range(2)
@@ -36,6 +37,7 @@ _CONSTANTS = np.dtype(
         ("inertia", float),  # kg m²
         ("stiffness", float),  # N m/rad in this trial
         ("damping", float),  # N m s/rad
+        ("lag_rate", float),  # 1/s; 0 for no lag
         ("softening_share", float),  # see `two_link.soften`
         ("softening_knee", float),  # rad
         ("reflex_stiffness", float),  # N m/rad
@@ -55,7 +57,8 @@ _CONSTANTS = np.dtype(
 
 def initial_state(design: Design, postures: Array) -> Array:
     """Return the state at rest in each posture (trials, 1). It is zero, since angles count from the posture."""
-    return np.zeros((len(postures), _STATES))
+    last_entry = _LAGGED_VELOCITY if design.subject.muscle_lag else _ROTOR_VELOCITY
+    return np.zeros((len(postures), last_entry + 1))
 
 
 def _shared_constants(design: Design) -> Array:
@@ -65,6 +68,7 @@ def _shared_constants(design: Design) -> Array:
     constants["inertia"] = subject.inertia
     constants["stiffness"] = subject.stiffness
     constants["damping"] = subject.damping
+    constants["lag_rate"] = subject.lag_rate
     constants["softening_share"], constants["softening_knee"] = subject.softening_in_radians
     constants["reflex_stiffness"], constants["reflex_damping"], _ = subject.reflex_parameters.values()
     constants["motor_noise"] = subject.motor_noise
@@ -112,12 +116,11 @@ def fastest_rate(design: Design) -> float:
 
 
 @compile_inline
-def _subject_torque(state: Array, constants: Any, noise: Array, history: Array, now: float) -> float:
-    """Return τ_subject in N m."""
+def _subject_torque(state: Array, constants: Any, noise: Array, history: Array, now: float, slope: Array) -> float:
+    """Return τ_subject in N m, and write the slope of any lag."""
     displacement = soften(state[_ANGLE], constants.softening_share, constants.softening_knee)
-    torque = (
-        constants.motor_noise * noise[0] - constants.stiffness * displacement - constants.damping * state[_VELOCITY]
-    )
+    velocity = lag_velocity(state[_VELOCITY], constants.lag_rate, state, slope, _LAGGED_VELOCITY)
+    torque = constants.motor_noise * noise[0] - constants.stiffness * displacement - constants.damping * velocity
     if constants.reflex_delay_steps:
         instant = now - constants.reflex_delay_steps
         torque -= constants.reflex_stiffness * delayed_state(history, instant, _ANGLE)
@@ -129,7 +132,7 @@ def _subject_torque(state: Array, constants: Any, noise: Array, history: Array, 
 def _derivative(
     state: Array, constants: Any, inputs: Array, noise: Array, history: Array, now: float, slope: Array, observed: Array
 ) -> None:
-    subject_torque = _subject_torque(state, constants, noise, history, now)
+    subject_torque = _subject_torque(state, constants, noise, history, now, slope)
     motor_torque = (
         constants.command_gain * inputs[0]
         - constants.servo_stiffness * state[_ROTOR_ANGLE]

@@ -56,6 +56,8 @@ class Subject(Settings):
     inertia: Inertia | Annotated[float, Within(1e-6, _LARGEST_INERTIA, "kg m²")] = (0.429, 0.143, 0.132)
     stiffness: Matrix | float = ((15.0, 6.0), (6.0, 16.0))  # N m/rad
     damping: Matrix | float = ((2.3, 0.9), (0.9, 2.4))  # N m s/rad
+    # The time constant τ with which the damping acts through a tendon, as B s / (1 + τ s).
+    muscle_lag: Annotated[float, Within(0, 0.2, "s")] = 0.0
 
     # The standard deviation of a random torque, low-pass filtered at 2 Hz: in N m, and as a share of the subject's torque.
     motor_noise: NonNegative = 0.1
@@ -100,6 +102,8 @@ class Subject(Settings):
         has_default_impedance = self.stiffness == Subject.stiffness and self.damping == Subject.damping
         if self.co_contraction and not has_default_impedance:
             raise ArmidError("with co_contraction, muscles make the stiffness and damping. Remove those two keys.")
+        if self.co_contraction and self.muscle_lag:
+            raise ArmidError("with co_contraction, the muscles' tendons make the lag. Remove muscle_lag.")
 
     @property
     def limb(self) -> Limb:
@@ -111,6 +115,11 @@ class Subject(Settings):
         if self.co_contraction:
             return muscles.joint_impedance(self.co_contraction, self.tendon_strain)
         return np.atleast_2d(self.stiffness), np.atleast_2d(self.damping)
+
+    @property
+    def lag_rate(self) -> float:
+        """1 / `muscle_lag` in 1/s, or 0 for a subject with no lag."""
+        return 1 / self.muscle_lag if self.muscle_lag else 0.0
 
     @property
     def has_reflex(self) -> bool:

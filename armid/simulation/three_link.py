@@ -3,7 +3,8 @@
     (D + Jᵀ Λ J) q̈ = τ − C q̇ + Jᵀ (F₀ − Λ J̇ q̇)
 
 This is the equation of two_link.py with a third joint, where D is the chain's inertia matrix. The wrist has a spring and
-a damper. The state is the three relative angles and then their velocities. The recording knows nothing of the wrist.
+a damper. The state is the three relative angles and then their velocities. With a muscle lag, the three velocities that
+the dampers feel follow. The recording knows nothing of the wrist.
 
 A vector in the plane is a complex number x + iy here, as `newton_euler` takes it. Multiplying by i turns it by 90°.
 """
@@ -31,6 +32,7 @@ from armid.simulation.two_link import (
     OBSERVED_POSITION,
     applied_torque,
     impedance_torque,
+    lag_velocity,
     read_pair,
     write_pair,
 )
@@ -98,7 +100,8 @@ def _link_table(design: Design) -> Array:
 
 def initial_state(design: Design, postures: Array) -> Array:
     """Return the state at rest in each posture (trials, 2), with the wrist straight."""
-    state = np.zeros((len(postures), 2 * _JOINTS))
+    states_per_joint = 3 if design.subject.muscle_lag else 2
+    state = np.zeros((len(postures), states_per_joint * _JOINTS))
     state[:, :_WRIST] = postures
     return state
 
@@ -169,14 +172,21 @@ def _hand_motion(links: Array, directions: Any, velocity: Any) -> _HandMotion:
 
 
 @compile_inline
-def _subject_torque(state: Array, constants: Any, noise: Array) -> tuple[float, float, float]:
-    """Return the subject's torque at shoulder, elbow and wrist in N m."""
+def _damper_velocity(state: Array, arm: Any, slope: Array, joint: int) -> float:
+    return lag_velocity(state[_JOINTS + joint], arm.lag_rate, state, slope, 2 * _JOINTS + joint)
+
+
+@compile_inline
+def _subject_torque(state: Array, constants: Any, noise: Array, slope: Array) -> tuple[float, float, float]:
+    """Return the subject's torque at shoulder, elbow and wrist in N m, and write the slopes of any lag."""
     arm = constants.arm
+    velocity = (_damper_velocity(state, arm, slope, _SHOULDER), _damper_velocity(state, arm, slope, _ELBOW))
+    wrist_velocity = _damper_velocity(state, arm, slope, _WRIST)
     displacement = subtract(read_pair(state, _SHOULDER), arm.rest)
-    impedance = impedance_torque(arm, arm.stiffness_factor, displacement, read_pair(state, _JOINTS + _SHOULDER))
+    impedance = impedance_torque(arm, arm.stiffness_factor, displacement, velocity)
     motor_noise = scale(arm.motor_noise, read_pair(noise, 0))
     shoulder, elbow = add(subtract(arm.holding_torque, impedance), motor_noise)
-    wrist_impedance = constants.wrist_stiffness * state[_WRIST] + constants.wrist_damping * state[_JOINTS + _WRIST]
+    wrist_impedance = constants.wrist_stiffness * state[_WRIST] + constants.wrist_damping * wrist_velocity
     return shoulder, elbow, constants.wrist_holding_torque - wrist_impedance
 
 
@@ -223,7 +233,7 @@ def _derivative(
     # The right-hand side. C q̇ is the torque for the present velocity with no acceleration.
     newton_euler(constants.links, directions, velocity, _AT_REST, 0.0, equation.torque)
     applied = applied_torque(arm, command)
-    shoulder, elbow, wrist = _subject_torque(state, constants, noise)
+    shoulder, elbow, wrist = _subject_torque(state, constants, noise, slope)
     torque = (shoulder + applied[0], elbow + applied[1], wrist)
     for joint in range(_JOINTS):
         coriolis = equation.torque[joint]

@@ -45,6 +45,7 @@ UPPER_DIRECTION = 4  # the cosine and sine of q1
 FORE_DIRECTION = 6  # the cosine and sine of q1 + q2
 LINK_STATES = 8
 _CORRECTION = LINK_STATES  # N m; only a subject with a voluntary correction has this pair
+# A subject with a muscle lag has one more pair after those: the velocity that the dampers feel, in rad/s.
 
 # Where each pair starts in what is observed.
 OBSERVED_ANGLE = 0  # rad
@@ -75,6 +76,7 @@ CONSTANTS = np.dtype(
         ("stiffness", float, (2, 2)),  # N m/rad
         ("stiffness_factor", float),  # on the stiffness in this trial
         ("damping", float, (2, 2)),  # N m s/rad
+        ("lag_rate", float),  # 1/s, see `lag_velocity`; 0 for no lag
         ("softening_share", float),  # see `soften`
         ("softening_knee", float),  # rad
         # Feedback.
@@ -97,6 +99,8 @@ def initial_state(design: Design, postures: Array) -> Array:
     zero_pair = np.zeros_like(postures)
     columns = [postures, zero_pair, np.cos(upper_angle), np.sin(upper_angle), np.cos(fore_angle), np.sin(fore_angle)]
     if design.subject.correction_gain:
+        columns.append(zero_pair)
+    if design.subject.muscle_lag:
         columns.append(zero_pair)
     return np.column_stack(columns)
 
@@ -128,6 +132,7 @@ def trial_constants(design: Design, start: Array, step: float, random: np.random
     constants["stiffness"] = subject.stiffness
     constants["stiffness_factor"] = subject.draw_stiffness_factors(len(start), random)
     constants["damping"] = subject.damping
+    constants["lag_rate"] = subject.lag_rate
     constants["softening_share"], constants["softening_knee"] = subject.softening_in_radians
 
     if subject.has_reflex:
@@ -245,6 +250,19 @@ def soften(displacement: float, share: float, knee: float) -> float:
 
 
 @compile_inline
+def lag_velocity(velocity: float, lag_rate: float, state: Array, slope: Array, entry: int) -> float:
+    """Return the velocity u in rad/s that a joint's damper feels through a tendon, and write u̇ into `slope`.
+
+    u obeys τ u̇ + u = q̇, so that B u is the torque of the impedance B s / (1 + τ s). `lag_rate` is 1 / τ, and `entry` is
+    u's place in the state. With a `lag_rate` of 0 there is no lag: u is q̇, and the state has no such entry.
+    """
+    if not lag_rate:
+        return velocity
+    slope[entry] = lag_rate * (velocity - state[entry])
+    return state[entry]
+
+
+@compile_inline
 def impedance_torque(constants: Any, stiffness_factor: float, displacement: Pair, velocity: Pair) -> Pair:
     """Return factor × K Δq + B q̇ in N m, with which the joints' springs and dampers resist a motion."""
     elastic = multiply(constants.stiffness, displacement)
@@ -288,10 +306,10 @@ def _noise_deviation(constants: Any, torque: float) -> float:
 def subject_torque(
     state: Array, constants: Any, inputs: Array, noise: Array, history: Array, now: float, slope: Array
 ) -> Pair:
-    """Return τ_subject in N m, and write the slope of any voluntary correction. `runge_kutta` explains the arguments.
+    """Return τ_subject in N m, and write the slopes of any lag and correction. `runge_kutta` explains the arguments.
 
     τ_subject = holding + feedforward − K Δq − B Δq̇ − reflex + correction + noise, where Δq and Δq̇ count from the planned
-    motion if there is one, and else from rest.
+    motion if there is one, and else from rest. With a muscle lag, B acts on the lagged Δq̇.
     """
     displacement = subtract(read_pair(state, ANGLE), constants.rest)
     velocity = read_pair(state, VELOCITY)
@@ -309,6 +327,12 @@ def subject_torque(
         displacement = (
             soften(displacement[0], constants.softening_share, constants.softening_knee),
             soften(displacement[1], constants.softening_share, constants.softening_knee),
+        )
+    if constants.lag_rate:
+        entry = _CORRECTION + 2 if constants.correction_gain else LINK_STATES
+        velocity = (
+            lag_velocity(velocity[0], constants.lag_rate, state, slope, entry),
+            lag_velocity(velocity[1], constants.lag_rate, state, slope, entry + 1),
         )
     torque = subtract(torque, impedance_torque(constants, stiffness_factor, displacement, velocity))
 
