@@ -42,7 +42,10 @@ _SHARED_FUNCTIONS = (
     equations.newton_euler,
     muscles.active_force,
     muscles.passive_force,
+    muscles.tendon_force,
+    muscles.fastest_shortening,
     muscles.fibre_velocity,
+    muscles.path_at,
     muscles.muscle_state,
 )
 for _function in _SHARED_FUNCTIONS:

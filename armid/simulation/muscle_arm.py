@@ -2,7 +2,9 @@
 
     τ_subject = holding + noise + Σ r F,   over the muscles, with moment arms r in m and tendon forces F in N
 
-Muscle and tendon together are stretched by −r · (q − rest). The activation is constant, and the same in all muscles.
+The activation is constant, and the same in all muscles. Their torques do not cancel at rest, so `holding` balances them
+as well as any steady load.
+
 The state is that of two_link.py, followed by each fibre's length as a share of its optimal length.
 """
 
@@ -11,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from armid.arrays import Array
-from armid.mechanics.muscles import MUSCLES, RESTING_LENGTH, Muscle, RestingMuscle, muscle_state, resting_muscle
+from armid.mechanics.muscles import MUSCLES, Muscle, RestingMuscle, muscle_state, path_at, resting_muscle
 from armid.simulation import two_link
 from armid.simulation.compiling import compile_cached, compile_inline
 from armid.simulation.design import Design
 from armid.simulation.integrator import OdeProblem, runge_kutta
-from armid.simulation.planar import add, dot, scale, subtract
+from armid.simulation.planar import add, scale, subtract
 from armid.simulation.two_link import ANGLE, COMMAND, LINK_STATES, move_links, read_pair
 
 # A fibre's mode only decays, so it needs stable steps and not short ones. Its rate counts for this share.
@@ -30,7 +32,6 @@ _CONSTANTS = np.dtype(
         ("arm", two_link.CONSTANTS),  # whose stiffness and damping are not used
         ("activation", float),  # from 0 to 1
         ("tendon_strain", float),  # at the peak force
-        ("resting_force", float, len(MUSCLES)),  # as a share of each muscle's peak force
     ]
 )
 
@@ -43,7 +44,7 @@ def _resting_muscles(design: Design) -> list[RestingMuscle]:
 
 def initial_state(design: Design, postures: Array) -> Array:
     """Return the state at rest in each posture (trials, 2), with every fibre at its resting length."""
-    fibre_lengths = np.full((len(postures), len(MUSCLES)), RESTING_LENGTH)
+    fibre_lengths = np.tile([resting.length for resting in _resting_muscles(design)], (len(postures), 1))
     return np.column_stack([two_link.initial_state(design, postures), fibre_lengths])
 
 
@@ -53,14 +54,15 @@ def trial_constants(design: Design, start: Array, step: float, random: np.random
     constants["arm"] = two_link.trial_constants(design, start, step, random)
     constants["activation"] = design.subject.co_contraction
     constants["tendon_strain"] = design.subject.tendon_strain
-    constants["resting_force"] = [resting.relative_force for resting in _resting_muscles(design)]
+    for muscle, resting in zip(MUSCLES, _resting_muscles(design), strict=True):
+        constants["arm"]["holding_torque"] -= resting.force * np.array([muscle.shoulder_arm, muscle.elbow_arm])
     return constants
 
 
 def fastest_rate(design: Design) -> float:
     """Return the rate in 1/s that the step must allow for: a fibre gives way to its tendon at (k + k_tendon) / b."""
     rates = [
-        (resting.fibre_stiffness + resting.tendon_stiffness) / resting.fibre_damping
+        (resting.fibre_stiffness + resting.tendon_stiffness) / resting.shortening_damping
         for resting in _resting_muscles(design)
     ]
     return _DECAY_RATE_SHARE * max(rates)
@@ -74,11 +76,10 @@ def _derivative(
     displacement = subtract(read_pair(state, ANGLE), arm.rest)
     torque = add(arm.holding_torque, scale(arm.motor_noise, read_pair(noise, 0)))
     for index, muscle in enumerate(_MUSCLE_RECORDS):
-        moment_arms = (muscle.shoulder_arm, muscle.elbow_arm)
-        stretch = -dot(moment_arms, displacement)
+        path_length, moment_arms = path_at(muscle, displacement)
         fibre_length = state[LINK_STATES + index]
         relative_force, fibre_velocity = muscle_state(
-            muscle, fibre_length, stretch, constants.activation, constants.resting_force[index], constants.tendon_strain
+            muscle, fibre_length, path_length, constants.activation, constants.tendon_strain
         )
         slope[LINK_STATES + index] = fibre_velocity
         torque = add(torque, scale(muscle.peak_force * relative_force, moment_arms))

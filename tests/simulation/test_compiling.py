@@ -15,10 +15,10 @@ from armid.mechanics.muscles import passive_force
 from armid.simulation.compiling import compile_cached
 
 @compile_cached
-def force_at_optimum():
-    return passive_force(1.0)
+def stretched_force():
+    return passive_force(1.6)
 
-print(force_at_optimum(), bool(force_at_optimum.stats.cache_hits))
+print(stretched_force(), bool(stretched_force.stats.cache_hits))
 """
 
 
@@ -44,7 +44,7 @@ def test_the_cache_is_used_until_a_function_in_another_file_is_edited(install):
     assert run_probe(install) == (force, True)
 
     with (install / "armid" / "mechanics" / "muscles.py").open("a") as file:
-        file.write("_PASSIVE_AT_OPTIMUM *= 2\n")
+        file.write("_PASSIVE_SCALE *= 2\n")
     assert run_probe(install) == (pytest.approx(2 * force), False)
 
 
@@ -52,4 +52,4 @@ def test_the_cache_is_used_until_a_function_in_another_file_is_edited(install):
 def test_an_install_that_cannot_hold_the_cache_uses_the_users_folder(install, tmp_path):
     (install / "__pycache__").touch()  # a file in the folder's place stops even root, which permissions do not
     run_probe(install, XDG_CACHE_HOME=str(tmp_path / "user"))
-    assert list((tmp_path / "user").rglob("probe.force_at_optimum*.nbi"))
+    assert list((tmp_path / "user").rglob("probe.stretched_force*.nbi"))

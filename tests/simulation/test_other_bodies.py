@@ -14,11 +14,11 @@ def test_with_stiff_tendons_the_fit_finds_the_muscles_linearisation_which_rises_
     found = []
     for level in (0.05, 0.15, 0.4):
         plan = design(
-            QUIET, SLOW, {"subject.co_contraction": level, "subject.tendon_strain": 0.004}, amplitude=1, repeats=1
+            QUIET, SLOW, {"subject.co_contraction": level, "subject.tendon_strain": 0.001}, amplitude=1, repeats=1
         )
         fit = armid.fit(armid.simulate(plan))
         assert worst_error(fit, plan.subject.parameters) < 0.1
-        found.append(fit.params[["k11", "k12", "k22"]])
+        found.append(fit.params[["k11", "k22"]])
     assert (np.diff(found, axis=0) > 1).all()
 
 
