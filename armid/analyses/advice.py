@@ -177,8 +177,7 @@ def find_obstacle(context: FitContext) -> str | None:
     if context.is_on_one_line:
         return "Push in other directions too: so far every push lies along one line."
     is_spring = [context.model.terms[parameter.term].order == 0 for parameter in context.fit.parameters]
-    relative_errors = context.fit.errors / context.scales
-    if np.median(relative_errors[is_spring]) > _UNDETERMINED_ERROR_SHARE:
+    if np.median(context.relative_errors[is_spring]) > _UNDETERMINED_ERROR_SHARE:
         return "K is hardly determined yet. Repeat each push, in several directions, and push harder if you can."
     return None
 

@@ -25,6 +25,7 @@ from armid.recordings.recording import Recording
 from armid.results.brief import plus_minus
 from armid.results.intervals import half_interval
 from armid.results.summary import WIDTH
+from armid.results.varying import at_covariate_means
 from armid.tables import align_columns
 
 # Fewer pushed trials than this may lack a direction, or be too short to fit, through no fault of the rig.
@@ -42,7 +43,8 @@ class Checkup:
             for, and otherwise "more".
         trials: How many were judged.
         trials_needed: How many it takes in all; None if that cannot yet be told.
-        precision: The widest 95% sampling half-interval of K so far, as a share of scale; None without a fit.
+        precision: The widest 95% sampling half-interval of K so far, as a share of scale; None without a fit. With
+            covariates it is that of K at their means.
         target: The `precision` that was asked for.
         advice: What to do now, the most urgent first.
         warnings: Each `Notice` about the recording or its fit.
@@ -106,13 +108,15 @@ class Checkup:
             return pd.DataFrame()
         stiffness = self.fit.model.stiffness
         assert stiffness
-        estimates = self.fit.table()
+        estimates = at_covariate_means(self.fit).table()
         rows: dict[str, dict[str, str]] = {}
         for parameter in self.fit.parameters:
             if parameter.term == stiffness.name:
                 row = rows.setdefault(parameter.cell or "so far", {})
                 row[parameter.base] = plus_minus(estimates.loc[parameter.name], "")
-        return pd.DataFrame(rows).T.tail(_MAX_CELLS_SHOWN).rename_axis(columns=f"K, {stiffness.unit}")
+        means = [f" at {name} {mean:.3g}" for name, (_, mean, _) in self.fit.variation.typical.items()]
+        heading = f"K{' and'.join(means)}, {stiffness.unit}"
+        return pd.DataFrame(rows).T.tail(_MAX_CELLS_SHOWN).rename_axis(columns=heading)
 
     def __repr__(self) -> str:
         return f"<Checkup: {self._headline()}>"
@@ -251,14 +255,15 @@ def _measure_progress(context: FitContext, target: float) -> list[_CellProgress]
 
 def _measure_cell(context: FitContext, cell: str, columns: Array, target: float) -> _CellProgress:
     """Return the progress of one cell, whose free entries of K are at `columns` among the fit's parameters."""
-    fit = context.fit
+    fit = context.typical_fit
     values = fit.values[columns]
     dof = fit.dof[columns]
     scale = scales(fit.parameters, fit.values)[columns]
     precision = float((half_interval(fit.errors[columns], dof) / scale).max())
 
     trials = sum(len(trial_set.trials) for trial_set in context.problem.trial_sets if trial_set.cell == cell)
-    errors = steady_errors(context, columns)
+    # Model selection, from which the errors are steadied, knows nothing of a covariate's mean.
+    errors = fit.errors[columns] if fit.variation.typical else steady_errors(context, columns)
     # Where the scale is the largest of the estimates, their noise inflates it, and further trials would shrink it.
     is_scale_estimated = scale.max() <= np.abs(values).max()
     final_scale = likely_scale(values, errors) if is_scale_estimated else scale

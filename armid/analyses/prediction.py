@@ -18,6 +18,7 @@ from armid.estimation.solving.held_out import predicted_traces
 from armid.model.cell import Cell
 from armid.model.parameters import without_span
 from armid.recordings.recording import Recording
+from armid.recordings.spelling import find_label
 from armid.results.fit_data import FitData
 from armid.results.traces import Trace, variance_accounted_for
 from armid.rig.registry import EFFECTS, Rig
@@ -120,9 +121,9 @@ def _matching_cell(fit: FitData, trial_set: TrialSet) -> Cell:
     for label in labels:
         subsets += [[*subset, label] for subset in subsets]
     for subset in subsets[1:]:
-        name = "/".join(subset)
-        if name in cells:
-            return cells[name]
+        index = find_label("/".join(subset), list(cells))
+        if index is not None:
+            return list(cells.values())[index]
     raise ArmidError(
         f"{trial.place}: the fit has its own K and B for {listing(cells)}, and this trial is labelled "
         f"'{'/'.join(filter(None, labels))}'. Give it the condition and posture of one of those."
@@ -170,7 +171,8 @@ def _check_posture(problem: Problem, cells: list[Cell]) -> list[Notice]:
     distance_deg = 0.0
     for trial_set, cell in zip(problem.trial_sets, cells, strict=True):
         if not cell.span:
-            offset = trial_set.equations.position.mean(axis=1) - cell.angle
+            postures = np.array([trial_set.equations.posture, cell.angle])
+            offset = np.diff(postures - problem.model.limb.turns_apart(postures), axis=0)
             distance_deg = max(distance_deg, np.abs(problem.model.limb.degrees(offset)).max())
     if distance_deg <= _MAX_POSTURE_CHANGE_DEG:
         return []

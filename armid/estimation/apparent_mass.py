@@ -94,7 +94,8 @@ def _is_on_one_line(problem: Problem, trial_set: TrialSet) -> bool:
     equations = trial_set.equations
     position, load = _at_the_sensor(problem, trial_set)
     if equations.command is not None and equations.has_command:
-        command_breadth = breadth(equations.segments.centred(equations.command[:, equations.command_rows], axis=1))
+        command = equations.command[:, equations.command_rows] * equations.signals.command_weights[:, None]
+        command_breadth = breadth(equations.segments.centred(command, axis=1))
         has_few_directions = command_breadth < _NARROW
         goes_all_round = command_breadth > _ON_ONE_LINE
     else:

@@ -1,4 +1,4 @@
-"""Convert between the two conventions for the arm's angles.
+"""Convert between the two conventions for the arm's angles, and compare angles that may be whole turns apart.
 
 Relative angles q are the shoulder's and the elbow's. Absolute angles θ are each link's angle from +x, so that θ = A q with
 A = [[1, 0], [1, 1]]. The generalised torques that go with θ are A⁻ᵀ τ = (τ1 − τ2, τ2).
@@ -13,6 +13,8 @@ from armid.arrays import Array
 from armid.errors import ArmidError
 
 Angles: TypeAlias = Literal["relative", "absolute"]
+
+TURN = 2 * np.pi
 
 
 def conversion_matrix(angles: Angles) -> Array:
@@ -43,3 +45,17 @@ def to_relative(values: ArrayLike, angles: Angles, name: str = "q") -> Array:
 def to_joint_torque(torque: Array, angles: Angles) -> Array:
     """Convert the generalised torques (..., 2) of the given convention to joint torques."""
     return torque @ np.linalg.inv(conversion_matrix(angles))
+
+
+def whole_turns(angle: ArrayLike) -> Array:
+    """Return the multiple of 2π that is nearest to each angle in rad. Taking it off leaves the angle within ±π."""
+    return TURN * np.round(np.asarray(angle) / TURN)
+
+
+def turns_apart(postures: Array) -> Array:
+    """Return the whole turns, in rad, to take off `postures` (postures, joints) so that each joint's angles lie together.
+
+    They are brought to within half a turn of the one that is nearest to 0. So 359° and 1° become −1° and 1°.
+    """
+    nearest_to_zero = np.take_along_axis(postures, np.abs(postures).argmin(axis=0, keepdims=True), axis=0)
+    return whole_turns(postures - nearest_to_zero)

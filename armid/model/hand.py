@@ -82,6 +82,9 @@ class Hand(Limb):
     def degrees(self, motion: Array) -> Array:
         return np.degrees(motion / _USUAL_LEVER_ARM)
 
+    def turns_apart(self, postures: Array) -> Array:
+        return np.zeros_like(postures)
+
     def at_hand(self, matrices: Mapping[str, Array], cell: Cell) -> dict[str, Array]:
         return dict(matrices)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid.arrays import Array
+from armid.mechanics.angles import turns_apart
 from armid.mechanics.arm import Arm
 from armid.model.cell import Cell
 from armid.model.corrector import Corrector
@@ -135,6 +136,10 @@ class Limb(ABC):
     def degrees(self, motion: Array) -> Array:
         """Return a motion along its axes as the angle in degrees that it takes of a joint."""
         return np.degrees(motion)
+
+    def turns_apart(self, postures: Array) -> Array:
+        """Return the whole turns to take off `postures` (postures, axes) before they are averaged or compared."""
+        return turns_apart(postures)
 
     def jacobian(self, posture: Array, arm: Arm) -> Array:
         """Return how far the point where the force acts moves with each axis, (axes, axes)."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, located
+from armid.mechanics.angles import whole_turns
 from armid.mechanics.arm import Arm
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.hand import hand_matrix
@@ -189,6 +190,7 @@ def joint_angles(pieces: Sequence[Trial]) -> Array:
     if not _angles_come_from_hand(first):
         angle = recorded_angles(pieces)
         if angle is not None:
+            angle[1] -= whole_turns(angle[1].mean())  # which two links' absolute angles leave, if only one has wrapped
             return angle
     position = concatenate_signal(pieces, "position")
     if position is None:

@@ -24,7 +24,7 @@ _DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
 _TIME_OF_DAY = r"\d+:\d\d(:\d\d)?([.,:]\d+)? ?([AP]M|Z|UTC|[+-]\d\d:?\d\d)?"
 _DATE_OR_TIME = re.compile(rf"({_DATE}[T _]+)?{_TIME_OF_DAY}|{_DATE}", re.IGNORECASE)
 
-_FORMULA_START = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA_START = re.compile(r"'*( *[=+\-@＝＋－＠]|[\t\r\n])")  # a spreadsheet may trim spaces, and narrow wide signs
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -97,10 +97,15 @@ def unescape_formula(cell: str) -> str:
     return cell
 
 
+def _escape_if_text(cell: object) -> object:
+    return escape_formula(cell) if isinstance(cell, str) else cell
+
+
 def csv_text(frame: "pd.DataFrame") -> str:
-    """Return a table as CSV at full precision, with no label that a spreadsheet would run as a formula."""
-    escaped = frame.copy()
-    for name in frame.select_dtypes(exclude=["number", "bool"]):
-        labels = frame[name].dropna().unique()
-        escaped[name] = frame[name].map({label: escape_formula(str(label)) for label in labels})
+    """Return a table as CSV at full precision, with no heading or text that a spreadsheet would run as a formula."""
+    escaped = frame.rename(columns=_escape_if_text)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "fiub":
+            column = frame.iloc[:, position]
+            escaped.isetitem(position, column.map({cell: _escape_if_text(cell) for cell in column.dropna().unique()}))
     return str(escaped.to_csv(index=False, lineterminator="\n"))

@@ -11,6 +11,7 @@ from armid.errors import ArmidError, Notice
 from armid.recordings.sheet import Sheet
 from armid.recordings.units import factor_to_si
 from armid.setup import Setup
+from armid.signals.resampling import MIN_STAMPS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +35,10 @@ _PLAUSIBLE_STEPS = (1e-5, 0.05)  # sampling at 100 kHz to 20 Hz
 _STEPS_TAKEN_AS_SECONDS = (1e-6, 0.05)  # stamps that advance by this much need no other unit
 _RATE_RATIOS = (0.2, 5)  # streams on alternate rows halve the step, so only its order of magnitude must fit the rate
 _DISTANT_ORIGIN_SECONDS = 1e4  # a first stamp beyond this counts from midnight or from a date
+
+# So many stamps at either end are wild if they lie further from the rest than both the rest lasts, and so many steps.
+_MOST_WILD_STAMPS = 4
+_LEAST_WILD_STEPS = 100
 
 # Clocks that start afresh.
 _COUNTER_SIZES = (2.0**15, 2.0**16, 2.0**24, 2.0**31, 2.0**32, 1e6, 1e9)  # in the file's unit
@@ -102,10 +107,29 @@ def read_clock(sheet: Sheet, column: int, setup: Setup, notices: list[Notice], o
     return Clock((stamps - origin / factor) * factor, factor, origin, periods)
 
 
+def find_wild_ends(stamps: Array) -> Array:
+    """Return a mask of those among the first and the last few `stamps` that are far from all the others, either way."""
+    is_wild = np.zeros(len(stamps), dtype=bool)
+    if len(stamps) < MIN_STAMPS:
+        return is_wild
+    inner = stamps[_MOST_WILD_STAMPS:-_MOST_WILD_STAMPS]
+    earliest, latest = inner.min(), inner.max()
+    reach = (latest - earliest) * max(1, _LEAST_WILD_STEPS / len(inner))
+    if reach:
+        is_wild = (stamps < earliest - reach) | (stamps > latest + reach)
+    return is_wild
+
+
+def _first_sound_stamp(stamps: Array) -> float:
+    """Return the first stamp that is neither blank nor wild, or 0 if there is none."""
+    filled = stamps[np.isfinite(stamps)]
+    sound = filled[~find_wild_ends(filled)]
+    return float(sound[0]) if sound.size else 0.0
+
+
 def _distant_origin(stamps: Array, factor: float) -> float:
     """Return the first stamp in s if it is far from zero, and otherwise 0."""
-    filled = stamps[np.isfinite(stamps)]
-    first = float(filled[0] * factor) if filled.size else 0.0
+    first = _first_sound_stamp(stamps) * factor
     return first if abs(first) > _DISTANT_ORIGIN_SECONDS else 0.0
 
 
@@ -175,9 +199,9 @@ def _guess_factor(stamps: Array, rate: float | None, place: str, notices: list[N
     step = mean_step(stamps)
     if not step:
         return 1.0
-    first = abs(stamps[np.isfinite(stamps)][0])
+    date = abs(float(np.nanmedian(stamps)))
 
-    is_recent_in_ticks = any(_is_between(first * _TICK_SECONDS, dates) for dates in _RECENT_TICK_DATES)
+    is_recent_in_ticks = any(_is_between(date * _TICK_SECONDS, dates) for dates in _RECENT_TICK_DATES)
     if is_recent_in_ticks and _is_between(step * _TICK_SECONDS, _PLAUSIBLE_STEPS):
         notices.append(Notice("assumed", f"{place} is taken to count ticks of 100 ns, as Windows and .NET do."))
         return _TICK_SECONDS
@@ -186,7 +210,7 @@ def _guess_factor(stamps: Array, rate: float | None, place: str, notices: list[N
     if _is_between(step, _STEPS_TAKEN_AS_SECONDS):
         return 1.0
     for unit, factor in _UNIT_SECONDS.items():
-        is_date = unit == "days" or _is_between(first * factor, _RECENT_DATES)
+        is_date = unit == "days" or _is_between(date * factor, _RECENT_DATES)
         if is_date and _is_between(step * factor, _PLAUSIBLE_STEPS):
             message = f'{place} is taken to count {unit}. To say so, set [units] time = "{unit}".'
             notices.append(Notice("assumed", message))

@@ -13,6 +13,7 @@ from armid.arrays import Array, per_axis
 from armid.columns import COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import to_joint_torque, to_relative
+from armid.recordings.cell_text import unescape_formula
 from armid.recordings.clock_conflicts import report_other_clocks, report_stated_rate
 from armid.recordings.clocks import Clock, parse_times, read_clock, unwrap_clock
 from armid.recordings.sheet import Sheet
@@ -262,7 +263,7 @@ def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) 
     others = {}
     if len(unused_columns) <= _MAX_UNUSED_COLUMNS:
         for column in unused_columns:
-            heading = sheet.names[column]
+            heading = unescape_formula(sheet.names[column])
             name, _ = split_unit(heading.strip())
             with contextlib.suppress(ArmidError):  # a column of text
                 others[heading] = others[name] = sheet.numbers(column)

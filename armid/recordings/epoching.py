@@ -14,7 +14,7 @@ from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.streams import RawSegment, merge_streams
 from armid.recordings.triggers import TriggerMarks
 from armid.setup import Setup
-from armid.signals.onsets import find_pushes, push_signal
+from armid.signals.onsets import find_pushes, push_signals
 from armid.signals.resampling import TIME_TOLERANCE
 from armid.signals.trial import Trial
 
@@ -112,7 +112,7 @@ def _triggers_at_event(whole: Trial, events: Mapping[str, Array], setup: Setup) 
     name = str(setup.trials.trigger).removeprefix(EVENT_PREFIX)
     if name == "onset" and name not in events:
         min_seconds_apart = setup.trials.cut[1] if setup.trials.cut else _DEFAULT_ONSET_SECONDS_APART
-        times = find_pushes(whole.time, push_signal(whole), min_seconds_apart)
+        times = find_pushes(whole.time, push_signals([whole])[0], min_seconds_apart)
     else:
         times = events.get(name, np.empty(0))
     return _Triggers(times, [""] * len(times))
@@ -195,7 +195,8 @@ def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]
     """
     if len(trials) < 2 or any("perturbation" in trial.labels for trial in trials):
         return list(trials)
-    labels = _cluster_pushes(np.array([_push_profile(trial) for trial in trials]))
+    profiles = [_push_profile(trial, values) for trial, values in zip(trials, push_signals(trials), strict=True)]
+    labels = _cluster_pushes(np.array(profiles))
     counts = Counter(labels)
     trials_with_repeats = sum(count for count in counts.values() if count > 1)
     if trials_with_repeats <= len(trials) / 2:
@@ -211,9 +212,8 @@ def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]
     ]
 
 
-def _push_profile(trial: Trial) -> Array:
+def _push_profile(trial: Trial, values: Array) -> Array:
     """Return the push's mean departure from rest in each bin after the trigger, (bins × channels,); 0 in an empty bin."""
-    values = push_signal(trial)
     since_trigger = trial.time - trial.events[TRIGGER]
     rest_samples = max(int(np.searchsorted(since_trigger, -_REST_MARGIN_SECONDS)), 1)
     departure = values - values[:rest_samples].mean(axis=0)

@@ -28,6 +28,7 @@ from armid.recordings.epoching import TRIGGER_COLUMN, cut_into_trials, label_rep
 from armid.recordings.formats.detection import OpenedFile, list_recordings, open_files
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.joining import adapt_setup_to_joined, are_motion_and_load, join_sheets
+from armid.recordings.labels import report_look_alikes, unify_labels
 from armid.recordings.lookup import SetupLike, as_setup, find_setup
 from armid.recordings.mixed_trials import report_both_arms, report_marked_trials
 from armid.recordings.recording import Recording
@@ -35,6 +36,7 @@ from armid.recordings.sheet import Sheet, sheet_from_frame
 from armid.recordings.stated_rig import StatedRig
 from armid.recordings.streams import merge_streams
 from armid.recordings.trial_selection import TrialSelector
+from armid.recordings.wrapping import unwrap_trials
 from armid.setup import Setup
 from armid.signals.trial import Trial
 
@@ -127,11 +129,12 @@ class Reading:
             trials += file_trials
             check_count(len(trials), MAX_TRIALS, "trials", place)
         self._check_selection(trials, setups, place)
+        self.notices += report_look_alikes([*trials, *self.excluded])
         # Motor torques in any one file make the whole recording unfit until the setup says what to do with them.
         undecided_robots = [file_setup.robot for file_setup in setups if file_setup.robot.undecided]
         robot = undecided_robots[0] if undecided_robots else setups[0].robot
         return Recording(
-            tuple(trials),
+            tuple(unify_labels(trials)),
             replace(setups[0], robot=robot),
             tuple(dict.fromkeys(self.notices)),
             self.inputs,
@@ -213,7 +216,7 @@ class Reading:
                     f"{trial.place}: no row is complete. Check [columns], or drop it with [trials] exclude."
                 )
         used = [to_relative_angles(trial, setup) for trial in self._remove_damage(selection.used, setup)]
-        excluded = [to_relative_angles(trial, setup) for trial in selection.excluded]
+        excluded = [to_relative_angles(trial, setup) for trial in unwrap_trials(selection.excluded)]
         if self.raw:
             return used
 
@@ -290,7 +293,8 @@ class Reading:
         """Return the trials without their damaged samples, and warn of the faults that remain."""
         uses_z = "z" in setup.model.axes
         self.notices += faults.report_gaps(trials)
-        sound_trials, ruined_trials = repair_trials(trials, uses_z, self.notices)
+        sound_trials, ruined_trials = repair_trials(unwrap_trials(trials), uses_z, self.notices)
+        sound_trials = unwrap_trials(sound_trials)  # a wrap may have been hidden among damaged samples
         if trials and not sound_trials:
             raise ArmidError(f"nothing sound is left to fit. {self.notices[-1].message}")
         self.excluded += ruined_trials

@@ -75,7 +75,7 @@ class Sheet:
 
     @functools.cached_property
     def _spellings(self) -> _Spellings:
-        exact = [name.strip() for name in self.names]
+        exact = [unescape_formula(name.strip()) for name in self.names]
         plain = [_plain_name(name) for name in exact]
         last_part = [name.rpartition(".")[2] for name in plain] if self.nested else plain
         return _Spellings(exact, plain, last_part)

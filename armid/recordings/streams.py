@@ -9,6 +9,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.columns import SIGNALS, VERTICAL
 from armid.errors import ArmidError, Notice
+from armid.recordings.clocks import find_wild_ends
 from armid.recordings.sample_times import recover_sample_times
 from armid.recordings.sheet import Sheet
 from armid.signals.resampling import GAP_STEPS, TIME_TOLERANCE, interpolate, typical_step, unbroken_runs
@@ -179,6 +180,8 @@ def _move_with_stamps(trial: Trial, stamps: Array, corrected: Array) -> Trial:
 
 def _correct_times(segment: RawSegment, stream: _Stream, rate: float | None, notices: list[Notice]) -> _Stream:
     """Return the stream without repeated rows, at the times when it was sampled. Refuse times that do not advance."""
+    if stream.is_measured:
+        stream = _without_wild_ends(segment, stream, notices)
     copies = _find_repeated_rows(stream.time, stream.values)
     if copies.size:
         place = segment.place(stream.indices[copies[0]])
@@ -204,6 +207,20 @@ def _correct_times(segment: RawSegment, stream: _Stream, rate: float | None, not
             "change. Save time with more digits, or give [recording] rate."
         )
     return replace(stream, time=time)
+
+
+def _without_wild_ends(segment: RawSegment, stream: _Stream, notices: list[Notice]) -> _Stream:
+    """Leave out the first or last few rows if their stamps are wild, as when a logger writes 0 before its clock is set."""
+    is_wild = find_wild_ends(stream.time)
+    if not is_wild.any():
+        return stream
+    sample = int(is_wild.argmax())
+    message = (
+        f"{segment.place(stream.indices[sample])}: the time stamp {stream.time[sample]:.12g} s is far from the others, "
+        f"which start at {stream.time[~is_wild][0]:.12g} s. {is_wild.sum()} such rows were left out."
+    )
+    notices.append(Notice("gap", message))
+    return stream.part(~is_wild)
 
 
 def _find_repeated_rows(time: Array, values: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from armid.columns import LABELS
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.mixed_trials import ERROR_TRIALS
+from armid.recordings.spelling import clean_label
 from armid.setup import Trials
 from armid.signals.trial import Trial
 
@@ -100,7 +101,7 @@ class TrialSelector:
 
 def _matches(trial: Trial, pattern: str) -> bool:
     """Return whether the pattern is the trial's name, a range that holds it, or one of its labels."""
-    if pattern == trial.name:
+    if clean_label(pattern) == clean_label(trial.name):
         return True
     numbers = _NUMBER_OR_RANGE.fullmatch(pattern)
     if numbers and trial.name.isdecimal():
@@ -108,4 +109,5 @@ def _matches(trial: Trial, pattern: str) -> bool:
         last = int(numbers[2]) if numbers[2] else first
         return first <= int(trial.name) <= last
     key, _, value = pattern.partition("=")
-    return trial.labels.get(key.strip()) == value.strip()
+    label = trial.labels.get(key.strip())
+    return label is not None and clean_label(label) == clean_label(value)

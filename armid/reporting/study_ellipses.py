@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from armid.arrays import Array
 from armid.errors import ArmidError
+from armid.mechanics.angles import turns_apart
 from armid.mechanics.arm import Arm
 from armid.model.terms import Term
 from armid.reporting.ellipses import (
@@ -144,8 +145,9 @@ def _draw_mean_arm(ax: Axes, study: Study, rows: pd.DataFrame) -> Array:
     lengths = []
     for fit in study.fits.values():
         lengths += [cell.arm.lengths for cell in fit.cells if cell.arm.has_lengths]
-    angles = rows[["q1", "q2"]].mean().to_numpy()
-    if not lengths or np.isnan(angles).any():
+    postures = rows[["q1", "q2"]].dropna().to_numpy()
+    if not lengths or not len(postures):
         return np.zeros(2)
+    angles = (postures - turns_apart(postures)).mean(axis=0)
     upper_arm, forearm = np.mean(lengths, axis=0)
     return draw_arm(ax, angles, Arm.from_dict({"upper_arm": upper_arm, "forearm": forearm}))

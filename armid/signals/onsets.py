@@ -1,8 +1,11 @@
 """Finds when a perturbation starts: the one onset of a trial, or each of many in a long recording."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from armid.arrays import Array
+from armid.signals.commands import channel_weights
 from armid.signals.smoothing import smoothed
 from armid.signals.trial import Trial
 
@@ -75,15 +78,22 @@ def _crossing_time(time: Array, values: Array, level: float, sample: int) -> flo
     return float(np.interp(level, values[pair], time[pair]))
 
 
-def push_signal(trial: Trial) -> Array:
-    """Return what shows a trial's pushes best, (samples, channels): its command, or else its load or its motion."""
+def push_signals(trials: Sequence[Trial]) -> list[Array]:
+    """Return what shows the pushes best, (samples, channels) for each trial: the command, or else the load or the motion.
+
+    The command's channels are put on one scale, so that a push along one that has a small unit is not overlooked.
+    """
     for names in _PUSH_SIGNALS:
-        if names[0] not in trial.signals:
+        shared = [name for name in names if all(name in trial.signals for trial in trials)]
+        if names[0] not in shared:
             continue
-        if names[0] == "command" and not np.ptp(trial.signals["command"], axis=0).any():
-            continue
-        return np.hstack([trial.signals[name] for name in names if name in trial.signals])
-    return np.zeros((len(trial.time), 1))
+        signals = [np.hstack([trial.signals[name] for name in shared]) for trial in trials]
+        if names[0] != "command":
+            return signals
+        weights = channel_weights(np.vstack(signals).T)
+        if weights.any():
+            return [signal * weights for signal in signals]
+    return [np.zeros((len(trial.time), 1)) for trial in trials]
 
 
 def find_pushes(time: Array, values: Array, min_seconds_apart: float) -> Array:
@@ -123,7 +133,7 @@ def count_separate_pushes(trial: Trial) -> int:
     time = trial.time
     if len(time) < _MIN_RECORDING_SAMPLES or np.ptp(time) < _MIN_PUSHES * _MIN_SECONDS_APART:
         return 0
-    values = push_signal(trial)
+    (values,) = push_signals([trial])
     change = _change_over_rise(values, float(np.median(np.diff(time))))
     median_change, largest_change = np.quantile(change, (0.5, _LARGEST_QUANTILE))
     if median_change >= _MAX_MEDIAN_CHANGE * largest_change:

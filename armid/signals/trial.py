@@ -14,7 +14,7 @@ from armid.signals import resampling
 
 MIN_WRAP_JUMP = 5.5  # rad: a jump between samples this near to 2π is a wrap at ±π, and no movement
 _MIN_WRAPPED_RANGE = 6  # rad: an angle that wraps spans nearly 2π
-_MAX_TYPICAL_ANGLE = 4 * np.pi  # rad: no joint stays beyond two turns, so such angles are in degrees
+MAX_TYPICAL_ANGLE = 4 * np.pi  # rad: no joint stays beyond two turns, so such angles are in degrees
 _ANGLE_CHECK_STRIDE = 10  # every tenth sample is enough to tell degrees from radians
 
 _FINGERPRINT_SAMPLES = 16
@@ -121,7 +121,7 @@ def recorded_angles(pieces: Sequence[Trial]) -> Array | None:
     if angle is None:
         return None
     typical = np.median(np.abs(angle[:, ::_ANGLE_CHECK_STRIDE]), axis=1).max()
-    if typical > _MAX_TYPICAL_ANGLE:
+    if typical > MAX_TYPICAL_ANGLE:
         raise ArmidError(
             f"{pieces[0].source or pieces[0].place}: the angles are around {typical:.3g} rad, which looks like degrees. "
             'Set [units] angle = "deg".'

@@ -10,8 +10,8 @@ from scipy import stats
 
 from armid.analyses.fitted import Fit
 from armid.errors import listing
+from armid.recordings.spelling import find_look_alikes
 from armid.studies.cells import Factors
-from armid.studies.spelling import find_look_alikes
 from armid.studies.subjects import SubjectFits
 
 _IMBALANCE_P = 0.05  # the customary p, below which a column is said to differ between groups

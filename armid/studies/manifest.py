@@ -20,7 +20,7 @@ from armid.recordings.formats.limits import Archive
 from armid.recordings.formats.text import read_text
 from armid.recordings.formats.workbook import read_workbook
 from armid.recordings.sheet import Sheet, sheet_from_frame
-from armid.studies.spelling import choose_spellings, clean_label, find_label, spelling_key
+from armid.recordings.spelling import choose_spellings, clean_label, find_label, spelling_key
 
 BODY_COLUMNS = ("upper_arm", "forearm", "shoulder_x", "shoulder_y", "body_mass")
 STANDARD_COLUMNS = ("file", "subject", "condition", "posture", "group", "setup", "side", *BODY_COLUMNS)

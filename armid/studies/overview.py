@@ -9,6 +9,7 @@ from armid.analyses.fitted import Fit
 from armid.model.parameters import Parameter
 from armid.results.intervals import possibly_absent
 from armid.results.uncertainty import SIGNIFICANCE_LEVEL
+from armid.results.varying import at_covariate_means
 from armid.studies.subjects import SubjectFits
 
 # The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
@@ -64,7 +65,7 @@ def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
 
 def _widest_stiffness_interval(fit: Fit) -> float:
     """Return the widest total 95% half-interval on the diagonal of K, as a share of its estimate."""
-    diagonal = fit.table()[[_is_diagonal_stiffness(parameter) for parameter in fit.parameters]]
+    diagonal = at_covariate_means(fit).table()[[_is_diagonal_stiffness(parameter) for parameter in fit.parameters]]
     half_widths = diagonal["total_high"] - diagonal["estimate"]
     return float((half_widths / diagonal["estimate"].abs()).max())
 

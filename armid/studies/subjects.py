@@ -13,10 +13,10 @@ from armid.estimation.pipeline import estimate, prepare
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading
 from armid.recordings.recording import Recording, distinct_names
+from armid.recordings.spelling import clean_label, find_label
 from armid.signals.trial import Trial
 from armid.studies.cells import Labels, join_labels
 from armid.studies.manifest import Entry
-from armid.studies.spelling import clean_label, find_label
 from armid.studies.tidy import tidy_rows
 
 

@@ -10,6 +10,7 @@ from armid.analyses.fitted import Fit
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.results.derived import hand_quantities
+from armid.results.varying import at_covariate_means
 from armid.studies.cells import RELATIVE_ROUNDING, Factors, unwrap_orientations
 from armid.studies.columns import ColumnRoles, varies_within_subject
 from armid.studies.manifest import Entry
@@ -24,8 +25,10 @@ def tidy_rows(fit: Fit, entry: Entry, level: float) -> pd.DataFrame:
     """Return a row for each cell and quantity of a fit, under the subject and group of `entry`.
 
     A left arm's hand quantities are mirrored. What the cells share is repeated in each, and marked as `shared`.
+    K and B are those at the means of the fit's covariates.
     """
-    quantities = hand_quantities(fit, parameters=True, mirrored=True)
+    quantities = hand_quantities(at_covariate_means(fit), parameters=True, mirrored=True)
+    covariate_means = {f"mean:{name}": mean for name, (_, mean, _) in fit.variation.typical.items()}
     estimates = quantities.table(level).drop(columns="dof")
     estimates.insert(0, "parameter", [quantity.base for quantity in quantities.entries])
 
@@ -44,7 +47,7 @@ def tidy_rows(fit: Fit, entry: Entry, level: float) -> pd.DataFrame:
             side=cell.arm.side or "right",
             trials=cell.trials,
             shared=is_shared,
-            **(_BLANK_JOINT_STATE | fit.model.limb.joint_state(cell)),
+            **(_BLANK_JOINT_STATE | fit.model.limb.joint_state(cell) | covariate_means),
         )
         rows.insert(0, "subject", entry.subject)
         rows.insert(1, "condition", cell.condition)

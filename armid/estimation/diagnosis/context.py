@@ -16,6 +16,7 @@ from armid.model.model import Model
 from armid.model.parameters import scales
 from armid.recordings.recording import Recording
 from armid.results.fit_data import FitData
+from armid.results.varying import at_covariate_means
 
 _REACH_DEG = 8.0  # A mean trial that turns the joints further is a reach, along which the hand's mass changes.
 _GOOD_VAF = 0.9  # A fit that accounts for this share of the variance with a real inertia has no reversed axis.
@@ -53,6 +54,17 @@ class FitContext:
     @functools.cached_property
     def scales(self) -> Array:
         return scales(self.fit.parameters, self.fit.values)
+
+    @functools.cached_property
+    def typical_fit(self) -> FitData:
+        """The fit with K and B at the covariates' means, which is where the data are."""
+        return at_covariate_means(self.fit)
+
+    @functools.cached_property
+    def relative_errors(self) -> Array:
+        """The standard errors of `typical_fit`, as shares of their scales."""
+        fit = self.typical_fit
+        return fit.errors / scales(fit.parameters, fit.values)
 
     @functools.cached_property
     def is_on_one_line(self) -> bool:
@@ -131,7 +143,7 @@ class FitContext:
     @functools.cached_property
     def is_undetermined(self) -> bool:
         """No misfit is believed of a fit that determines next to nothing: its own error would pass for one."""
-        return bool(np.median(self.fit.errors / self.scales) > _UNDETERMINED)
+        return bool(np.median(self.relative_errors) > _UNDETERMINED)
 
     @functools.cached_property
     def failed_checks(self) -> dict[str, Verdict]:

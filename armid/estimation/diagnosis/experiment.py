@@ -30,8 +30,6 @@ _STAGGERED_ONSETS = 0.025
 # A command counts as logged late if it lags the load by more than so many rows. Lags are sought up to so many s.
 _LATE_COMMAND_ROWS = 2
 _LONGEST_COMMAND_LAG = 0.3
-# A channel of the command is flat if its range is below this share of the widest channel's.
-_FLAT_COMMAND = 1e-3
 
 # In degrees. Trials are of several postures if they start further apart than this. A continuous perturbation may add so
 # many of the position's standard deviations, which is its range from end to end.
@@ -185,14 +183,14 @@ def missing_command(context: FitContext) -> Iterator[Notice]:
 
 
 def _flat_command(context: FitContext, trial_set: TrialSet) -> Iterator[Notice]:
-    equations = trial_set.equations
-    if equations.command is None:
+    signals = trial_set.equations.signals
+    if signals.command is None:
         return
-    ranges = np.ptp(equations.command, axis=1)[: len(equations.load)]
-    if ranges.min() < _FLAT_COMMAND * ranges.max() and not context.is_on_one_line:
+    is_dead = signals.command_weights[: len(signals.load)] == 0
+    if is_dead.any() and not context.is_on_one_line:
         yield Notice(
             "missing_command",
-            f"command{ranges.argmin() + 1} does not vary{trial_set.where}, though the pushes go in all directions, so the "
+            f"command{is_dead.argmax() + 1} does not vary{trial_set.where}, though the pushes go in all directions, so the "
             "estimates are hardly determined. Check [columns], or label the repeats.",
         )
 

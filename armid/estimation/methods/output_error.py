@@ -78,13 +78,23 @@ def can_simulate(model: Model) -> bool:
     return model.limb is TWO_LINK and has_default_terms and not has_other_reflex
 
 
+def _why_not_simulated(model: Model) -> str:
+    """Name the setting, or the kind of recording, that the simulation lacks."""
+    if model.limb.is_linearised:
+        return 'simulates the joints of two links, and cannot fit at the hand, as [model] space = "hand" asks'
+    if model.limb is not TWO_LINK:
+        return "simulates two links, and this recording is of another limb"
+    if model.settings.vary or model.settings.covariates:
+        return "simulates a constant K and B, without [model] vary or covariates"
+    return "simulates two links with inertia, stiffness and damping, a reflex's matrices, and no other terms"
+
+
 def output_error(problem: Problem) -> MethodResult:
     """Fit by Gauss–Newton steps on the simulated angles, starting from a linear fit without any reflex."""
     model = problem.model
     remedy = linear_remedy(problem)
     if not can_simulate(model):
-        cause = "simulates two links with inertia, stiffness and damping, a reflex's matrices, and no other terms"
-        raise problem.refusal("output-error", cause, remedy)
+        raise problem.refusal("output-error", _why_not_simulated(model), remedy)
     if any(trial_set.equations.mean_subtracted for trial_set in problem.trial_sets):
         raise problem.refusal("output-error", "does not know the subject's plan, so it cannot fit a movement", remedy)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.estimation.preparation.equations import Equations
+from armid.signals.commands import ROUNDING
 
 # The filter's impulse response is a broken line with corners at these lags, in rows. They are close together near the
 # present and further apart in the past. The first few lie in the future, because the smoother looks ahead.
@@ -93,7 +94,8 @@ def command_history(equations: Equations) -> Array:
     """Return the features (rows, features): each command's recent past, weighted by a triangle about each knot."""
     assert equations.command is not None
     lags, basis = _lag_basis()
-    spread = np.maximum(equations.command.std(axis=1, keepdims=True), 1e-6 * equations.command.std())
+    spread = equations.command.std(axis=1, keepdims=True)
+    spread[spread <= ROUNDING * np.abs(equations.command).max()] = np.inf  # which leaves a constant channel out
     command = equations.command / spread
 
     # Before and after its segment, a command is taken to hold its first and its last value.

@@ -13,6 +13,7 @@ from armid.arrays import Array, rms, run_bounds
 from armid.errors import ArmidError, TooLittleDataError, listing
 from armid.model.limb import Limb
 from armid.recordings.recording import Recording
+from armid.signals.commands import channel_weights
 from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import highest_cutoff
 from armid.signals.trial import Trial
@@ -34,6 +35,9 @@ _LONGEST_STEP = 0.05
 _SAME_RATE = 1.05
 # The narrowest finite difference takes this many samples.
 _FEWEST_SAMPLES = 5
+# A trial that spans more sampling intervals than both this number, and this many times its samples, has a jump in its clock.
+_LONGEST_SPAN_STEPS = 1e7
+_LONGEST_SPAN_RATIO = 100
 
 
 class TrialEnds(NamedTuple):
@@ -64,6 +68,12 @@ class Signals(Sampled):
         """Each trial's first and last sample."""
         bounds = run_bounds(self.segments.trial)
         return TrialEnds(self.segments.start[bounds[:-1]], self.segments.end[bounds[1:] - 1])
+
+    @functools.cached_property
+    def command_weights(self) -> Array:
+        """(commands,) the factors that put the command's channels on one scale, with 0 for a dead one."""
+        assert self.command is not None
+        return channel_weights(self.command)
 
     @functools.cached_property
     def is_perturbed(self) -> Array:
@@ -146,7 +156,20 @@ def gather_signals(recording: Recording, limb: Limb) -> list[Signals]:
     for trial in recording.trials:
         labels = tuple(trial.labels.get(key, "") for key in GROUPING)
         trials_by_labels.setdefault(labels, []).append(trial)
-    return [_resample(trials, step, limb) for trials in trials_by_labels.values()]
+    return _on_one_turn([_resample(trials, step, limb) for trials in trials_by_labels.values()], limb)
+
+
+def _on_one_turn(trial_sets: Sequence[Signals], limb: Limb) -> list[Signals]:
+    """Shift segments by whole turns, so that means, ranges and differences of all their angles can be taken plainly."""
+    postures = [signals.segments.means(signals.position, axis=1).T for signals in trial_sets]
+    first_segments = np.cumsum([len(of_set) for of_set in postures])[:-1]
+    turns_by_set = np.split(limb.turns_apart(np.vstack(postures)), first_segments)
+    shifted = []
+    for signals, turns in zip(trial_sets, turns_by_set, strict=True):
+        if turns.any():
+            signals = replace(signals, position=signals.position - turns[signals.segments.segment_of].T)
+        shifted.append(signals)
+    return shifted
 
 
 def common_step(trials: Sequence[Trial]) -> float:
@@ -171,6 +194,7 @@ def _resample(trials: Sequence[Trial], step: float, limb: Limb) -> Signals:
     pieces = []
     trial_of_piece = []
     for index, trial in enumerate(trials):
+        _check_span(trial, step)
         for piece in trial.even_pieces(step):
             pieces.append(piece)
             trial_of_piece.append(index)
@@ -186,6 +210,17 @@ def _resample(trials: Sequence[Trial], step: float, limb: Limb) -> Signals:
         starts=np.array([piece.time[0] for piece in pieces]),
         command=_command(pieces, limb),
     )
+
+
+def _check_span(trial: Trial, step: float) -> None:
+    """Refuse a trial whose clock jumps so far that its samples cannot be counted from one instant."""
+    span_steps = (trial.time[-1] - trial.time[0]) / step
+    if span_steps > max(_LONGEST_SPAN_STEPS, _LONGEST_SPAN_RATIO * len(trial.time)):
+        jump = int(np.diff(trial.time).argmax())
+        raise ArmidError(
+            f"{trial.place}: the time column jumps from {trial.time[jump]:.12g} to {trial.time[jump + 1]:.12g} s. Correct "
+            "the stamps, give what follows its own label in a trial column, or drop the trial with [trials] exclude."
+        )
 
 
 def _position_and_load(pieces: Sequence[Trial], limb: Limb) -> tuple[Array, Array]:
