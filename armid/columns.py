@@ -26,6 +26,7 @@ QUANTITIES = {"moment": "torque", "sensor_angle": "angle", "z": "position", "fz"
 CELL_LABELS = ("subject", "condition", "posture", "movement")
 LABELS = (*CELL_LABELS, "perturbation")
 COLUMNS = ("time", "trial", *LABELS, *itertools.chain.from_iterable(SIGNALS.values()))
+FURTHER_JOINT = re.compile(r"(?P<signal>q|tau)(?P<joint>[3-9])", re.IGNORECASE)  # a column of a joint beyond two
 UNPERTURBED = "none"  # the perturbation label of a trial without a push
 EVENT_PREFIX = "event:"  # a column headed "event:go" holds the times of the event "go"
 
@@ -90,6 +91,7 @@ def split_unit(heading: str) -> tuple[str, str]:
     if match := _UNIT_AS_SUFFIX.fullmatch(heading):
         name, suffix = match.groups()
         means_velocity = suffix == "v"  # x_v is not in volts
-        if name.casefold() in COLUMNS and is_unit(suffix) and not means_velocity:
+        is_known = name.casefold() in COLUMNS or FURTHER_JOINT.fullmatch(name)
+        if is_known and is_unit(suffix) and not means_velocity:
             return name, suffix
     return heading, ""

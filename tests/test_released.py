@@ -13,6 +13,8 @@ from tests.support import ROOT
 STORED = ROOT / "tests" / "stored"
 RESULTS = json.loads((STORED / "results" / "02aaff2.json").read_text(encoding="utf-8"))
 EFFECTS = json.loads((STORED / "results" / "95adb05.json").read_text(encoding="utf-8"))
+# The releases took the hand's quantities of these at the whole trial's mean posture, however long the rest after the reach.
+WHOLE_REACHES = ("reach by ols", "reach by iv", "staggered reaches", "reaches")
 
 
 def assert_kept(old, new, place="", tolerance=1e-8):
@@ -41,6 +43,8 @@ def test_a_recorded_result_is_reproduced(case):
     if case.startswith("muscles"):  # the release's muscles had other constants, so this is another recording
         assert old.keys() <= new.keys()
         return
+    if case in WHOLE_REACHES:
+        del old["cells"], old["hand"]
     if case.startswith("free-wrist"):  # this subject breaks the model, which the release could not test
         new["warnings"] = [code for code in new["warnings"] if code not in ("delayed_response", "lack_of_fit")]
     # The release's own constrained estimates move by 3e-6 when the force changes in its last bit.
@@ -52,6 +56,8 @@ def test_the_same_effects_are_selected_with_the_same_estimates_and_warnings(case
     old, new = EFFECTS[case], record_effects.result(record_effects.fitted(case))
     assert new["warnings"] == old["warnings"]
     for table in ("parameters", "rig", "geometry", "hand"):
+        if table == "hand" and case in WHOLE_REACHES:
+            continue
         assert list(new[table]) == list(old[table])
         for name, (estimate, se, total_se) in old[table].items():
             assert new[table][name][0] == pytest.approx(estimate, abs=0.01 * se + 1e-9), name

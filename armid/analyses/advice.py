@@ -61,6 +61,8 @@ _ROOT_CAUSES = ("force_sign", "missing_command")
 _TRIAL_FAULTS = ("not_cut", "large_movement", "several_postures")
 # What is worth knowing now, though it does not stop the experiment.
 _NOTES = {
+    "geometry_mismatch": "The recorded angles disagree with the hand and [arm]: measure the arm again, and check the angles.",
+    "ignored_axis": "A joint or an axis that is not fitted moves: brace it, or see what armid fit says.",
     "spike": "A signal has spikes, which were left out: check its cable.",
     "gap": "Samples are missing: check the logging.",
     "no_instrument": "Repeat each perturbation and label the repeats, or log the robot's command: without either, K is biased.",

@@ -20,6 +20,7 @@ from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
+from armid.results.instant import at_time
 from armid.results.intervals import flaw_table
 from armid.results.storage import as_dict, as_json, load
 from armid.results.summary import interval_prefix, method_text, summary_text, window_text
@@ -51,16 +52,18 @@ class Fit(FitData):
         names = [check.name for check in self.model_checks]
         return pd.DataFrame(map(asdict, self.model_checks), index=names, columns=["name", "p", "shift"])
 
-    def hand(self, level: float = 0.95) -> pd.DataFrame:
+    def hand(self, level: float = 0.95, at: float | None = None) -> pd.DataFrame:
         """The hand's mass (kg), stiffness (N/m) and damping (N s/m), and their ellipses (Mussa-Ivaldi et al., 1985).
 
         Args:
             level: Of the intervals, from 0 to 1.
+            at: A time in s from the alignment. The quantities are then at the mean trial's posture at that time, with
+                the K and B of that time if those vary. By default they are at the posture of the samples that were fitted.
 
         Returns:
             A table like `table`. It is empty without the arm's lengths.
         """
-        return hand_quantities(self).table(level)
+        return hand_quantities(self if at is None else at_time(self, at)).table(level)
 
     def contrasts(self, level: float = 0.95, *, reference: str | None = None) -> pd.DataFrame:
         """Differences and ratios between cells, such as conditions or postures.

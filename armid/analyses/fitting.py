@@ -82,7 +82,8 @@ def fit(
         covariates: Columns that K and B are linear in; also "torque1", "torque2", or "envelope:NAME" for a raw EMG.
         physical: Whether to keep the estimates to those of a passive limb. Default False.
         rig: The flaws to fit. The default, "auto", fits those that the data clearly show; [] fits none.
-        uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, delay in s, rotation_deg,
+        uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, angles_deg, delay in s,
+            rotation_deg,
             handle_mass in kg and force_gain as a share. It replaces the whole section.
         unknown: Any other keyword is refused, with the nearest that exists.
 

@@ -56,7 +56,7 @@ def predict_angles(fit: Fit, recording: Recording, trial: Trial, time: Array) ->
     dynamics = _infer_dynamics(trial, clock, step, cutoff, parameters)
     feedforward = 0.0
     if fit.mean_subtracted:
-        repeats = [other for other in recording.trials if _have_same_labels(other, trial)]
+        repeats = TWO_LINK.with_geometry([other for other in recording.trials if _have_same_labels(other, trial)])
         subject_torques = [_infer_dynamics(other, clock, step, cutoff, parameters).subject_torque for other in repeats]
         feedforward = np.mean(subject_torques, axis=0)
     offset = (dynamics.subject_torque - feedforward).mean(axis=0)

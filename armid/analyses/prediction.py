@@ -90,7 +90,7 @@ def predict(fit: FitData, recording: Recording) -> Prediction:
 
     traces = predicted_traces(problem, values)
     labels = tuple(limb.load_label(axis) for axis in range(len(limb.axes)))
-    return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_check_posture(problem, cells)))
+    return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_check_posture(fit, problem, cells)))
 
 
 def _prepare_like(fit: FitData, recording: Recording) -> Problem:
@@ -166,15 +166,23 @@ def _fitted_rig(fit: FitData, cell: Cell, sensor: Sensor) -> Rig:
     return rig
 
 
-def _check_posture(problem: Problem, cells: list[Cell]) -> list[Notice]:
+def _check_posture(fit: FitData, problem: Problem, cells: list[Cell]) -> list[Notice]:
     """Warn if any trial set is far from the posture of its cell. A profile has no single posture to compare."""
     distance_deg = 0.0
     for trial_set, cell in zip(problem.trial_sets, cells, strict=True):
         if not cell.span:
-            postures = np.array([trial_set.equations.posture, cell.angle])
+            postures = np.array([trial_set.equations.posture, _fitted_posture(fit, cell, trial_set)])
             offset = np.diff(postures - problem.model.limb.turns_apart(postures), axis=0)
             distance_deg = max(distance_deg, np.abs(problem.model.limb.degrees(offset)).max())
     if distance_deg <= _MAX_POSTURE_CHANGE_DEG:
         return []
     text = f"These trials are {distance_deg:.0f} degrees from the posture that was fitted, and K and B change with posture."
     return [Notice("several_postures", text)]
+
+
+def _fitted_posture(fit: FitData, cell: Cell, trial_set: TrialSet) -> Array:
+    """Return the cell's posture or, of a movement, its mean over the times that are predicted."""
+    path = next((path for path in fit.paths or () if path.cell == cell.name), None)
+    if path is None or not fit.mean_subtracted:
+        return np.array(cell.angle)
+    return path.interpolate(path.position, trial_set.equations.time).mean(axis=1)

@@ -61,7 +61,8 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
         A DataFrame with a row for each parameter, hand quantity and contrast, in that row's unit. A contrast is named
         as in `k11[stiff] - k11[rest]`. The columns are `estimate`, `sampling` (half the sampling interval), and the
         largest shift from each of `shoulder`, `lengths`, `delay`, `cutoff`, `window`, `rotation_deg`, `handle_mass`
-        and `force_gain`. A shift is 0 where its source does not apply, and NaN if the changed fit cannot be made.
+        and `force_gain`, and `angles_deg` under `[arm] geometry = "angles"`. A shift is 0 where its source does not
+        apply, and NaN if the changed fit cannot be made.
     """
     context = estimate(with_settings(recording, settings), method)
     quantities = hand_quantities(context.fit, parameters=True)
@@ -123,8 +124,8 @@ def _refit_shifts(context: FitContext, variation: _Variation, original_values: A
     failed = np.full(len(original_values), np.nan)
     try:
         problem = variation.apply(context.problem)
-        fit = replace(context.fit, cells=corrected_cells(problem, describe_cells(problem)))
         solution = context.solver(problem)
+        fit = replace(context.fit, cells=corrected_cells(problem, describe_cells(problem, solution.plateaus)))
         if any(notice.code == "not_converged" for notice in solution.notices):
             return failed
         entries, new_values = evaluate_quantities(fit, solution.estimate.values[None], parameters=True, mirrored=False)

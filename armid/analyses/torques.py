@@ -70,7 +70,8 @@ def torques(
     edge = math.ceil(_EDGE_HALF_WIDTHS * half_width(cutoff) / step)
 
     tables = []
-    for trial, name in zip(recording.trials, distinct_names(recording.trials), strict=True):
+    for recorded, name in zip(recording.trials, distinct_names(recording.trials), strict=True):
+        (trial,) = TWO_LINK.with_geometry([recorded])
         parameters = fitted_parameters or _parameters_from_setup(recording, trial)
         pieces = [piece for piece in trial.even_pieces(step) if len(piece.time) > 2 * edge]
         if not pieces:

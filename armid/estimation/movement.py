@@ -61,6 +61,11 @@ def moves(signals: Signals, options: FitOptions) -> bool:
     return bool(np.abs(travel.mean(axis=1)).max() > _LEAST_TRAVEL)
 
 
+def is_reach(signals: Signals, options: FitOptions) -> bool:
+    """Say whether the trials follow a planned movement, even one that ends where it began."""
+    return signals.has_plan or moves(signals, options)
+
+
 def aligned_problem(trial_sets: Sequence[Signals], model: Model, options: FitOptions) -> Problem:
     """Build the problem with its trials aligned, and with the ways in which its reaches differ weighted down."""
     dropped: list[Trial] = []

@@ -19,6 +19,7 @@ from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.covariates import with_covariates
 from armid.estimation.preparation.inputs import with_zero_load
+from armid.estimation.preparation.mean_paths import mean_paths
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.preparation.trial_signals import Signals, gather_signals
 from armid.estimation.selection.budget import add_uncertainty_of_rig
@@ -58,7 +59,7 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
         solved = _solve_fuller_model(problem, method, solver, selection)
 
     # 5. Gather the result, and add what is unknown about the rig to its intervals.
-    cells = describe_cells(solved.problem)
+    cells = describe_cells(solved.problem, solved.result.plateaus)
     fit = _gather(recording, solved, method, intervals, cells)
     if solved.selection:
         fit = add_uncertainty_of_rig(fit, solved.selection, cells)
@@ -199,6 +200,7 @@ def _gather(recording: Recording, solved: _Solved, method: str, intervals: str, 
         corrections=recording.corrections,
         inputs=recording.inputs,
         traces=traces,
+        paths=mean_paths(problem),
         experiment=_describe_experiment(problem, traces),
         warnings=(*recording.warnings, *problem.notices),
     )

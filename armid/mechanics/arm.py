@@ -27,6 +27,7 @@ class Arm(Settings):
         body_mass: The whole body's mass in kg, from which the inertia is predicted.
         body_table: The table for that prediction, as in `body`.
         angle_offset_deg: Added to each recorded joint angle, in degrees.
+        geometry: `"angles"` takes the posture from the recorded joint angles, and not from `shoulder`.
     """
 
     side: Literal["right", "left"] | None = None
@@ -37,6 +38,7 @@ class Arm(Settings):
     body_mass: BodyMass | None = None
     body_table: BodyTable = "winter"
     angle_offset_deg: Pair | tuple[float] | float = (0.0, 0.0)
+    geometry: Literal["angles"] | None = None
 
     @property
     def mirror(self) -> float:
@@ -73,7 +75,9 @@ class Arm(Settings):
         return Arm(**(other.to_dict() | self.to_dict()))
 
     def _missing_geometry_error(self) -> ArmidError:
-        missing = [key for key in ("upper_arm", "forearm", "shoulder") if getattr(self, key) is None]
+        missing = [key for key in ("upper_arm", "forearm") if getattr(self, key) is None]
+        if self.shoulder is None and not (missing and self.geometry == "angles"):
+            missing.append("shoulder")
         return ArmidError(
             f"hand data need the arm's geometry, and [arm] lacks {', '.join(missing)}. Give it in m in a setup file "
             "(--setup, NAME.setup.toml beside the recording, or setup.toml in its folder). "

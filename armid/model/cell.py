@@ -18,7 +18,8 @@ class Cell:
         posture: Their posture. It also names the movement and the span, since those too say where the limb was.
         trials: How many trials it has.
         arm: The arm's geometry.
-        angle: The mean joint angles in rad or, in a fit at the hand, its mean position in m.
+        angle: The mean joint angles in rad or, in a fit at the hand, its mean position in m. This and the next two
+            are means over the samples that were fitted.
         torque: The mean joint torques in N m or, in a fit at the hand, the mean force in N.
         force: The mean force on the hand in N, if it was measured.
         span: In a profile, the part of the trial that it covers, in s.

@@ -34,7 +34,8 @@ class Corrector:
 
         If the corrections have not moved the limb, the position is the very array that was recorded.
         """
-        return corrected.position, corrected.force
+        offsets = corrected.arm_change.angle_offsets
+        return corrected.position + offsets if offsets.any() else corrected.position, corrected.force
 
 
 def readings_of(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.mechanics.arm import Arm
 from armid.model.corrector import Corrector, readings_of
-from armid.rig.readings import Readings, Sensors
+from armid.rig.readings import ArmChange, Readings, Sensors
 from armid.signals.segments import Sampled
+from armid.signals.trial import Trial
 
 # As a share of the largest torque. A smaller difference between the torque and Jᵀ F comes only of filtering the two apart.
 _LEAST_MOMENT = 0.01
@@ -21,11 +21,12 @@ class HandleCorrector(Corrector):
     for the kinematics, while the readings stay in the recording's frame.
     """
 
-    def __init__(self, sampled: Sampled, sensors: Sensors, arms: Sequence[Arm]) -> None:
-        """`arms` holds the arm of each trial."""
+    def __init__(self, sampled: Sampled, sensors: Sensors, trials: Sequence[Trial]) -> None:
         assert sampled.force is not None
         self.sampled = sampled
-        self._mirror, self._hand_offset, self._upper_arm, self._forearm = _dimensions(arms, sampled)
+        dimensions = _dimensions(trials, sampled)
+        self._mirror, self._hand_offset, self._upper_arm, self._forearm = dimensions[:4]
+        self._measured_posture = dimensions[4:].reshape(2, -1)
         self._has_a_left_arm = bool(np.min(self._mirror) < 0)
 
         shoulder_angle, elbow_angle = sampled.position
@@ -54,14 +55,31 @@ class HandleCorrector(Corrector):
             return self.sampled.position, _torques(self._hand, self._elbow_to_hand, force) + moment
 
         hand = self._mirrored(corrected.position)
-        if corrected.sensors.uses_shoulder:
+        if not corrected.sensors.uses_shoulder:  # Every sample's angles were measured, and the hand follows from them.
+            hand = hand + self._shift_of_hand(self.sampled.position, change)
+        elif corrected.sensors.uses_angles:  # They were measured at one posture, which placed the shoulder.
+            hand = hand + self._shift_of_hand(self._measured_posture, change)
+        else:
             hand = np.array([hand[0] - self._mirror * change.shoulder_x, hand[1] - change.shoulder_y])
-        else:  # The angles were measured, so longer links move the hand and leave the angles as they are.
-            hand = hand + change.upper_arm * self._along_upper_arm + change.forearm * self._along_forearm
         angles, elbow = self._inverse_kinematics(
             hand, self._upper_arm + change.upper_arm, self._forearm + change.forearm
         )
         return angles, _torques(hand, hand - elbow, force) + moment
+
+    def _shift_of_hand(self, angles: Array, change: ArmChange) -> Array:
+        """Return how far the hand moves from the shoulder, if an arm at these `angles` is corrected by `change`."""
+
+        def hand(angles: Array, upper_arm: Array, forearm: Array) -> Array:
+            link_angle = angles[0] + angles[1]
+            elbow_to_hand = forearm * _unit_vector(link_angle) + self._hand_offset * _unit_vector(
+                link_angle + np.pi / 2
+            )
+            return upper_arm * _unit_vector(angles[0]) + elbow_to_hand
+
+        corrected = hand(
+            angles + change.angle_offsets, self._upper_arm + change.upper_arm, self._forearm + change.forearm
+        )
+        return corrected - hand(angles, self._upper_arm, self._forearm)
 
     def _inverse_kinematics(self, hand: Array, upper_arm: Array, forearm: Array) -> tuple[Array, Array]:
         """Return the joint angles in rad and the elbow's position in m, each (2, samples), on the recorded branch.
@@ -89,9 +107,16 @@ class HandleCorrector(Corrector):
         return np.array([self._mirror * vectors[0], vectors[1]]) if self._has_a_left_arm else vectors
 
 
-def _dimensions(arms: Sequence[Arm], sampled: Sampled) -> Array:
-    """Return the mirror's sign, the hand's offset and the two lengths: (4,) for one arm, or else (4, samples)."""
-    by_trial = np.array([(arm.mirror, arm.hand_offset or 0.0, *arm.lengths) for arm in arms])
+def _dimensions(trials: Sequence[Trial], sampled: Sampled) -> Array:
+    """Return the mirror's sign, the hand's offset, the two lengths and the two angles of any measured posture.
+
+    They are (6,) for one arm, or else (6, samples).
+    """
+    rows = []
+    for trial in trials:
+        arm = trial.arm
+        rows.append((arm.mirror, arm.hand_offset or 0.0, *arm.lengths, *(trial.measured_posture or (0.0, 0.0))))
+    by_trial = np.array(rows)
     if (by_trial == by_trial[0]).all():
         return by_trial[0]
     trial_of_sample = sampled.segments.trial[sampled.segments.segment_of]

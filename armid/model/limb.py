@@ -64,6 +64,10 @@ class Limb(ABC):
     def sensors(self, trials: Sequence[Trial]) -> Sensors:
         """Return how all these trials were measured."""
 
+    def with_geometry(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """Return the trials of one trial set, with whatever of their arm's geometry is to be taken from their signals."""
+        return trials
+
     @property
     def has_one_axis(self) -> bool:
         """Whether there is no second direction, by which one cause of a misfit could be told from another."""
@@ -125,6 +129,10 @@ class Limb(ABC):
             )
             cells.append(corrected)
         return cells
+
+    def state_errors_at(self, moved: Cell, cell: Cell, derivatives: Array, *, follows_hand: bool) -> Array:
+        """Return the derivatives (state, errors) of a cell's `state` by the rig's errors, once it has `moved` elsewhere."""
+        return derivatives
 
     def is_far_from_linear(self, position: Array) -> bool:
         """Whether, over these positions (axes, samples), an inertia's column is largely a product of motions."""

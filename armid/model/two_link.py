@@ -19,6 +19,7 @@ from armid.model.hand import Hand
 from armid.model.handle import HandleCorrector
 from armid.model.limb import Limb
 from armid.model.parameters import Parameter
+from armid.model.posture import link_directions, place_shoulder
 from armid.model.terms import CONSTRAINTS, CURES, Term, Values, by_name
 from armid.rig.readings import Sensors
 from armid.signals.segments import Sampled
@@ -117,16 +118,40 @@ class TwoLink(Limb):
         return angle, torque
 
     def sensors(self, trials: Sequence[Trial]) -> Sensors:
+        uses_angles = all(trial.arm.geometry == "angles" for trial in trials)
         if not all(_has_hand_force(trial) for trial in trials):
-            return Sensors(uses_lengths=all(trial.arm.has_lengths for trial in trials))
-        uses_shoulder = all(_angles_come_from_hand(trial) for trial in trials)
-        return Sensors(force_axes=2, has_attachment=True, uses_lengths=True, uses_shoulder=uses_shoulder)
+            return Sensors(uses_lengths=all(trial.arm.has_lengths for trial in trials), uses_angles=uses_angles)
+        uses_shoulder = all(angles_come_from_hand(trial) for trial in trials)
+        return Sensors(
+            force_axes=2, has_attachment=True, uses_lengths=True, uses_shoulder=uses_shoulder, uses_angles=uses_angles
+        )
+
+    def with_geometry(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        return place_shoulder(trials)
 
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
         sensors = self.sensors(trials)
         if sensors.force_axes and sampled.force is not None:
-            return HandleCorrector(sampled, sensors, [trial.arm for trial in trials])
-        return Corrector(sampled, Sensors(uses_lengths=sensors.uses_lengths))
+            return HandleCorrector(sampled, sensors, trials)
+        return Corrector(sampled, Sensors(uses_lengths=sensors.uses_lengths, uses_angles=sensors.uses_angles))
+
+    def state_errors_at(self, moved: Cell, cell: Cell, derivatives: Array, *, follows_hand: bool) -> Array:
+        """An error of the geometry shifts the hand from the shoulder by the same J δq + U δl all along a movement.
+
+        The columns of U are the links' directions. An error of the sensor turns and scales every force alike.
+        """
+        if not cell.arm.has_lengths:
+            return derivatives
+        of_angles, of_lengths, of_force = np.split(derivatives, 3)
+        if follows_hand:
+            before, after = np.array(cell.angle), np.array(moved.angle)
+            change_of_directions = link_directions(before, cell.arm) - link_directions(after, cell.arm)
+            by_angles = jacobian(before, cell.arm) @ of_angles + change_of_directions @ of_lengths
+            of_angles = np.linalg.pinv(jacobian(after, cell.arm)) @ by_angles
+        if cell.force and moved.force and any(cell.force):
+            as_complex = (of_force[0] + 1j * of_force[1]) * complex(*moved.force) / complex(*cell.force)
+            of_force = np.array([as_complex.real, as_complex.imag])
+        return np.vstack([of_angles, of_lengths, of_force])
 
     def is_far_from_linear(self, position: Array) -> bool:
         """a3 acts through cos q2, which near a right angle varies by about as much as it is."""
@@ -172,7 +197,7 @@ def _has_hand_force(trial: Trial) -> bool:
     return "force" in trial.signals and trial.arm.has_lengths
 
 
-def _angles_come_from_hand(trial: Trial) -> bool:
+def angles_come_from_hand(trial: Trial) -> bool:
     """Whether the angles are worked out from the hand's position, and so depend on the geometry."""
     if "position" not in trial.signals:
         return False
@@ -187,7 +212,7 @@ def joint_angles(pieces: Sequence[Trial]) -> Array:
     They come from the hand's position where that was measured with a force, and otherwise are as recorded.
     """
     first = pieces[0]
-    if not _angles_come_from_hand(first):
+    if not angles_come_from_hand(first):
         angle = recorded_angles(pieces)
         if angle is not None:
             angle[1] -= whole_turns(angle[1].mean())  # which two links' absolute angles leave, if only one has wrapped

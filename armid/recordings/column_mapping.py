@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array, per_axis
-from armid.columns import COLUMNS, EVENT_PREFIX, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
+from armid.columns import COLUMNS, EVENT_PREFIX, FURTHER_JOINT, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import to_joint_torque, to_relative
 from armid.recordings.cell_text import unescape_formula
@@ -254,17 +254,20 @@ def _read_event_column(sheet: Sheet, column: int, clock: Clock | None, setup: Se
 
 
 def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> dict[str, Array]:
-    """Return the covariates' columns and, if they are few, the other numeric ones, since `fit` may still ask for them."""
+    """Return the covariates' columns and, if they are few, the other numeric ones, since `fit` may still ask for them.
+
+    Those of further joints are always kept, for the fit to warn of.
+    """
     unused_columns = []
     for column, heading in enumerate(sheet.names):
         if column not in columns.values() and not heading.startswith(EVENT_PREFIX):
             unused_columns.append(column)
 
     others = {}
-    if len(unused_columns) <= _MAX_UNUSED_COLUMNS:
-        for column in unused_columns:
-            heading = unescape_formula(sheet.names[column])
-            name, _ = split_unit(heading.strip())
+    for column in unused_columns:
+        heading = unescape_formula(sheet.names[column])
+        name, _ = split_unit(heading.strip())
+        if len(unused_columns) <= _MAX_UNUSED_COLUMNS or FURTHER_JOINT.fullmatch(name):
             with contextlib.suppress(ArmidError):  # a column of text
                 others[heading] = others[name] = sheet.numbers(column)
     for name in setup.model.columns:

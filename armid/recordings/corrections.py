@@ -133,7 +133,8 @@ def _subtract_handle_inertia(trial: Trial, handle_mass: float) -> Trial:
     """Subtract the force that accelerates the handle, whose mass is in kg."""
 
     def subtract_from_piece(piece: Trial, step: float) -> Trial:
-        paths = {"force": hand_path(piece)}
+        anywhere = piece.arm.completed_by(Arm(shoulder=(0.0, 0.0)))  # since the acceleration does not depend on it
+        paths = {"force": hand_path(replace(piece, arm=anywhere))}
         if "z" in piece.signals and "fz" in piece.signals:
             paths["fz"] = piece.signals["z"]
         forces = {}

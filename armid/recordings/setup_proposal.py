@@ -187,8 +187,10 @@ def _arm_hints(arm: Arm, roles: Mapping[str, str], rig: StatedRig | None) -> lis
     has_only_angles = "q1" in roles and "x" not in roles
     if not has_only_angles and not has_one_axis(roles):
         for key, example in _EXAMPLE_GEOMETRY.items():
-            if getattr(arm, key) is None:
+            if getattr(arm, key) is None and not (key == "shoulder" and arm.geometry):
                 hints.append(f"{key} = {example}  # m: measure it")
+        if "q1" in roles and not (arm.geometry or rig):
+            hints.append('geometry = "angles"  # in place of shoulder, if q1 and q2 are of the subject')
     if rig and rig.links:
         hints.append(f"side = \"{rig.arm.side}\"  # the subject's; this is the robot's")
     return hints

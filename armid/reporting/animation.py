@@ -19,7 +19,7 @@ from armid.errors import ArmidError, suggestion
 from armid.estimation.preparation.trial_signals import check_two_links, common_step
 from armid.files import PathLike, write_files
 from armid.mechanics.arm import Arm
-from armid.model.two_link import joint_angles
+from armid.model.two_link import TWO_LINK, joint_angles
 from armid.recordings.corrections import robot_angles
 from armid.recordings.recording import Recording, distinct_names
 from armid.reporting.ellipses import locate_joints
@@ -60,6 +60,7 @@ def animate(
         raise ArmidError(f"{path}: an animation's name must end in .gif.")
     check_two_links(recording, "an animation")
     name, recorded = _find_trial(recording, trial)
+    (recorded,) = TWO_LINK.with_geometry([recorded])
     common_step([recorded])  # raises if the trial's sampling cannot be used
     at_frames = replace(_sample_at_frames(recorded), name=name)
 

@@ -195,6 +195,8 @@ def _describe_intervals(fit: Fit, level: float) -> Iterator[str]:
 
 
 def _describe_hand(fit: Fit) -> Iterator[str]:
+    if fit.paths and fit.paths[0].follows_hand and fit.cells[0].arm.geometry == "angles":
+        yield "The shoulder was placed by the mean recorded joint angles, and the motion was taken from the hand's position."
     planes = list_planes(fit.model.limb)
     if len(planes) > 1:
         yield (

@@ -16,6 +16,7 @@ from armid.model.parameters import Parameter, in_cell
 from armid.model.settings import LIMBS
 from armid.model.variation import Variation
 from armid.results.intervals import half_interval, interval_table
+from armid.results.paths import MeanPath
 from armid.results.traces import Response, Trace
 from armid.results.uncertainty import Check, FittedFlaw, StiffnessByTrial, Systematic
 from armid.setup import FitOptions, Setup
@@ -52,6 +53,7 @@ class FitData:
         responses: Each cell's measured impedance, from the spectral method.
         inputs: The files that were read, each with its SHA-256.
         traces: Each trial's measured and predicted load, for figures.
+        paths: Each cell's mean trial, for the posture at a given time; None in a fit that was saved without them.
         warnings: Each `Notice` about the recording or the fit.
         variation: What the data decided about terms that vary with time or with a covariate.
         systematic: What is still unknown about the rig; None for a fit without total intervals.
@@ -85,6 +87,7 @@ class FitData:
     responses: tuple[Response, ...]
     inputs: Mapping[str, str]
     traces: tuple[Trace, ...]
+    paths: tuple[MeanPath, ...] | None = None
     warnings: tuple[Notice, ...] = ()
     variation: Variation = field(default_factory=Variation)
     systematic: Systematic | None = None

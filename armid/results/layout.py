@@ -145,6 +145,14 @@ class SavedTrace(TypedDict, total=False):
     reflex: Matrix | None
 
 
+class SavedPath(TypedDict, total=False):
+    cell: Text
+    time: Vector
+    position: Matrix
+    force: Matrix | None
+    follows_hand: Flag
+
+
 class SavedFit(TypedDict, total=False):
     format: Count
     limb: Text
@@ -178,6 +186,7 @@ class SavedFit(TypedDict, total=False):
     response: SavedResponse
     other_responses: list[SavedResponse]
     traces: list[SavedTrace]
+    paths: list[SavedPath]
 
 
 class _Entry(NamedTuple):

@@ -21,6 +21,7 @@ from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table
 from armid.results.layout import check_saved, damage_error
+from armid.results.paths import MeanPath
 from armid.results.traces import Response, Trace
 from armid.results.uncertainty import Check, FittedFlaw, StiffnessByTrial, Systematic
 from armid.setup import Setup
@@ -72,6 +73,8 @@ def as_dict(fit: FitData, level: float) -> JsonObject:
         "systematic": _fields_as_lists(fit.systematic) if fit.systematic else None,
         "stiffness_by_trial": [_fields_as_lists(stiffness) for stiffness in fit.stiffness_by_trial],
     }
+    if fit.paths is not None:
+        saved["paths"] = [_fields_as_lists(path) for path in fit.paths]
     if fit.responses:
         saved["response"] = fit.responses[0].to_dict()
         saved["other_responses"] = [response.to_dict() for response in fit.responses[1:]]
@@ -85,7 +88,7 @@ def as_json(fit: FitData, level: float = 0.95) -> str:
     return json.dumps(saved, allow_nan=False) + "\n"
 
 
-def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace) -> JsonObject:
+def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace | MeanPath) -> JsonObject:
     return {name: np.asarray(value).tolist() for name, value in vars(record).items()}
 
 
@@ -140,6 +143,7 @@ def _read_fit(saved: JsonObject) -> FitData:
         responses=_read_responses(saved),
         inputs=saved["inputs"],
         traces=tuple(Trace(**_lists_to_arrays(trace)) for trace in saved.get("traces", [])),
+        paths=tuple(MeanPath(**_lists_to_arrays(path)) for path in saved["paths"]) if "paths" in saved else None,
         warnings=tuple(Notice(**notice) for notice in saved["warnings"]),
         variation=variation,
         systematic=_read_systematic(saved.get("systematic"), count, cells),
@@ -216,6 +220,7 @@ def _check_consistency(fit: FitData) -> None:
         "variation": _variation_agrees(fit),
         "stiffness_by_trial": all(stiffness.factor.shape == stiffness.se.shape for stiffness in fit.stiffness_by_trial),
         "traces": all(_trace_agrees(trace, axis_count) for trace in fit.traces),
+        "paths": all(_path_agrees(path, axis_count) for path in fit.paths or ()),
         "response": all(_response_agrees(response, fit.cells, axis_count) for response in fit.responses),
     }
     for key, agrees in entry_agrees.items():
@@ -246,6 +251,12 @@ def _variation_agrees(fit: FitData) -> bool:
 def _trace_agrees(trace: Trace, axis_count: int) -> bool:
     loads = [load for load in (trace.measured, trace.predicted, trace.reflex) if load is not None]
     return all(load.shape == (len(trace.time), axis_count) for load in loads)
+
+
+def _path_agrees(path: MeanPath, axis_count: int) -> bool:
+    signals = [values for values in (path.position, path.force) if values is not None]
+    is_in_order = len(path.time) > 0 and bool((np.diff(path.time) >= 0).all())
+    return is_in_order and all(values.shape == (len(path.time), axis_count) for values in signals)
 
 
 def _response_agrees(response: Response, cells: Sequence[Cell], axis_count: int) -> bool:

@@ -1,4 +1,4 @@
-"""The geometry: the shoulder's position and the arm's lengths were measured with a tape."""
+"""The geometry: the shoulder's position and the arm's lengths were measured with a tape, or the posture by its angles."""
 
 from dataclasses import replace
 
@@ -24,6 +24,16 @@ LENGTHS = ErrorSource(
     shown_unit=" cm",
     shown_factor=100,
 )
+ANGLES = ErrorSource(
+    name="angles_deg",
+    phrase="the error of the recorded joint angles",
+    remedy="Record a second posture, or measure them better and say so under [uncertainty].",
+    remedy_in_postures=_SPREAD_POSTURES,
+    usual_sd=2.0,
+    label="joint angles",
+    shown_unit="°",
+)
+_ANGLE_OFFSETS = (NuisanceParameter("q1_offset_deg", "deg", ANGLES), NuisanceParameter("q2_offset_deg", "deg", ANGLES))
 _SHOULDER_POSITION = (NuisanceParameter("shoulder_x", "m", SHOULDER), NuisanceParameter("shoulder_y", "m", SHOULDER))
 _LENGTHS = (NuisanceParameter("upper_arm", "m", LENGTHS), NuisanceParameter("forearm", "m", LENGTHS))
 
@@ -32,21 +42,22 @@ class Geometry(Effect):
     """The shoulder and the lengths differ from [arm], which makes every joint angle and lever arm a little wrong.
 
     At one posture the limb's own parameters absorb that. Several postures must give one inertia, and with the wrong
-    geometry they do not.
+    geometry they do not. Where recorded angles give the posture, a constant offset of each takes the shoulder's place.
     """
 
     name = "geometry"
-    phrase = "a shoulder or lengths that differ from [arm]"
-    parameters = (*_SHOULDER_POSITION, *_LENGTHS)
+    phrase = "a geometry that differs from [arm]"
+    parameters = (*_SHOULDER_POSITION, *_LENGTHS, *_ANGLE_OFFSETS)
     table = "geometry"
     is_auxiliary = True
 
     LEAST_POSTURE_RANGE_DEG = 5.0  # Postures that are closer together say nothing of the geometry.
 
     def parameters_for(self, sensors: Sensors) -> tuple[NuisanceParameter, ...]:
-        if sensors.uses_shoulder:
-            return self.parameters
-        return _LENGTHS if sensors.uses_lengths else ()
+        lengths = _LENGTHS if sensors.uses_lengths else ()
+        if sensors.uses_angles:
+            return (*lengths, *_ANGLE_OFFSETS)
+        return (*_SHOULDER_POSITION, *lengths) if sensors.uses_shoulder else lengths
 
     def prior(self, parameter: NuisanceParameter, knowledge: PriorKnowledge) -> Prior | None:
         """The data say so little of the geometry that the stated prior holds in the search too."""

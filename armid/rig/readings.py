@@ -21,6 +21,7 @@ class Sensors:
         uses_lengths: Whether the results depend on the lengths of the arm.
         uses_shoulder: Whether the joint angles are worked out from the hand's position, and so depend on where the
             shoulder is.
+        uses_angles: Whether the posture is taken from recorded angles, by `[arm] geometry`, and so shares their error.
         stiffness_unit: The unit of a spring at the attachment.
         damping_unit: The unit of a damper at the attachment.
     """
@@ -29,18 +30,26 @@ class Sensors:
     has_attachment: bool = False
     uses_lengths: bool = False
     uses_shoulder: bool = False
+    uses_angles: bool = False
     stiffness_unit: str = "N/m"
     damping_unit: str = "N s/m"
 
 
 @dataclass(frozen=True)
 class ArmChange:
-    """What to add to the shoulder's position and to the arm's lengths in the setup, in m."""
+    """What to add to the shoulder's position and to the arm's lengths in the setup, in m, and to the recorded angles."""
 
     shoulder_x: float = 0.0
     shoulder_y: float = 0.0
     upper_arm: float = 0.0
     forearm: float = 0.0
+    q1_offset_deg: float = 0.0
+    q2_offset_deg: float = 0.0
+
+    @property
+    def angle_offsets(self) -> Array:
+        """(2, 1) in rad."""
+        return np.radians([[self.q1_offset_deg], [self.q2_offset_deg]])
 
     @property
     def is_zero(self) -> bool:

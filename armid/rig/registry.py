@@ -9,7 +9,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
-from armid.rig.geometry import LENGTHS, SHOULDER, Geometry
+from armid.rig.geometry import ANGLES, LENGTHS, SHOULDER, Geometry
 from armid.rig.grip import Grip
 from armid.rig.readings import Readings
 from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Gain, HandleMass, Rotation
@@ -34,6 +34,7 @@ class Uncertainty(Settings):
 
     shoulder: Annotated[float, Within(0, 0.1, "m")] = SHOULDER.usual_sd
     lengths: Annotated[float, Within(0, 0.05, "m")] = LENGTHS.usual_sd
+    angles_deg: Annotated[float, Within(0, 20, "degrees")] = ANGLES.usual_sd
     delay: Annotated[float, Within(0, 0.05, "s")] = DELAY.usual_sd
     rotation_deg: Annotated[float, Within(0, 30, "degrees")] = ROTATION.usual_sd
     handle_mass: Annotated[float, Within(0, 2, "kg")] = HANDLE_MASS.usual_sd

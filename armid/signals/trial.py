@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, Pair
 from armid.columns import UNPERTURBED, VERTICAL
 from armid.errors import ArmidError
 from armid.mechanics.arm import Arm
@@ -32,6 +32,7 @@ class Trial:
         events: The time of each event, on the clock of `time`.
         source: The file that the trial came from.
         others: The file's other numeric columns, each as its times (on the clock of `time`) and its values.
+        measured_posture: The mean recorded joint angles in rad by which the arm's shoulder was placed, if it was.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Trial:
     events: Mapping[str, float] = field(default_factory=dict)
     source: str = ""
     others: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
+    measured_posture: Pair | None = None
 
     def __repr__(self) -> str:
         return f"<Trial {self.name}: {len(self.time)} samples of {', '.join(self.signals)}>"

@@ -29,6 +29,7 @@ class _RigFlaws:
     handle_mass: float  # kg between the sensor and the hand
     shoulder_error: Array  # m, stated minus true x and y
     length_error: Array  # m, stated minus true upper arm and forearm
+    angle_error: Array | float = 0.0  # rad, recorded minus true joint angles
 
 
 @system_faults()
@@ -108,6 +109,11 @@ def _measure(motion: TrueMotion, design: Design, flaws: _RigFlaws, random: np.ra
         pose_name: _digitise(pose, measurement.position_noise, measurement.position_resolution, random),
         load_name: _digitise(load, measurement.force_noise, measurement.force_resolution, random),
     }
+    if design.arm.geometry == "angles":
+        if not design.on_joints:
+            angle_noise = measurement.position_noise / design.arm.lengths[1]
+            signals["angle"] = _digitise(motion.angle[:, :: motion.stride], angle_noise, 0.0, random)
+        signals["angle"] = signals["angle"] + flaws.angle_error
     if measurement.command:
         # With the samples as the last axis, the copy has each channel contiguous, as the other signals do.
         by_channel = motion.command[:, :: motion.stride].swapaxes(1, 2)
@@ -138,6 +144,8 @@ def _rig_flaws(design: Design, random: np.random.Generator) -> _RigFlaws:
     if design.protocol.joints == 2:
         flaws.shoulder_error += random.normal(0, spread.shoulder, size=2)
         flaws.length_error += random.normal(0, spread.lengths, size=2)
+        if design.arm.geometry == "angles":
+            flaws.angle_error = np.radians(random.normal(0, spread.angles_deg, size=2))
     return flaws
 
 

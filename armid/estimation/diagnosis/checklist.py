@@ -1,7 +1,17 @@
 """The diagnostics that every fit goes through. Each is a function of the FitContext that yields notices."""
 
 from armid.errors import Notice
-from armid.estimation.diagnosis import cutoff, departures, effects, estimates, experiment, imposed_motion, misfit, rig
+from armid.estimation.diagnosis import (
+    cutoff,
+    departures,
+    effects,
+    estimates,
+    experiment,
+    imposed_motion,
+    joints,
+    misfit,
+    rig,
+)
 from armid.estimation.diagnosis.context import FitContext
 
 # In the order in which their warnings are listed, the gravest first.
@@ -10,6 +20,7 @@ DIAGNOSTICS = (
     rig.force_sign,
     effects.rig_in_doubt,
     effects.beside_reflex,
+    joints.geometry_mismatch,
     rig.implausible_size,
     rig.body_mismatch,
     estimates.not_physical,
@@ -18,6 +29,7 @@ DIAGNOSTICS = (
     misfit.outlier_trials,
     cutoff.cutoff,
     experiment.ignored_axis,
+    joints.further_joints,
     experiment.large_movement,
     experiment.several_postures,
     experiment.not_cut,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from armid.arrays import per_axis
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.selection.candidates import Candidate, effects_of
@@ -24,7 +25,7 @@ def rig_corrected(context: FitContext) -> Iterator[Notice]:
     corrections, sensor_lines = _describe_rig(fit)
     sections = [f"[sensor] {', '.join(sensor_lines)}"] if sensor_lines else []
     if fit.geometry:
-        corrections.append(f"the geometry, by up to {100 * max(abs(row.estimate) for row in fit.geometry):.1f} cm")
+        corrections.append(f"the geometry, by up to {_largest_corrections(fit)}")
         sections.append(_arm_section(fit))
 
     sentences = [f"Fitted from the data, and corrected for: {listing(corrections, 12)}."]
@@ -53,11 +54,27 @@ def _describe_rig(fit: FitData) -> tuple[list[str], list[str]]:
     return phrases, sensor_lines
 
 
+def _largest_corrections(fit: FitData) -> str:
+    """Return the largest correction to a length or a position, and the largest to an angle, if there are any."""
+    phrases = []
+    for unit, factor, shown_unit in (("m", 100, " cm"), ("deg", 1, "°")):
+        sizes = [abs(row.estimate) for row in fit.geometry if row.unit == unit]
+        if sizes:
+            phrases.append(f"{factor * max(sizes):.1f}{shown_unit}")
+    return " and ".join(phrases)
+
+
 def _arm_section(fit: FitData) -> str:
     arm = fit.cells[0].arm
-    lines = [f"upper_arm = {arm.upper_arm:.3f}", f"forearm = {arm.forearm:.3f}"]
+    lines = [f"upper_arm = {arm.upper_arm:.3f}", f"forearm = {arm.forearm:.3f}"] if arm.has_lengths else []
     only_lengths_were_fitted = all(hasattr(arm, row.base) for row in fit.geometry)
-    if arm.shoulder and not only_lengths_were_fitted:
+    offsets_deg = [row.estimate for row in fit.geometry if row.unit == "deg"]
+    if offsets_deg:
+        if fit.setup.recording.angles == "absolute":
+            offsets_deg = np.cumsum(offsets_deg).tolist()
+        stated_deg = per_axis(arm.angle_offset_deg, np.zeros((1, 2)))
+        lines.append(f"angle_offset_deg = {np.round(stated_deg + np.array(offsets_deg), 1).ravel().tolist()}")
+    elif arm.shoulder and not only_lengths_were_fitted:
         lines.append(f"shoulder = {np.round(arm.shoulder, 3).tolist()}")
     return f"[arm] {', '.join(lines)}"
 

@@ -1,7 +1,9 @@
 """What every method hands back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from armid.arrays import Pair
 from armid.errors import Notice
 from armid.estimation.solving.instruments import Instrument
 from armid.estimation.solving.moments import ParameterEstimate
@@ -22,6 +24,7 @@ class MethodResult:
         traces: Each trial's measured and predicted load, if those do not follow from the problem's equations.
         model: The model that was fitted, if it is not the problem's. The static method fits only the stiffness.
         layout: That model's parameters.
+        plateaus: By cell, the start and end in s of the only part of a reach that the method used, if it used only one.
     """
 
     estimate: ParameterEstimate
@@ -31,3 +34,4 @@ class MethodResult:
     traces: tuple[Trace, ...] = ()
     model: Model | None = None
     layout: ParameterLayout | None = None
+    plateaus: Mapping[str, Pair] = field(default_factory=dict)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array, rms, run_bounds
+from armid.arrays import Array, Pair, rms, run_bounds
 from armid.errors import Notice
 from armid.estimation.methods.linear import best_linear, least_squares, linear_remedy
 from armid.estimation.methods.result import MethodResult
-from armid.estimation.movement import moves
+from armid.estimation.movement import is_reach
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.instruments import has_repeats, repeat_sets
 from armid.estimation.solving.moments import (
@@ -97,7 +97,7 @@ def static(problem: Problem) -> MethodResult:
     """
     stiffness = _check_suitable(problem)
     model = problem.model.only([stiffness])
-    in_a_reach = any(_is_reach(problem, trial_set) for trial_set in problem.trial_sets)
+    in_a_reach = any(is_reach(trial_set.equations.signals, problem.options) for trial_set in problem.trial_sets)
     layout = model.lay_out(list(problem.layout.columns))
     dynamic_fit = best_linear(problem) if in_a_reach else least_squares(problem)
     all_equations = [
@@ -111,6 +111,7 @@ def static(problem: Problem) -> MethodResult:
         traces=_held_out_traces(all_equations, layout, estimate),
         model=model,
         layout=layout,
+        plateaus=_plateaus(all_equations) if in_a_reach else {},
     )
 
 
@@ -129,9 +130,14 @@ def _check_suitable(problem: Problem) -> Term:
     return model.stiffness
 
 
-def _is_reach(problem: Problem, trial_set: TrialSet) -> bool:
-    signals = trial_set.equations.signals
-    return signals.has_plan or moves(signals, problem.options)
+def _plateaus(all_equations: Sequence[_StaticEquations]) -> dict[str, Pair]:
+    """Return the mean start and end in s of each cell's plateaus."""
+    plateaus = {}
+    for cell in dict.fromkeys(equations.trial_set.cell for equations in all_equations):
+        spans = np.vstack([equations.spans for equations in all_equations if equations.trial_set.cell == cell])
+        start, end = spans.mean(axis=0).tolist()
+        plateaus[cell] = (start, end)
+    return plateaus
 
 
 def _static_equations(

@@ -156,7 +156,8 @@ def gather_signals(recording: Recording, limb: Limb) -> list[Signals]:
     for trial in recording.trials:
         labels = tuple(trial.labels.get(key, "") for key in GROUPING)
         trials_by_labels.setdefault(labels, []).append(trial)
-    return _on_one_turn([_resample(trials, step, limb) for trials in trials_by_labels.values()], limb)
+    trial_sets = [_resample(limb.with_geometry(trials), step, limb) for trials in trials_by_labels.values()]
+    return _on_one_turn(trial_sets, limb)
 
 
 def _on_one_turn(trial_sets: Sequence[Signals], limb: Limb) -> list[Signals]:
