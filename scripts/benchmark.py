@@ -15,6 +15,7 @@ PARTS = {
     "output-error": peers.output_error,
     "muscles": muscles.six_muscles,
     "conditions": conditions.many_conditions,
+    "varying": conditions.varying_conditions,
     "start": conditions.cold_start,
     "runs": scale.many_runs,
     "recording": scale.long_recording,

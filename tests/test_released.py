@@ -48,7 +48,10 @@ def test_a_recorded_result_is_reproduced(case):
     if case.startswith("free-wrist"):  # this subject breaks the model, which the release could not test
         new["warnings"] = [code for code in new["warnings"] if code not in ("delayed_response", "lack_of_fit")]
     # The release's own constrained estimates move by 3e-6 when the force changes in its last bit.
-    assert_kept(old, new, tolerance=2e-5 if "physical" in case else 1e-8)
+    tolerance = 2e-5 if "physical" in case else 1e-8
+    if case == "every term":  # nearly singular, so that it shows how the jackknife's ridge acts between two cells
+        tolerance = 1e-6
+    assert_kept(old, new, tolerance=tolerance)
 
 
 @pytest.mark.parametrize("case", EFFECTS)

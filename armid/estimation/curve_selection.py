@@ -11,7 +11,8 @@ import numpy as np
 
 from armid.arrays import Pair, run_bounds
 from armid.errors import ArmidError, Notice
-from armid.estimation.methods.linear import best_linear, uninstrumented, whitened
+from armid.estimation.akaike import AkaikeCriterion
+from armid.estimation.methods.linear import best_linear
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.repeats import by_trial
 from armid.model.model import Model
@@ -153,55 +154,11 @@ def _choose_by_akaike(problem: Problem, model: Model, most: int) -> dict[str, in
     """Minimise Akaike's criterion over one curve's number of cosines at a time, in two sweeps from the last curve."""
     names = _varying_terms(model)
     waves = dict.fromkeys(names, most)
-    criterion = _AkaikeCriterion(problem.rebuilt(model=model.with_variation(waves=dict(waves))))
+    criterion = AkaikeCriterion(problem.rebuilt(model=model.with_variation(waves=dict(waves))))
     for _ in range(2):
         for name in reversed(names):
-            scores = [criterion(waves | {name: count}) for count in range(most + 1)]
-            waves[name] = int(np.argmin(scores))
+            waves[name] = int(np.argmin(criterion.by_count(name, waves)))
     return waves
-
-
-class _AkaikeCriterion:
-    """Scores models with fewer cosines, by the misfit that the instruments of the richest model see in them.
-
-    For whitened data and instruments Z with ZᵀZ = L Lᵀ, a model with the k columns W scores
-
-        min_θ |L⁻¹ Zᵀ (τ − W θ)|² + 2 k.
-
-    The first term is a χ². All models share Z, so each costs only a small least-squares fit.
-    """
-
-    def __init__(self, richest: Problem) -> None:
-        self.richest = richest
-        layout = richest.layout
-        lacks_instrument = bool(uninstrumented(richest)) or richest.options.instrument == "motion"
-        data, instruments = whitened(richest, own_instrument=lacks_instrument)
-
-        free_count = layout.expand.shape[1]
-        z_w_tau = np.zeros((free_count, free_count + 1))  # Zᵀ [W τ]
-        zz = np.zeros((free_count, free_count))
-        for trial_set, set_data, instrument in zip(richest.trial_sets, data, instruments, strict=True):
-            columns = layout.columns[trial_set.cell]
-            expand = layout.expand[columns]
-            regressor = set_data[..., :-1].reshape(-1, len(columns))
-            target = set_data[..., -1].ravel() - regressor @ layout.fixed[columns]
-            z = instrument.predicted[..., :-1].reshape(-1, len(columns)) @ expand
-            z_w_tau += z.T @ np.column_stack([regressor @ expand, target])
-            zz += z.T @ z
-        ridge = np.diag(1e-10 * np.diag(zz) + 1e-300)  # so that the factor exists even if some instruments coincide
-        projected = np.linalg.solve(np.linalg.cholesky(zz + ridge), z_w_tau)
-        self.regressor = projected[:, :-1]
-        self.target = projected[:, -1]
-        self.term_of_column = [layout.parameters[index].term for index in layout.expand.argmax(axis=0)]
-
-    def __call__(self, waves: dict[str, int]) -> float:
-        terms = self.richest.model.with_variation(waves=waves).terms
-        is_used = [term in terms for term in self.term_of_column]
-        regressor = self.regressor[:, is_used]
-        regressor = regressor / np.linalg.norm(regressor, axis=0)
-        coefficients = np.linalg.lstsq(regressor, self.target, rcond=None)[0]
-        residual = self.target - regressor @ coefficients
-        return float(residual @ residual) + 2 * sum(is_used)
 
 
 def _simplify_until_determined(problem: Problem, model: Model, wanted: dict[str, int]) -> Problem:

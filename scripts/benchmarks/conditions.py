@@ -1,7 +1,9 @@
 """Time and memory of one fit as its conditions grow in number."""
 
+import functools
 import itertools
 import tempfile
+import time
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,6 +55,24 @@ def many_conditions(quick: bool) -> Iterator[str]:
             options = [["--json"], ["--plot", path.with_suffix(".png")], ["--method", "output-error"]]
             for option in options if rig == "flawed" else ():
                 yield "    with {}: {:.1f} s, {:.0f} MiB".format(option[0], *command("fit", path, *option))
+
+
+def varying_conditions(quick: bool) -> Iterator[str]:
+    """Models in which each condition has many parameters: 30 trials of 1 s of stochastic force at 200 Hz in each."""
+    protocol = {"kind": "stochastic", "band": [1, 15], "duration": 1, "waveforms": 30, "repeats": 1}
+    design = armid.Design.from_dict({"protocol": protocol, "measurement": {"rate": 200}})
+    counts = (1, 2) if quick else (1, 5, 20)
+    each = [armid.simulate(design, seed) for seed in range(counts[-1])]
+    tables = [recording.to_frame().assign(condition=f"c{number}") for number, recording in enumerate(each)]
+    tables = [table.assign(effort=table["trial"].astype(int) % 7) for table in tables]
+    recordings = [armid.read(pd.concat(tables[:count]), each[0].setup) for count in counts]
+    for name, value in (("vary", "time"), ("covariates", ["effort"]), ("profile", [0, 0.2, 0.4, 0.6, 0.8, 1])):
+        fits = [functools.partial(armid.fit, recording, **{name: value}) for recording in recordings]
+        one, *others = median_seconds(*fits, rounds=1 if quick else 5, clock=time.process_time)
+        ratios = [
+            f"{count} take {seconds / one:.1f} times that" for count, seconds in zip(counts[1:], others, strict=True)
+        ]
+        yield f"fit with {name}: 1 condition takes {one:.2f} s, {', '.join(ratios)}"
 
 
 def cold_start(quick: bool) -> Iterator[str]:

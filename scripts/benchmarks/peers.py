@@ -20,13 +20,15 @@ FLAWED = {
 SYMMETRIC = [0, 1, 2, 3, 4, 6, 7, 8, 10]  # the parameters without k21 and b21
 
 
-def median_seconds(*works: Callable[[], object], rounds: int) -> list[float]:
+def median_seconds(
+    *works: Callable[[], object], rounds: int, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """Taken in turns, so that a busy moment of the machine falls on all alike."""
     times = np.zeros((rounds + 1, len(works)))
     for turn, index in np.ndindex(times.shape):
-        start = time.perf_counter()
+        start = clock()
         works[index]()
-        times[turn, index] = time.perf_counter() - start
+        times[turn, index] = clock() - start
     return np.median(times[1:], axis=0).tolist()
 
 

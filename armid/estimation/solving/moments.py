@@ -6,8 +6,9 @@ one out is a subtraction. A cluster's products are kept only for its own cell's 
 the number of cells, and not with its cube.
 """
 
+import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import InseparableError, listing
 from armid.estimation.preparation.problem import Problem, TrialSet
+from armid.estimation.solving.blocks import BlockInverse
 from armid.model.parameters import ParameterLayout
 
 # A singular value of the scaled Zᵀ W counts as zero below this share of the largest. That is 3e-6 for the columns.
@@ -193,21 +195,66 @@ def solve(moments: Moments, layout: ParameterLayout) -> Array:
     Raises:
         InseparableError: If the data do not determine them.
     """
-    totals, scale = _scaled_totals(moments, layout)
-    return layout.values(scale * np.linalg.solve(totals.zw, totals.zt))
+    sums, scale = _scaled_sums(moments, layout)
+    return layout.values(scale * (_invert_if_separable(sums, layout) @ _total_zt(sums, len(scale))))
 
 
-def _scaled_totals(moments: Moments, layout: ParameterLayout) -> tuple[TotalMoments, Array]:
-    """Return the totals with each column of Z at unit length, and the factors (free,) that scale Z and W to that."""
-    totals = moments.totals(layout.expand.shape[1])
-    lengths = np.sqrt(np.diag(totals.zz))
-    magnitudes = (layout.expand.T * layout.magnitudes).max(axis=1)  # a covariate in a tiny unit has a short column
+def _group_by_cell(parts: Sequence[CellMoments]) -> list[list[int]]:
+    """Return the indices of the parts that belong to each cell."""
+    by_cell: dict[bytes, list[int]] = {}
+    for index, part in enumerate(parts):
+        by_cell.setdefault(part.free.tobytes(), []).append(index)
+    return list(by_cell.values())
+
+
+def _scaled_sums(moments: Moments, layout: ParameterLayout) -> tuple[list[CellMoments], Array]:
+    """Sum each cell's clusters into one, with each whole column of Z at unit length.
+
+    Returns:
+        Those sums, and the factors (free,) that scale Z and W to that.
+    """
+    sums = []
+    squared_lengths = np.zeros(layout.expand.shape[1])
+    for indices in _group_by_cell(moments.parts):
+        parts = [moments.parts[index] for index in indices]
+        zw = np.sum([part.zw.sum(axis=0) for part in parts], axis=0)
+        zz = np.sum([part.zz.sum(axis=0) for part in parts], axis=0)
+        zt = np.sum([part.zt.sum(axis=0) for part in parts], axis=0)
+        sums.append(CellMoments(parts[0].free, zw[None], zz[None], zt[None]))
+        squared_lengths[parts[0].free] += np.diag(zz)
+
+    lengths = np.sqrt(squared_lengths)
+    # A covariate in a tiny unit has a short column. Tied parameters have the same magnitude.
+    magnitudes = np.broadcast_to(layout.magnitudes, len(layout.fixed)) @ layout.expand / layout.expand.sum(axis=0)
     is_present = lengths > _NEGLIGIBLE_COLUMN * lengths.max() * magnitudes
     scale = 1 / np.where(is_present, lengths, np.inf)
-    square = np.outer(scale, scale)
-    scaled = TotalMoments(totals.zw * square, totals.zz * square, totals.zt * scale)
-    _check_separable(scaled.zw, layout)
-    return scaled, scale
+    return [cell.scaled(scale) for cell in sums], scale
+
+
+def _total_zt(sums: Sequence[CellMoments], count: int) -> Array:
+    zt = np.zeros(count)
+    for cell in sums:
+        zt[cell.free] += cell.zt[0]
+    return zt
+
+
+def _invert(sums: Sequence[CellMoments], count: int, ridge: float = 0.0) -> BlockInverse:
+    """Invert Zᵀ W + ridge × I. The cells divide the ridge of a shared parameter among them."""
+    free_of_cells = [cell.free for cell in sums]
+    ridges = ridge / np.bincount(np.concatenate(free_of_cells))
+    return BlockInverse(free_of_cells, [cell.zw[0] + np.diag(ridges[cell.free]) for cell in sums], count)
+
+
+def _invert_if_separable(sums: Sequence[CellMoments], layout: ParameterLayout) -> BlockInverse:
+    """Invert a scaled Zᵀ W. Its singular values are slow to find, so they are checked only if the inverse is large."""
+    count = layout.expand.shape[1]
+    with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        inverse = _invert(sums, count)
+        bound_on_condition = inverse.norm_bound * sum(np.linalg.norm(cell.zw) for cell in sums)
+        if bound_on_condition * _SINGULAR < 1:
+            return inverse
+    _check_separable(Moments(sums).totals(count).zw, layout)
+    return _invert(sums, count)
 
 
 def _check_separable(zw: Array, layout: ParameterLayout) -> None:
@@ -235,17 +282,28 @@ def jackknife(moments: Moments, layout: ParameterLayout) -> ParameterEstimate:
     Raises:
         InseparableError: If the data do not determine the parameters.
     """
-    totals, scale = _scaled_totals(moments, layout)
-    inverse = np.linalg.inv(totals.zw)
+    sums, scale = _scaled_sums(moments, layout)
+    identity = np.eye(len(scale))
+    inverse = _invert_if_separable(sums, layout)
+    totals = Moments(sums).totals(len(scale))
     solution = inverse @ totals.zt
+    white_covariance = inverse @ (inverse @ totals.zz).T  # Σ = A⁻¹ Q A⁻ᵀ
 
     # The ridge leaves a huge interval, not a failure, where one cluster alone carries a parameter.
-    ridged = totals.zw + _SINGULAR * np.eye(len(inverse))
-    ridged_inverse = np.linalg.inv(ridged)
-    downdates = [_Downdate(part.scaled(scale), ridged, ridged_inverse) for part in moments.parts]
-    shifts = np.concatenate([downdate.shifts(solution) for downdate in downdates])  # (clusters, free)
+    ridged = _invert(sums, len(scale), ridge=_SINGULAR)
+    ridged_inverse = ridged @ identity
+    shifts = np.empty((sum(len(part.zt) for part in moments.parts), len(scale)))
+    downdates = []
+    for clusters, cell in _join_by_cell(moments.parts):
+        if len(sums) == 1:
+            schur = totals.zw + _SINGULAR * identity
+        else:
+            schur = np.linalg.inv(ridged_inverse[np.ix_(cell.free, cell.free)])
+        downdate = _Downdate(cell.scaled(scale), schur, ridged)
+        shifts[clusters] = downdate.shifts(solution)
+        downdates.append(downdate)
 
-    inflation, free_dof = _small_sample_factors(downdates, totals.zz, inverse, ridged_inverse - inverse)
+    inflation, free_dof = _small_sample_factors(downdates, inverse @ identity, white_covariance)
     deviations = (shifts * scale / np.sqrt(inflation * moments.shrinkage)) @ layout.expand.T  # (clusters, parameters)
     is_fixed = ~layout.expand.any(axis=1)
     return ParameterEstimate(
@@ -256,96 +314,148 @@ def jackknife(moments: Moments, layout: ParameterLayout) -> ParameterEstimate:
     )
 
 
+def _join_by_cell(parts: Sequence[CellMoments]) -> Iterator[tuple[Array, CellMoments]]:
+    """Yield each cell's clusters, counted through all the parts, and the moments of those clusters."""
+    bounds = np.cumsum([0, *(len(part.zt) for part in parts)])
+    for indices in _group_by_cell(parts):
+        clusters = np.concatenate([np.arange(bounds[index], bounds[index + 1]) for index in indices])
+        zw = np.concatenate([parts[index].zw for index in indices])
+        zz = np.concatenate([parts[index].zz for index in indices])
+        zt = np.concatenate([parts[index].zt for index in indices])
+        yield clusters, CellMoments(parts[indices[0]].free, zw, zz, zt)
+
+
 class _Downdate:
     """What leaving out each cluster u of one cell does to the solution, without inverting the whole of A = Zᵀ W again.
 
-    The cluster's product A_u touches only the cell's n parameters, which the matrix P (free, n) picks out. With the
-    Schur complement S = (Pᵀ A⁻¹ P)⁻¹,
+    The cluster's product A_u touches only the cell's n parameters. Let S be the Schur complement of A for those, δ the
+    solution's error in them, and s_u = Z_uᵀ e_u the cluster's score for the true residuals e. They then shift by
 
-        (A − P A_u Pᵀ)⁻¹ = A⁻¹ + L C_u R,   where   L = A⁻¹ P S,   C_u = (S − A_u)⁻¹ − S⁻¹,   R = S Pᵀ A⁻¹.
+        d_u = G_u A_u δ − G_u s_u,   where   G_u = (S − A_u)⁻¹.
 
-    In terms of the clusters' scores s_v = Z_vᵀ e_v, for the true residuals e, the solution then shifts by
+    The other cells' own parameters move only because the shared ones do, by a matrix F (free, shared) times their shift.
 
-        d_u = D_u Σ_v s_v − G_u s_u,   where   D_u = L C_u R + ρ,   G_u = L (S − A_u)⁻¹,
-
-    and ρ is the change that the ridge makes to A⁻¹. For white residuals of unit variance, s_v has the covariance
-    Q_v = Z_vᵀ Z_v, and their sum has Q = Zᵀ Z.
+    For white residuals of unit variance, s_u has the covariance Q_u = Z_uᵀ Z_u. The whole error has the covariance
+    Σ = A⁻¹ Q A⁻ᵀ, where Q is the sum of all Q_u, and its covariance with s_u is A⁻¹ Q_u.
     """
 
-    def __init__(self, cell: CellMoments, total: Array, inverse: Array) -> None:
-        """Take the cell's moments, and A and A⁻¹ (free, free), both with the ridge."""
+    def __init__(self, cell: CellMoments, schur: Array, inverse: BlockInverse) -> None:
+        """Take the cell's moments, and S and A⁻¹, both with the ridge."""
         self.cell = cell
-        inverse_block = inverse[cell.free[:, None], cell.free]
-        has_all_parameters = len(cell.free) == len(total)
-        schur = total if has_all_parameters else np.linalg.inv(inverse_block)
-
-        self.left = inverse[:, cell.free] @ schur  # L (free, n)
-        self.right = schur @ inverse[cell.free]  # R (n, free)
-        # These blocks are the identity, and rounding must not make them anything else.
-        self.left[cell.free] = np.eye(len(cell.free))
-        self.right[:, cell.free] = np.eye(len(cell.free))
-
-        inverse_without = np.linalg.inv(schur - cell.zw)
-        self.gain = self.left @ inverse_without  # G_u (clusters, free, n)
-        self.gain_times_zz = self.gain @ cell.zz  # G_u Q_u
-        self.left_change = self.left @ (inverse_without - inverse_block)  # L C_u (clusters, free, n)
+        self.shared = np.searchsorted(cell.free, inverse.shared)  # their places among the cell's parameters
+        self.follows_shared = inverse.follows_shared  # F
+        self.gain = np.linalg.inv(schur - cell.zw)  # G_u (clusters, n, n)
+        self.gain_zw = self.gain @ cell.zw - _SINGULAR * self.gain  # G_u A_u, where the ridge counts against A_u
+        self.gain_zz = self.gain @ cell.zz  # G_u Q_u
 
     def shifts(self, solution: Array) -> Array:
-        """Return d_u (clusters, free). At the `solution` the scores sum to zero, which leaves d_u = −G_u s_u."""
+        """Return the shifts (clusters, free). s_u − A_u δ is the cluster's score at the `solution`."""
         scores = self.cell.zt - self.cell.zw @ solution[self.cell.free]
-        return -(self.gain @ scores[..., None])[..., 0]
+        in_cell = -(self.gain @ scores[..., None])[..., 0]
+        shifts = in_cell[:, self.shared] @ self.follows_shared.T
+        shifts[:, self.cell.free] = in_cell
+        return shifts
 
-    def shift_variances(self, zz: Array, ridge_change: Array) -> Array:
-        """Return the variances (clusters, free) of the shifts for white residuals, given Q and ρ.
+    def half_covariance(self, inverse: Array, white_covariance: Array) -> Array:
+        """Return H_u = G_u (A_u Σ / 2 − Q_u A⁻ᵀ), (clusters, n, n), given the whole of A⁻¹ and Σ.
 
-        They are the diagonal of D_u Q D_uᵀ + G_u Q_u (G_u − 2 D_u P)ᵀ. D_u is not formed, since it is large.
+        The shifts d_u and d_v have the covariance G_u A_u H_vᵀ + H_u (G_v A_v)ᵀ, plus G_u Q_u G_uᵀ if u is v.
         """
-        change_on_cell = self.left_change + ridge_change[:, self.cell.free]  # D_u P
-        from_left_out_cluster = self.gain_times_zz * (self.gain - 2 * change_on_cell)
-        zz_right = zz @ self.right.T
-        from_all_clusters = self.left_change * (
-            self.left_change @ (self.right @ zz_right) + 2 * ridge_change @ zz_right
-        )
-        from_ridge = (ridge_change @ zz * ridge_change).sum(axis=1)
-        return (from_left_out_cluster + from_all_clusters).sum(axis=2) + from_ridge
+        block = np.ix_(self.cell.free, self.cell.free)
+        return self.gain_zw @ white_covariance[block] / 2 - self.gain_zz @ inverse[block].T
 
-    def covariance_factors(self, zz: Array, ridge_change: Array) -> tuple[Array, Array]:
-        """Return H_u = D_u Q / 2 − G_u Q_u Pᵀ and D_u, each (clusters, free, free), given Q and ρ.
+    def shift_variances(self, half: Array) -> Array:
+        """Return the variances (clusters, free) of the shifts, given H_u."""
+        shared = self.shared
+        one_way = self.gain_zw[:, shared] @ half[:, shared].swapaxes(1, 2)
+        of_shared = 2 * one_way + self.gain_zz[:, shared] @ self.gain[:, shared].swapaxes(1, 2)
+        variances = (self.follows_shared @ of_shared * self.follows_shared).sum(axis=2)
+        variances[:, self.cell.free] = (2 * self.gain_zw * half + self.gain_zz * self.gain).sum(axis=2)
+        return variances
 
-        For white residuals, the shifts without two different clusters have the covariance diag(H_u D_vᵀ + H_v D_uᵀ).
-        """
-        change = self.left_change @ self.right + ridge_change
-        half = change @ zz / 2
-        half[..., self.cell.free] -= self.gain_times_zz
-        return half, change
+    def covariances_in_cell(self, half: Array) -> Array:
+        """Return each parameter's covariance (n, clusters, clusters) between the shifts without two different clusters."""
+        one_way = self.gain_zw.swapaxes(0, 1) @ half.transpose(1, 2, 0)
+        return one_way + one_way.swapaxes(1, 2)
 
 
 def _small_sample_factors(
-    downdates: Sequence[_Downdate], zz: Array, inverse: Array, ridge_change: Array
+    downdates: Sequence[_Downdate], inverse: Array, white_covariance: Array
 ) -> tuple[Array, Array]:
     """Return the inflation of each parameter's jackknife variance Σ_u d_u², and its degrees of freedom: (free,) each.
 
     Let V (clusters, clusters) be the covariance of one parameter's shifts. The inflation is tr V over the true variance,
-    which is on the diagonal of A⁻¹ Q A⁻ᵀ. Satterthwaite's degrees of freedom are (tr V)² / tr(V²).
+    which is on the diagonal of Σ. Satterthwaite's degrees of freedom are (tr V)² / tr(V²).
 
     Both are exact if the residuals are white. With n equal clusters they are n / (n − 1) and n − 1, as in the usual
     jackknife. They differ with few or unequal ones, such as eight directions that each inform half the parameters.
     """
-    variances = np.concatenate([downdate.shift_variances(zz, ridge_change) for downdate in downdates]).T
-    cluster_count = variances.shape[1]
+    halves = [downdate.half_covariance(inverse, white_covariance) for downdate in downdates]
+    variances = np.concatenate(list(map(_Downdate.shift_variances, downdates, halves)))  # (clusters, free)
+    cluster_count = len(variances)
+    trace = variances.sum(axis=0)
+    trace_of_square = np.square(variances).sum(axis=0)
     if cluster_count <= _MOST_CLUSTERS_IN_PAIRS:
-        factors = [downdate.covariance_factors(zz, ridge_change) for downdate in downdates]
-        halves = np.concatenate([half for half, _ in factors])
-        changes = np.concatenate([change for _, change in factors])
-        one_way = halves.swapaxes(0, 1) @ changes.transpose(1, 2, 0)
-        covariances = one_way + one_way.swapaxes(1, 2)  # V (free, clusters, clusters)
-        diagonal = np.arange(cluster_count)
-        covariances[:, diagonal, diagonal] = variances
-        trace_of_square = np.einsum("puv,puv->p", covariances, covariances)
-    else:
-        trace_of_square = np.square(variances).sum(axis=1)
-    trace = variances.sum(axis=1)
-    true_variance = (inverse @ zz * inverse).sum(axis=1)
-    inflation = np.clip(trace / true_variance, *_INFLATION_RANGE)
+        trace_of_square += _squared_covariances(downdates, halves, inverse, white_covariance)
+    inflation = np.clip(trace / np.diag(white_covariance), *_INFLATION_RANGE)
     dof = np.clip(trace**2 / trace_of_square, 1, cluster_count - 1)
     return inflation, dof
+
+
+def _squared_covariances(
+    downdates: Sequence[_Downdate], halves: Sequence[Array], inverse: Array, white_covariance: Array
+) -> Array:
+    """Return, for each free parameter, the sum of the squares of V's entries off its diagonal.
+
+    For a parameter of one cell, V has a block for two clusters inside that cell, one for two outside it, and two for a
+    cluster of each. A cluster outside acts through the shared parameters.
+    """
+    if len(downdates) == 1:
+        return _sum_squares_off_diagonal(downdates[0].covariances_in_cell(halves[0]))
+
+    sums = np.zeros(len(inverse))
+    with_shared = _covariances_with_shared(downdates, inverse, white_covariance)
+    among_shared = np.concatenate(
+        [each[:, downdate.shared] for downdate, each in zip(downdates, with_shared, strict=True)]
+    )
+    cell_of_cluster = np.repeat(np.arange(len(downdates)), [len(downdate.gain) for downdate in downdates])
+    for index, downdate in enumerate(downdates):
+        outside = cell_of_cluster != index
+        follows = downdate.follows_shared[downdate.cell.free]
+        across = np.einsum("upvj,pj->puv", with_shared[index][:, :, outside], follows)
+        both_outside = np.tensordot(
+            follows[:, :, None] * follows[:, None], among_shared[outside][:, :, outside], ([1, 2], [1, 3])
+        )
+        in_cell = _sum_squares_off_diagonal(downdate.covariances_in_cell(halves[index]))
+        sums[downdate.cell.free] = (
+            in_cell + 2 * np.square(across).sum(axis=(1, 2)) + _sum_squares_off_diagonal(both_outside)
+        )
+    return sums
+
+
+def _sum_squares_off_diagonal(matrices: Array) -> Array:
+    return np.square(matrices * (1 - np.eye(matrices.shape[1]))).sum(axis=(1, 2))
+
+
+def _covariances_with_shared(downdates: Sequence[_Downdate], inverse: Array, white_covariance: Array) -> list[Array]:
+    """Return, for each cell, the covariance of its shifts d_u with the shared parameters' shifts without any other cluster v.
+
+    Each is (the cell's clusters, n, all clusters, shared), with the clusters in the order of the `downdates`.
+    """
+    with_error = []  # the covariance of the shared parameters' shifts with the whole error
+    by_score = []  # what those shifts gain from each unit of another cluster's score
+    for downdate in downdates:
+        free = downdate.cell.free
+        gain_zw = downdate.gain_zw[:, downdate.shared]
+        with_error.append(gain_zw @ white_covariance[free] - downdate.gain_zz[:, downdate.shared] @ inverse[:, free].T)
+        by_score.append(gain_zw @ inverse[free])
+    all_with_error = np.concatenate(with_error)  # (all clusters, shared, free)
+    all_by_score = np.concatenate(by_score)
+
+    covariances = []
+    for downdate in downdates:
+        free = downdate.cell.free
+        through_error = np.tensordot(downdate.gain_zw, all_with_error[..., free], (2, 2))
+        through_score = np.tensordot(downdate.gain_zz, all_by_score[..., free], (2, 2))
+        covariances.append(through_error - through_score)
+    return covariances
