@@ -13,6 +13,7 @@ from armid.estimation.precision import early_drift
 from armid.estimation.selection.thresholds import DEPARTURE_MATTERS
 from armid.model.cell import where
 from armid.recordings.live_files import UNFINISHED
+from armid.results.budget import lag_advice
 
 # With fewer independent trials, or blocks of a long trial, the standard errors are too uncertain to judge by.
 _MIN_CLUSTERS = 6
@@ -118,6 +119,10 @@ def advise(warnings: Sequence[Notice], context: FitContext | None) -> Advice:
     notes += [notice.message for notice in warnings if notice.message.endswith(UNFINISHED)]
     if "weak_parameter" in messages and _posture_hides_a_parameter(context):
         notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen.")
+
+    lag_in_doubt = lag_advice(context.fit)
+    if lag_in_doubt:
+        notes.append(lag_in_doubt)
 
     residual_ratios: dict[str, float] = {}
     for outliers_of_cell in outliers(context):

@@ -47,6 +47,14 @@ class Fit(FitData):
         return flaw_table(self.flaws, 0.95)
 
     @property
+    def muscle(self) -> pd.DataFrame:
+        """Like `table`, for the lag of the muscles' damping in s. It is empty where no lag was fitted.
+
+        The row `lag` is the mean. Further rows give that of each entry of B and of each cell, and the spread of the lags.
+        """
+        return flaw_table(self.muscle_rows, 0.95)
+
+    @property
     def checks(self) -> pd.DataFrame:
         """A row per test of the model: name, p, and shift, the most that the departure moves a parameter, over its scale."""
         names = [check.name for check in self.model_checks]

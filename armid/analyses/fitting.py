@@ -48,6 +48,7 @@ def fit(
     covariates: Sequence[str] = _SETUP,
     physical: bool = _SETUP,
     rig: Sequence[Literal["delay", "rotation", "grip"]] | Literal["auto"] = _SETUP,
+    muscle: Literal["auto", "elastic", "rigid"] = _SETUP,
     uncertainty: Mapping[str, float] = _SETUP,
     **unknown: Any,
 ) -> Fit:
@@ -82,9 +83,10 @@ def fit(
         covariates: Columns that K and B are linear in; also "torque1", "torque2", or "envelope:NAME" for a raw EMG.
         physical: Whether to keep the estimates to those of a passive limb. Default False.
         rig: The flaws to fit. The default, "auto", fits those that the data clearly show; [] fits none.
-        uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, angles_deg, delay in s,
-            rotation_deg,
-            handle_mass in kg and force_gain as a share. It replaces the whole section.
+        muscle: Whether the damping lags, as it does through a tendon. The default, "auto", fits the lag where the data
+            show it. "elastic" always fits it, and "rigid" takes the damping to act at once.
+        uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, delay and muscle_lag in s,
+            angles_deg, rotation_deg, handle_mass in kg and force_gain as a share. It replaces the whole section.
         unknown: Any other keyword is refused, with the nearest that exists.
 
     Returns:

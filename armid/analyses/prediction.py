@@ -90,7 +90,8 @@ def predict(fit: FitData, recording: Recording) -> Prediction:
 
     traces = predicted_traces(problem, values)
     labels = tuple(limb.load_label(axis) for axis in range(len(limb.axes)))
-    return Prediction(traces, labels, (*recording.warnings, *problem.notices, *_check_posture(fit, problem, cells)))
+    notices = (*recording.warnings, *problem.notices, *_check_posture(fit, problem, cells), *_unknown_effects(fit))
+    return Prediction(traces, labels, notices)
 
 
 def _prepare_like(fit: FitData, recording: Recording) -> Problem:
@@ -148,12 +149,16 @@ def _arrange_values(fit: FitData, problem: Problem, cells: list[Cell]) -> Array:
 def _fitted_rig(fit: FitData, cell: Cell, sensor: Sensor) -> Rig:
     """Return the effects that the fit found in a cell, less what the other recording's `sensor` settings have corrected."""
     by_part: dict[str, dict[str, float]] = {}
-    for row in (*fit.flaws, *fit.geometry):
+    for row in (*fit.flaws, *fit.geometry, *fit.muscle_rows):
         by_part.setdefault(row.base, {})[row.part] = row.estimate - getattr(sensor, row.base, 0.0)
 
+    cell_name = without_span(cell.name, cell.span)
+    rows_for_all = {name: estimates[""] for name, estimates in by_part.items() if "" in estimates}
     rows: dict[str, Any] = {}
     for name, estimates in by_part.items():
-        if cell.condition in estimates:
+        if cell_name and cell_name in estimates:
+            rows[name] = estimates[cell_name]
+        elif cell.condition in estimates:
             rows[name] = estimates[cell.condition]
         elif set(estimates) == set(fit.model.limb.axes):
             rows[name] = np.array([estimates[axis] for axis in fit.model.limb.axes])
@@ -162,8 +167,20 @@ def _fitted_rig(fit: FitData, cell: Cell, sensor: Sensor) -> Rig:
 
     rig = Rig(subtracted_mass=sensor.handle_mass)
     for effect in EFFECTS:
-        rig = rig.with_values(effect.values_from_report(rows))
+        rig = rig.with_values(effect.values_from_report(rows, rows_for_all))
     return rig
+
+
+def _unknown_effects(fit: FitData) -> list[Notice]:
+    """Warn of the rows of a fit that was saved by a program which had added an effect of its own."""
+    unknown = [row.name for row in fit.flaws if row.effect is None]
+    if not unknown:
+        return []
+    text = (
+        f"The fit was corrected for {listing(unknown)}, which armid does not know, so the prediction is not. Predict from "
+        "the program that made the fit."
+    )
+    return [Notice("lack_of_fit", text)]
 
 
 def _check_posture(fit: FitData, problem: Problem, cells: list[Cell]) -> list[Notice]:

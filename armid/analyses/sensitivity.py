@@ -60,9 +60,9 @@ def sensitivity(recording: Recording, *, method: str = "auto", level: float = 0.
     Returns:
         A DataFrame with a row for each parameter, hand quantity and contrast, in that row's unit. A contrast is named
         as in `k11[stiff] - k11[rest]`. The columns are `estimate`, `sampling` (half the sampling interval), and the
-        largest shift from each of `shoulder`, `lengths`, `delay`, `cutoff`, `window`, `rotation_deg`, `handle_mass`
-        and `force_gain`, and `angles_deg` under `[arm] geometry = "angles"`. A shift is 0 where its source does not
-        apply, and NaN if the changed fit cannot be made.
+        largest shift from each of `shoulder`, `lengths`, `delay`, `cutoff`, `window`, `rotation_deg`, `handle_mass`,
+        `force_gain` and `muscle_lag`, and `angles_deg` under `[arm] geometry = "angles"`. A shift is 0 where its
+        source does not apply, and NaN if the changed fit cannot be made.
     """
     context = estimate(with_settings(recording, settings), method)
     quantities = hand_quantities(context.fit, parameters=True)
@@ -106,8 +106,9 @@ def _list_variations(context: FitContext) -> Iterator[_Variation]:
         for effect in EFFECTS:
             for parameter in effect.parameters_for(sensors):
                 standard_deviation = fit.setup.uncertainty.of(parameter.source)
-                for change in (standard_deviation, -standard_deviation) if standard_deviation else ():
-                    rigs = [rig.shifted(parameter, change) for rig in problem.rigs]
+                signs = (1,) if parameter.source.is_one_sided else (1, -1)
+                for sign in signs if standard_deviation else ():
+                    rigs = [rig.shifted(parameter, sign * standard_deviation) for rig in problem.rigs]
                     yield _Variation(parameter.source.name, rigs=rigs)
 
     for factor in _CUTOFF_FACTORS:
@@ -149,6 +150,6 @@ def format_budget(budget: pd.DataFrame, stated: Uncertainty) -> str:
         "window": f"its first {_WINDOW_SHARE:.0%}",
     }
     for source in error_sources().values():
-        meanings[source.name] = f"±{source.size_text(stated.of(source))}"
+        meanings[source.name] = ("+" if source.is_one_sided else "±") + source.size_text(stated.of(source))
     key = "; ".join(f"{column}: {meanings[column]}" for column in shown if column in meanings)
     return f"Error budget: the largest shift from each source, in the row's unit.\n{align_columns(rows)}\n{key}."

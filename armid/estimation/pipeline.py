@@ -1,5 +1,7 @@
 """The whole way from a recording to a fit. `estimate` and then `with_warnings` take every step, in order."""
 
+import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +18,14 @@ from armid.estimation.methods.choice import Solver, adapt_problem, choose_method
 from armid.estimation.methods.nonlinear import initial_guess
 from armid.estimation.methods.result import MethodResult
 from armid.estimation.movement import aligned_problem
+from armid.estimation.muscle.budget import add_uncertainty_of_lag
+from armid.estimation.muscle.choice import (
+    check_lag_can_be_fitted,
+    hints_at_a_lag,
+    may_lag,
+    prefers_lag,
+    with_typical_lag,
+)
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.covariates import with_covariates
 from armid.estimation.preparation.inputs import with_zero_load
@@ -46,23 +56,28 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
     # 2. Choose the estimator.
     method, solver = choose_method(method, intervals, problem)
 
-    # 3. Find the effects of the rig and check the model, with the limb's plain terms. Textbook intervals go without.
-    selection = None
-    if intervals != "textbook":
-        selection = select_model(_plain(problem), recording.setup, signals_are_sound=not recording.lasting_damage)
+    # 3. Find the effects of the rig, correct the signals for them, and solve.
+    if recording.setup.model.muscle == "elastic":
+        check_lag_can_be_fitted(problem, method, intervals)
+        problem = with_typical_lag(problem, recording.setup)
+    select_and_solve = functools.partial(_select_and_solve, recording, method, intervals, solver)
+    solved = select_and_solve(problem)
 
-    # 4. Correct the signals for those effects, and solve.
-    if _is_plain(problem.model):
-        problem = selection.correct(problem) if selection else problem
-        solved = _Solved(problem, selection, solver(problem))
-    else:
-        solved = _solve_fuller_model(problem, method, solver, selection)
+    # 4. If that fit hints at a lag of the muscles' damping, make it again with one, and keep the better.
+    may_fit_lag = may_lag(recording.setup) and method != "static" and not recording.lasting_damage
+    if may_fit_lag and solved.selection and hints_at_a_lag(solved.selection):
+        with contextlib.suppress(ArmidError):  # Where it cannot be fitted, the total interval still counts it.
+            lagged = select_and_solve(with_typical_lag(problem, recording.setup))
+            if lagged.selection and prefers_lag(lagged.selection, solved.selection):
+                solved = lagged
 
     # 5. Gather the result, and add what is unknown about the rig to its intervals.
     cells = describe_cells(solved.problem, solved.result.plateaus)
     fit = _gather(recording, solved, method, intervals, cells)
     if solved.selection:
         fit = add_uncertainty_of_rig(fit, solved.selection, cells)
+    if solved.selection and may_lag(recording.setup) and method != "static":
+        fit = add_uncertainty_of_lag(fit, solved.selection)
     return FitContext(recording, solved.problem, solved.selection, solver, solved.result, fit)
 
 
@@ -121,6 +136,17 @@ class _Solved:
         if self.selection:
             amiss += self.selection.open_questions + (_SEARCH_FAILED if self.selection.result.failed else 0)
         return amiss
+
+
+def _select_and_solve(recording: Recording, method: str, intervals: str, solver: Solver, problem: Problem) -> _Solved:
+    """Select the effects with the limb's plain terms, and solve. Textbook intervals go without any selection."""
+    selection = None
+    if intervals != "textbook":
+        selection = select_model(_plain(problem), recording.setup, signals_are_sound=not recording.lasting_damage)
+    if not _is_plain(problem.model):
+        return _solve_fuller_model(problem, method, solver, selection)
+    problem = selection.correct(problem) if selection else problem
+    return _Solved(problem, selection, solver(problem))
 
 
 def _solve_fuller_model(problem: Problem, method: str, solver: Solver, selection: ModelSelection | None) -> _Solved:

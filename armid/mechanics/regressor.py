@@ -29,6 +29,8 @@ class Past(Protocol):
 
     def delayed(self, values: Array, seconds: float) -> Array: ...
 
+    def lagged(self, values: Array, time_constants: Sequence[float]) -> Array: ...
+
     def filtered(self, values: Array, taps: Array) -> Array: ...
 
 
@@ -45,6 +47,7 @@ class Motion:
         past: Looks back in time, for a term that acts after a delay.
         covariates: Each covariate's values (...), by name.
         rest: Returns the position (axes, ...) that the limb would have without the perturbation. By default that is 0.
+        lagged_velocity: (axes, axes, ...). The velocity as each entry of B feels it, where the damping lags.
     """
 
     position: Array
@@ -55,6 +58,7 @@ class Motion:
     past: Past | None = None
     covariates: Mapping[str, Array] = field(default_factory=dict)
     rest: Callable[[], Array] | None = None
+    lagged_velocity: Array | None = None
 
     @functools.cached_property
     def displacement(self) -> Array:
@@ -120,6 +124,17 @@ def diagonal_columns(values: Array) -> Sequence[Column]:
 def derivative_columns(order: int, motion: Motion) -> Sequence[Column]:
     """Return the columns of a matrix that multiplies this derivative of the position."""
     return matrix_columns(motion.derivative(order))
+
+
+def damping_columns(motion: Motion) -> Sequence[Column]:
+    """Return the columns of B, which multiplies the velocity or, where the damping lags, each entry's own lagged one."""
+    if motion.lagged_velocity is None:
+        return matrix_columns(motion.velocity)
+    axes = len(motion.velocity)
+    columns: list[Column] = []
+    for row, felt_by_row in enumerate(motion.lagged_velocity):
+        columns += matrix_columns(felt_by_row)[row * axes : (row + 1) * axes]
+    return columns
 
 
 def _gravity_columns(motion: Motion) -> Sequence[Column]:

@@ -40,6 +40,7 @@ class ModelSettings(Settings):
     covariates: tuple[str, ...] = ()
     physical: bool = False
     rig: Literal["auto"] | tuple[str, ...] = "auto"
+    muscle: Literal["auto", "elastic", "rigid"] = "auto"
 
     def _check(self) -> None:
         if self.space == "joint" and self.axes != "xy":
@@ -67,7 +68,7 @@ class ModelSettings(Settings):
                 )
 
     def _check_rig(self) -> None:
-        known = [effect.name for effect in EFFECTS if not effect.is_auxiliary]
+        known = [effect.name for effect in EFFECTS if not (effect.is_auxiliary or effect.is_part_of_limb)]
         for name in () if self.rig == "auto" else self.rig:
             if name not in known:
                 raise ArmidError(f"rig cannot be '{name}'. {suggestion(name, known)}")

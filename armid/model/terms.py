@@ -13,7 +13,7 @@ import numpy as np
 
 from armid.arrays import Array, Pair
 from armid.errors import Notice
-from armid.mechanics.regressor import Column, Motion, derivative_columns, stacked
+from armid.mechanics.regressor import Column, Motion, damping_columns, derivative_columns, stacked
 from armid.model.parameters import Parameter
 
 Values: TypeAlias = Mapping[str, Any]  # by parameter's name: numbers, or arrays of one shape
@@ -184,7 +184,8 @@ class _MatrixTerm(Term):
     def load(self, motion: Motion, values: Values) -> Array:
         """One matrix product is several times as quick as the sum over columns, where the matrix is constant."""
         entries = np.array([values[name] for name in self.names])
-        if self.order is None or entries.ndim > 1:
+        is_lagged = self.columns is damping_columns and motion.lagged_velocity is not None
+        if self.order is None or entries.ndim > 1 or is_lagged:
             return super().load(motion, values)
         derivative = motion.derivative(self.order)
         axes = len(derivative)
@@ -207,7 +208,7 @@ def matrix_term(order: int, letters: str, indices: str, unit: str) -> Term:
         name=ROLES[order],
         names=tuple(entries),
         unit=unit,
-        columns=functools.partial(derivative_columns, order),
+        columns=damping_columns if ROLES[order] == "damping" else functools.partial(derivative_columns, order),
         per_cell=ROLES[order] != "inertia",
         cure=CURES[order],
         order=order,

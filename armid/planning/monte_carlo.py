@@ -29,9 +29,10 @@ class IntervalSums:
         self.width = np.zeros(parameter_count)
         self.covered = np.zeros(parameter_count)
 
-    def add_run(self, error: Array, half_width: Array) -> None:
-        self.width += 2 * half_width
-        self.covered += np.abs(error) <= half_width + _ROUNDING
+    def add_run(self, error: Array, below: Array, above: Array) -> None:
+        """Count an interval that reaches so far `below` and `above` an estimate, which is the truth plus `error`."""
+        self.width += below + above
+        self.covered += (error <= below + _ROUNDING) & (-error <= above + _ROUNDING)
 
     def merge(self, other: "IntervalSums") -> None:
         self.width += other.width
@@ -73,8 +74,10 @@ class Tally:
         error = result.values - truth
         self.error += error
         self.squared_error += error**2
-        self.sampling_interval.add_run(error, half_interval(result.errors, result.dof, _LEVEL))
-        self.total_interval.add_run(error, total_half_interval(result.errors, result.dof, result.total_errors, _LEVEL))
+        half_width = half_interval(result.errors, result.dof, _LEVEL)
+        self.sampling_interval.add_run(error, half_width, half_width)
+        below, above = total_half_interval(result.errors, result.dof, result.total_errors_by_side, _LEVEL)
+        self.total_interval.add_run(error, below, above)
         self.fitted += 1
         self.warnings.update(sorted({notice.code for notice in result.warnings}))
 

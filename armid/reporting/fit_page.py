@@ -75,11 +75,13 @@ def _make_estimates_section(fit: Fit, level: float) -> Section:
 def _collect_further_tables(fit: Fit, level: float, budget: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
     """Return the tables that follow the estimates, by heading. Any of them may be empty."""
     rig = flaw_table(fit.flaws + fit.geometry, level).drop(columns=["total_low", "total_high"])
+    muscle = flaw_table(fit.muscle_rows, level).drop(columns=["total_low", "total_high"])
     contrasts = fit.contrasts(level).drop(columns="se")
     if fit.systematic:  # the total intervals are shown, and both kinds would make the table too wide
         contrasts = contrasts.drop(columns=["low", "high", "ratio_low", "ratio_high"])
     tables = {
         "The rig, as fitted": _trim_table(fit, rig),
+        "The lag of the muscles' damping": _trim_table(fit, muscle),
         "At the hand": _trim_table(fit, fit.hand(level)),
         "Contrasts": contrasts,
     }

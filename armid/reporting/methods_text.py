@@ -145,6 +145,11 @@ def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
     if fit.flaws:
         flaws = _join_with_and(_list_fitted_flaws(fit, level))
         yield f"The rig's flaws were estimated from the same trials and corrected for: {flaws}."
+    if fit.muscle_rows:
+        yield (
+            "The damping was taken to act through an elastic tendon, as B s / (1 + τ s), and its lag τ was estimated from "
+            f"the same trials to be {1000 * fit.muscle_rows[0].estimate:.1f} ms on average. B is the damping at low frequency."
+        )
     if fit.geometry:
         yield "The shoulder's position and the arm's lengths were refined from the several postures."
     if fit.model_checks:
@@ -172,6 +177,10 @@ def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
 def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
     if fit.systematic and fit.setup.model.rig:
         yield "Where a subject's data showed a delay, a turned sensor or a compliant grip, these were fitted and corrected for."
+    if fit.systematic and fit.setup.model.muscle == "elastic":
+        yield "The damping was taken to act through an elastic tendon, and its lag was fitted."
+    elif fit.systematic and fit.setup.model.muscle == "auto" and fit.setup.uncertainty.muscle_lag:
+        yield "Where they showed that the damping lags, as it does through an elastic tendon, that lag was fitted."
     if fit.model_checks:
         checks = [_name_check(check.name) for check in fit.model_checks]
         yield f"Each fit was tested for {_join_with_and(checks)}."

@@ -172,6 +172,8 @@ def _list_left_out(fit: FitData, entries: Sequence[Parameter], tables_text: str)
         left_out.append("contrasts")
     if fit.flaws or fit.geometry:
         left_out.append("the rig")
+    if fit.muscle_rows:
+        left_out.append("the muscles' lag")
     left_out.append("each test")
     return left_out
 

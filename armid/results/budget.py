@@ -5,11 +5,16 @@ import numpy as np
 from armid.errors import listing
 from armid.model.parameters import scales
 from armid.results.fit_data import FitData
+from armid.results.intervals import half_interval
 from armid.rig.effect import ErrorSource
+from armid.rig.muscle import MUSCLE_LAG
 from armid.rig.registry import error_sources
 
 _SAMPLING = ErrorSource("sampling", "sampling error", "More trials, or larger perturbations, would shrink it.")
 _TRIALS = ErrorSource("trials", "K's variation between trials", "More and shorter trials would shrink it.")
+
+# The share of an inertia's scale by which an unknown lag must be able to move it, for advice on that to be worth giving.
+_LAG_MATTERS = 0.1
 
 
 def _source_named(name: str) -> ErrorSource:
@@ -47,6 +52,27 @@ def assumptions(fit: FitData) -> str:
     if counted:
         text += f", from standard deviations of: {listing(counted)}"
     return text
+
+
+def lag_advice(fit: FitData) -> str:
+    """Return two sentences on how far the muscles' lag leaves the inertia in doubt and what would help, if that is far."""
+    inertia = fit.model.inertia
+    if not (inertia and fit.systematic):
+        return ""
+    if fit.muscle_rows:
+        variances = np.diag(fit.covariance)
+        doubt = "With the lag fitted, noise alone leaves {name} uncertain by {share:.0%}."
+    else:
+        variances = fit.systematic.variances(fit.systematic.response, MUSCLE_LAG.name)
+        doubt = (
+            "The data cannot rule out a lag of the muscles' damping, which would put {name} off by up to {share:.0%}."
+        )
+    is_inertia = [parameter.term == inertia.name for parameter in fit.parameters]
+    shares = is_inertia * half_interval(np.sqrt(variances), np.inf) / scales(fit.parameters, fit.values)
+    worst = int(shares.argmax())
+    if shares[worst] < _LAG_MATTERS:
+        return ""
+    return f"{doubt.format(name=fit.names[worst], share=shares[worst])} {MUSCLE_LAG.remedy}"
 
 
 def total_text(fit: FitData) -> list[str]:

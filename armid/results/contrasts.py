@@ -85,12 +85,12 @@ def _contrast(
         return None
 
     half, log_half = half_interval(errors.sampling, errors.dof, level)
-    total_half, total_log_half = total_half_interval(errors.sampling, errors.dof, errors.total, level)
+    (below, log_below), (above, log_above) = total_half_interval(errors.sampling, errors.dof, errors.total, level)
     difference = value - reference_value
     if entry.kind == "axial":
         difference = float(axial_difference(difference))
     ratio = value / reference_value if has_ratio else np.nan
-    factor, total_factor = np.exp(np.minimum([log_half, total_log_half], _WIDEST_LOG_RATIO))
+    factor, factor_below, factor_above = np.exp(np.minimum([log_half, log_below, log_above], _WIDEST_LOG_RATIO))
     return {
         "parameter": entry.base,
         "cell": entry.cell,
@@ -104,11 +104,11 @@ def _contrast(
         "ratio_low": ratio / factor,
         "ratio_high": ratio * factor,
         "unit": entry.unit,
-        "total_se": errors.total[0],
-        "total_low": difference - total_half,
-        "total_high": difference + total_half,
-        "total_ratio_low": ratio / total_factor,
-        "total_ratio_high": ratio * total_factor,
+        "total_se": errors.total[:, 0].max(),
+        "total_low": difference - below,
+        "total_high": difference + above,
+        "total_ratio_low": ratio / factor_below,
+        "total_ratio_high": ratio * factor_above,
     }
 
 

@@ -23,7 +23,10 @@ _DOUBTFUL_ORIENTATION = 3  # standard errors; an orientation this near to 0° or
 
 
 class StandardErrors(NamedTuple):
-    """Each array is (quantities,). `total` adds what is unknown about the rig, and is NaN for a fit without that."""
+    """`sampling` and `dof` are (quantities,). `total` is (2, quantities), below and above each estimate.
+
+    It adds what is unknown about the rig, and is NaN for a fit without that.
+    """
 
     sampling: Array
     dof: Array
@@ -65,7 +68,8 @@ class Quantities:
         units = [entry.unit for entry in self.entries]
         table = interval_table(names, self.values, errors.sampling, errors.dof, units, level, errors.total)
         low, high = self._interval_ends(table["high"] - table["estimate"])
-        total_low, total_high = self._interval_ends(table["total_high"] - table["estimate"])
+        total_low, _ = self._interval_ends(table["estimate"] - table["total_low"])
+        _, total_high = self._interval_ends(table["total_high"] - table["estimate"])
         return table.assign(
             low=low, high=high, total_low=np.minimum(total_low, low), total_high=np.maximum(total_high, high)
         )
@@ -116,7 +120,9 @@ def propagate_errors(fit: FitData, jacobian: Array, systematic_jacobian: Array) 
     sampling = _sampling_errors(fit, jacobian)
     weights = (jacobian * fit.errors) ** 2 + _TINY_VARIANCE
     dof = weights.sum(axis=1) / (weights / fit.dof).sum(axis=1)
-    systematic_variances = fit.systematic.variances(systematic_jacobian) if fit.systematic else np.nan
+    systematic_variances = np.full((2, len(sampling)), np.nan)
+    if fit.systematic:
+        systematic_variances = fit.systematic.variances_by_side(systematic_jacobian)
     return StandardErrors(sampling, dof, total=np.sqrt(sampling**2 + systematic_variances))
 
 

@@ -59,6 +59,7 @@ class FitData:
         systematic: What is still unknown about the rig; None for a fit without total intervals.
         flaws: The flaws of the sensor and the grip that were fitted.
         geometry: The corrections to the arm's geometry that were fitted.
+        muscle_rows: The lag of the muscles' damping, if it was fitted.
         model_checks: The tests of the model.
         stiffness_by_trial: How K varied from trial to trial.
         experiment: The protocol, the robot and the noise as read off the recording, for `Fit.design`.
@@ -93,6 +94,7 @@ class FitData:
     systematic: Systematic | None = None
     flaws: tuple[FittedFlaw, ...] = ()
     geometry: tuple[FittedFlaw, ...] = ()
+    muscle_rows: tuple[FittedFlaw, ...] = ()
     model_checks: tuple[Check, ...] = ()
     stiffness_by_trial: tuple[StiffnessByTrial, ...] = ()
     experiment: Mapping[str, Any] | None = None
@@ -141,12 +143,20 @@ class FitData:
         return self.table()["se"]
 
     @property
-    def total_errors(self) -> Array:
-        """The standard errors with what is unknown about the rig; NaN for a fit that has no total intervals."""
+    def total_errors_by_side(self) -> Array:
+        """The standard errors with what is unknown about the rig, (2, parameters), below and above the estimates.
+
+        They are NaN for a fit that has no total intervals.
+        """
         if not self.systematic:
-            return np.full(len(self.values), np.nan)
-        systematic_variances = self.systematic.variances(self.systematic.response)
+            return np.full((2, len(self.values)), np.nan)
+        systematic_variances = self.systematic.variances_by_side(self.systematic.response)
         return np.sqrt(np.diag(self.covariance) + systematic_variances)
+
+    @property
+    def total_errors(self) -> Array:
+        """The larger of each parameter's `total_errors_by_side`."""
+        return self.total_errors_by_side.max(axis=0)
 
     def conf_int(self, alpha: float = 0.05, *, total: bool = False) -> "pd.DataFrame":
         """Return the intervals, as in statsmodels.
@@ -181,7 +191,7 @@ class FitData:
             A row per parameter: estimate, se, low, high, unit, dof, total_se, total_low and total_high.
         """
         units = [parameter.unit for parameter in self.parameters]
-        return interval_table(self.names, self.values, self.errors, self.dof, units, level, self.total_errors)
+        return interval_table(self.names, self.values, self.errors, self.dof, units, level, self.total_errors_by_side)
 
     def intervals_by_name(self) -> dict[str, dict[str, float]]:
         """Return each parameter's "estimate", and the "low" and "high" end of its 95% interval."""

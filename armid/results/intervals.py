@@ -46,7 +46,8 @@ def total_half_interval(se: Array, dof: ArrayLike, total: Array, level: float) -
     Args:
         se: The sampling standard errors.
         dof: Their degrees of freedom.
-        total: The standard errors with what is unknown about the rig.
+        total: The standard errors with what is unknown about the rig. Given a row for each side of a lopsided
+            interval, the result has those rows too.
         level: Of the interval.
     """
     error_ratio = np.clip(total / np.maximum(se, _SMALLEST_SE), 1, _LARGEST_ERROR_RATIO)
@@ -65,15 +66,15 @@ def interval_table(
 ) -> "pd.DataFrame":
     """Return a row for each name, with its estimate, se, low, high, unit and dof.
 
-    Given the `total` standard errors, the table has total_se, total_low and total_high too.
+    Given the `total` standard errors (2, names), below and above each estimate, the table has total_se, total_low and total_high too.
     """
     import pandas as pd
 
     half = half_interval(errors, dof, level)
     columns = {"estimate": values, "se": errors, "low": values - half, "high": values + half, "unit": units, "dof": dof}
     if total is not None:
-        total_half = total_half_interval(errors, dof, total, level)
-        columns |= {"total_se": total, "total_low": values - total_half, "total_high": values + total_half}
+        below, above = total_half_interval(errors, dof, total, level)
+        columns |= {"total_se": total.max(axis=0), "total_low": values - below, "total_high": values + above}
     return pd.DataFrame(columns, index=list(names))
 
 
@@ -90,6 +91,9 @@ def flaw_table(flaws: Sequence[FittedFlaw], level: float) -> "pd.DataFrame":
     for flaw in flaws:
         if flaw.is_reciprocal:
             table.loc[flaw.name, ["low", "high"]] = _reciprocal_interval(flaw, level)
+        elif flaw.is_logarithmic:
+            factor = np.exp(half_interval(flaw.se, flaw.dof, level) / flaw.estimate)
+            table.loc[flaw.name, ["low", "high"]] = flaw.estimate / factor, flaw.estimate * factor
     return table.assign(total_se=table["se"], total_low=table["low"], total_high=table["high"])
 
 

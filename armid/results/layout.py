@@ -178,6 +178,7 @@ class SavedFit(TypedDict, total=False):
     free_swing: Flag
     rig: dict[str, SavedFlaw]
     geometry: dict[str, SavedFlaw]
+    muscle: dict[str, SavedFlaw]
     checks: list[SavedCheck]
     variation: SavedVariation
     experiment: SavedExperiment | None

@@ -67,6 +67,7 @@ def as_dict(fit: FitData, level: float) -> JsonObject:
         "free_swing": fit.free_swing,
         "rig": records(flaw_table(fit.flaws, level)),
         "geometry": records(flaw_table(fit.geometry, level)),
+        "muscle": records(flaw_table(fit.muscle_rows, level)),
         "checks": [asdict(check) for check in fit.model_checks],
         "variation": json.loads(json.dumps(asdict(fit.variation))),  # with lists for tuples
         "experiment": fit.experiment,
@@ -149,6 +150,7 @@ def _read_fit(saved: JsonObject) -> FitData:
         systematic=_read_systematic(saved.get("systematic"), count, cells),
         flaws=_read_flaws(saved.get("rig", {})),
         geometry=_read_flaws(saved.get("geometry", {})),
+        muscle_rows=_read_flaws(saved.get("muscle", {})),
         model_checks=tuple(Check(**check) for check in saved.get("checks", [])),
         stiffness_by_trial=tuple(
             StiffnessByTrial(**_lists_to_arrays(stiffness)) for stiffness in saved.get("stiffness_by_trial", [])

@@ -34,6 +34,7 @@ def summary_text(fit: FitData, level: float, truth: Mapping[str, float] | None =
         variation_text(fit, level),
         "\n".join(textwrap.fill(paragraph, WIDTH) for paragraph in total_text(fit)),
         _quantities_text("the rig", rig, rig_headings, rigid=possibly_absent(fit.flaws, level)),
+        _quantities_text("the muscles", flaw_table(fit.muscle_rows, level), rig_headings),
         _checks_text(fit),
         _quantities_text("at the hand", hand_quantities(fit).table(level), column_headings(fit, level)),
         _contrasts_text(fit, level),

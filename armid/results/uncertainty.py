@@ -6,7 +6,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.rig.effect import Effect
-from armid.rig.registry import EFFECTS
+from armid.rig.registry import EFFECTS, error_sources
 
 SIGNIFICANCE_LEVEL = 0.005  # the p-value below which a departure from the model counts as significant
 
@@ -14,6 +14,8 @@ SIGNIFICANCE_LEVEL = 0.005  # the p-value below which a departure from the model
 @dataclass(frozen=True, eq=False)
 class Systematic:
     """What is still unknown about the rig, as errors of zero mean that move the estimates linearly.
+
+    An error whose source `is_one_sided` is independent of the others, and is never negative.
 
     Attributes:
         sources: For each error, the name that it is counted under, such as "delay". Several may share a name.
@@ -56,10 +58,18 @@ class Systematic:
         variances = np.einsum("qi,qi->q", jacobian @ self.covariance, jacobian)
         return np.maximum(variances, 0)
 
+    def variances_by_side(self, jacobian: Array) -> Array:
+        """Return `variances` twice, (2, quantities): of the errors that could lower each quantity, and that could raise it."""
+        one_sided_names = [source.name for source in error_sources().values() if source.is_one_sided]
+        is_one_sided = np.isin(self.sources, one_sided_names)
+        lowering = np.where(is_one_sided & (jacobian > 0), 0.0, jacobian)
+        raising = np.where(is_one_sided & (jacobian < 0), 0.0, jacobian)
+        return np.array([self.variances(lowering), self.variances(raising)])
+
 
 @dataclass(frozen=True)
 class FittedFlaw:
-    """One row of `fit.rig`. An effect that was fitted in parts has a row such as "delay[first]" for each."""
+    """One row of `fit.rig` or `fit.muscle`. An effect that was fitted in parts has a row such as "delay[first]" for each."""
 
     name: str
     estimate: float
@@ -86,6 +96,11 @@ class FittedFlaw:
     def is_reciprocal(self) -> bool:
         """Whether it is one over what was fitted, so that the ends of its interval are too."""
         return self.effect is not None and self.base in self.effect.reciprocal_rows
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether its logarithm was fitted, so that its interval is a factor to either side."""
+        return self.effect is not None and self.base in self.effect.logarithmic_rows
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""The interface of an effect: one way in which a real rig may differ from its setup.
+"""The interface of an effect: one way in which a real rig may differ from its setup, or a muscle from a damper.
 
-A new effect is a subclass of `Effect` in `registry.EFFECTS`. It must give its `name`, `phrase` and `parameters`, and the
-method `correct`. Everything else has a default, and only the effects that are far from linear need to change it.
+A new effect is an instance of a subclass of `Effect`, in the list `registry.EFFECTS`. It must give its `name`, `phrase` and
+`parameters`, and the method `correct`. Each parameter needs a prior, which is the `usual_sd` of its `ErrorSource`. Everything
+else has a default, and only the effects that are far from linear need to change it.
 """
 
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from armid.errors import Notice
+from armid.mechanics.regressor import Motion
 from armid.rig.readings import Readings, Sensors
 
 # The parameters' values by name. Each is a number or, where it differs between the axes, an array (axes,).
@@ -26,11 +28,13 @@ class ErrorSource:
         name: Its name in a saved fit. If the setup's [uncertainty] has a key of this name, that is its prior.
         phrase: What it is, as in "The largest part of the variance is ...".
         remedy: A sentence on what would shrink it.
-        usual_sd: The prior standard deviation where the setup gives none, in the unit of its parameters.
+        usual_sd: The prior standard deviation where the setup gives none, in the unit of its parameters. Make it about
+            as large as the effect could be on a real rig: one that is ten times larger is shrunk, and may be missed.
         label: What to call it before a number, as in "delay 5 ms". By default that is its name.
         shown_unit: What to write after that number.
         shown_factor: How many of the `shown_unit` make one unit of its parameters.
         remedy_in_postures: The remedy for a fit that has several postures already, if that is another.
+        is_one_sided: Whether its error has a known sign, so that it widens a total interval on one side only.
     """
 
     name: str
@@ -41,6 +45,7 @@ class ErrorSource:
     shown_unit: str = ""
     shown_factor: float = 1.0
     remedy_in_postures: str = ""
+    is_one_sided: bool = False
 
     def size_text(self, size: float) -> str:
         return f"{self.shown_factor * size:g}{self.shown_unit}"
@@ -62,6 +67,7 @@ class NuisanceParameter:
         grid: Values to try before the search, for an effect whose misfit has false minima. Those of a size are in
             prior standard deviations and begin with 0. Those of a shape are in its unit.
         far_starts: Values, in its unit, that are too large for the search to reach from 0 and are tried as starts.
+        is_per_cell: Whether every cell has its own value, as it has its own K and B.
     """
 
     name: str
@@ -73,6 +79,7 @@ class NuisanceParameter:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     grid: tuple[float, ...] = ()
     far_starts: tuple[float, ...] = ()
+    is_per_cell: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,15 @@ class PriorKnowledge:
         stated_sd: The setup's [uncertainty], by key.
         posture_range_deg: How far apart the postures are, at the joint where they differ most.
         limb_impedance: The limb's force per displacement at the top of the band, where it is attached, in SI.
+        axes: How many joints or directions the limb has.
+        cells: How many sets of trials have a K and a B of their own.
     """
 
     stated_sd: Mapping[str, float]
     posture_range_deg: float
     limb_impedance: float
+    axes: int
+    cells: int
 
 
 @dataclass(frozen=True)
@@ -124,7 +135,9 @@ class Effect(ABC):
         name: What `[model] rig` calls it.
         phrase: What a message calls it, as in "The data show ...".
         parameters: The numbers that describe it.
-        table: The table of the fit that reports it, "rig" or "geometry".
+        table: The table of the fit that reports it: "rig", "geometry" or "muscle".
+        is_part_of_limb: Whether it belongs to the limb's model, and works through `act_on_limb`. Stepwise selection
+            neither adds nor drops such an effect. It is fitted whenever the search starts with it.
         is_auxiliary: Whether it only refines a measurement in the setup. `[model] rig` cannot name such an effect: it may
             be fitted beside any other. Its error counts in the total interval, and not as sampling error.
         differs_between_conditions: "often" if each condition gets its own values from the start of the search,
@@ -135,12 +148,14 @@ class Effect(ABC):
         acts_at_rest: Whether it changes the posture or the load of a limb that is held still, by enough to matter.
         how_to_separate: A sentence on how to tell it from another explanation, if there is a better way than more data.
         reciprocal_rows: The rows of `report` that are one over a parameter. Their intervals are lopsided.
+        logarithmic_rows: The rows of `report` whose logarithm was fitted. Their intervals are lopsided too.
     """
 
     name: str
     phrase: str
     parameters: tuple[NuisanceParameter, ...]
-    table: Literal["rig", "geometry"] = "rig"
+    table: Literal["rig", "geometry", "muscle"] = "rig"
+    is_part_of_limb: bool = False
     is_auxiliary: bool = False
     differs_between_conditions: Literal["often", "rarely", "never"] = "never"
     differs_between_axes: bool = False
@@ -149,6 +164,7 @@ class Effect(ABC):
     acts_at_rest: bool = True
     how_to_separate: str = ""
     reciprocal_rows: tuple[str, ...] = ()
+    logarithmic_rows: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Effect {self.name}>"
@@ -161,6 +177,10 @@ class Effect(ABC):
     @abstractmethod
     def correct(self, readings: Readings, values: RigValues) -> Readings:
         """Return the readings as they would have been without this effect, if its parameters have these `values`."""
+
+    def act_on_limb(self, motion: Motion, values: RigValues) -> Motion:
+        """Return the motion as the model's terms feel it, for an effect that `is_part_of_limb`."""
+        return motion
 
     def parameters_for(self, sensors: Sensors) -> tuple[NuisanceParameter, ...]:
         """Return those of its parameters that mean something with these sensors. With none, the effect does not apply."""
@@ -175,6 +195,8 @@ class Effect(ABC):
     def start_from_grid(self, best: Mapping[str, float]) -> dict[str, float]:
         """Return the steps by which its parameters should move before the search begins.
 
+        By default only those with a `grid` move. The others are near enough to linear to be found from 0.
+
         Args:
             best: The steps, by parameter, to the best point of the grid. They include those of the other effects.
         """
@@ -185,15 +207,20 @@ class Effect(ABC):
         return True
 
     def report(self, values: Mapping[str, float], sensors: Sensors) -> list[ReportedValue]:
-        """Return the rows that a user reads, for the `values` of those of its parameters that were fitted."""
+        """Return the rows that a user reads, for the `values` of those of its parameters that were fitted or set."""
         rows = []
         for parameter in self.parameters:
             if parameter.name in values:
                 rows.append(ReportedValue(parameter.name, values[parameter.name], parameter.unit, {parameter.name: 1}))
         return rows
 
-    def values_from_report(self, rows: RigValues) -> dict[str, Any]:
-        """Undo `report`: return the values of its parameters from a fit's rows by name, if it was fitted."""
+    def values_from_report(self, rows: RigValues, rows_for_all: RigValues) -> dict[str, Any]:
+        """Undo `report`: return the values of its parameters in one cell, if it was fitted.
+
+        Args:
+            rows: The fit's rows that hold in that cell, by name.
+            rows_for_all: Those that were reported for the whole experiment, of which the cell's own replace some.
+        """
         return {parameter.name: rows[parameter.name] for parameter in self.parameters if parameter.name in rows}
 
     def warning_beside_reflex(self, is_fitted: bool) -> Notice | None:

@@ -82,7 +82,7 @@ class Grip(Effect):
             ReportedValue("grip_damping", relaxation / compliance, sensors.damping_unit, damping_gradient),
         ]
 
-    def values_from_report(self, rows: RigValues) -> dict[str, Any]:
+    def values_from_report(self, rows: RigValues, rows_for_all: RigValues) -> dict[str, Any]:
         if "grip_stiffness" not in rows:
             return {}
         return {"compliance": 1 / rows["grip_stiffness"], "relaxation": rows["grip_damping"] / rows["grip_stiffness"]}

@@ -8,15 +8,17 @@ from typing import Annotated, Any
 import numpy as np
 
 from armid.arrays import Array
+from armid.mechanics.regressor import Motion
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
 from armid.rig.geometry import ANGLES, LENGTHS, SHOULDER, Geometry
 from armid.rig.grip import Grip
+from armid.rig.muscle import MUSCLE, MUSCLE_LAG
 from armid.rig.readings import Readings
 from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Gain, HandleMass, Rotation
 from armid.settings import Settings, Within
 
 # The readings are corrected in this order. The grip gives under the force, so the force is put right before it.
-EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain()]
+EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain(), MUSCLE]
 
 
 def error_sources() -> dict[str, ErrorSource]:
@@ -39,6 +41,7 @@ class Uncertainty(Settings):
     rotation_deg: Annotated[float, Within(0, 30, "degrees")] = ROTATION.usual_sd
     handle_mass: Annotated[float, Within(0, 2, "kg")] = HANDLE_MASS.usual_sd
     force_gain: Annotated[float, Within(0, 0.5, "as a share")] = FORCE_GAIN.usual_sd
+    muscle_lag: Annotated[float, Within(0, 0.05, "s")] = MUSCLE_LAG.usual_sd
 
     def of(self, source: ErrorSource) -> float:
         """Return the standard deviation of this source: the stated one, or the usual one if it has no key here."""
@@ -77,8 +80,14 @@ class Rig:
         return rig
 
     def as_stated(self) -> "Rig":
-        """Return this rig without any effect."""
-        return replace(self, values={})
+        """Return this rig without any effect, apart from those that are part of the limb."""
+        kept = {}
+        for effect in self.effects_in_limb:
+            kept |= self._values_of(effect)
+        return replace(self, values=kept)
+
+    def _values_of(self, effect: Effect) -> dict[str, Any]:
+        return {parameter.name: self.value(parameter) for parameter in effect.parameters}
 
     @functools.cached_property
     def effects(self) -> tuple[Effect, ...]:
@@ -95,6 +104,10 @@ class Rig:
         return tuple(present)
 
     @property
+    def effects_in_limb(self) -> list[Effect]:
+        return [effect for effect in self.effects if effect.is_part_of_limb]
+
+    @property
     def mimics_reflex(self) -> bool:
         """Whether an effect is present that could be standing in for a reflex."""
         return any(effect.mimics_reflex for effect in self.effects)
@@ -105,6 +118,11 @@ class Rig:
             readings = replace(readings, subtracted_mass=self.subtracted_mass)
         for effect in self.effects:
             if effect.parameters_for(readings.sensors):
-                values = {parameter.name: self.value(parameter) for parameter in effect.parameters}
-                readings = effect.correct(readings, values)
+                readings = effect.correct(readings, self._values_of(effect))
         return readings
+
+    def act_on_limb(self, motion: Motion) -> Motion:
+        """Return the limb's true motion as the model's terms feel it."""
+        for effect in self.effects_in_limb:
+            motion = effect.act_on_limb(motion, self._values_of(effect))
+        return motion

@@ -4,6 +4,7 @@ Before and after its segment, a signal is taken to hold its first and its last v
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,15 +65,15 @@ def first_order_lag(values: Array, segments: Segments, samples: float) -> Array:
     """Pass `values` (channels, samples) through 1 / (1 + T s), where the time constant T is so many `samples`."""
     if not samples:
         return values
-    lag = _lag_filter(samples)
+    lag = _lag_filter((samples,))
     return filtered(values, segments, lag.taps, lag.first_lag)
 
 
 @functools.lru_cache(maxsize=16)
-def _lag_filter(time_constant: float) -> _Filter:
-    """Approximate the impulse response exp(−t / T) / T by a weighted sum of delays, for T in samples."""
-    areas = -np.diff(np.exp(-_BIN_EDGES))
-    middles = time_constant * (_BIN_EDGES[1:] + _BIN_EDGES[:-1]) / 2
+def _lag_filter(time_constants: tuple[float, ...]) -> _Filter:
+    """Approximate the mean of the impulse responses exp(−t / T) / T by a weighted sum of delays, for each T in samples."""
+    areas = np.tile(-np.diff(np.exp(-_BIN_EDGES)), len(time_constants))
+    middles = np.outer(time_constants, (_BIN_EDGES[1:] + _BIN_EDGES[:-1]) / 2).ravel()
     return _interpolating_filter(lags=middles, weights=areas / areas.sum())
 
 
@@ -101,6 +102,12 @@ class History:
         """Return the values as they were so many `seconds` earlier."""
         by_channel = values.reshape(len(values), -1)
         return delayed(by_channel, self.segments, seconds / self.step).reshape(values.shape)
+
+    def lagged(self, values: Array, time_constants: Sequence[float]) -> Array:
+        """Return the mean of the values through 1 / (1 + T s), over these time constants T in s."""
+        lag = _lag_filter(tuple(seconds / self.step for seconds in time_constants))
+        by_channel = values.reshape(len(values), -1)
+        return filtered(by_channel, self.segments, lag.taps, lag.first_lag).reshape(values.shape)
 
     def filtered(self, values: Array, taps: Array) -> Array:
         """Return y[n] = Σ_k taps[k] values[n − k]."""

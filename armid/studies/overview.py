@@ -66,7 +66,7 @@ def _worst_rig_effects(subject: SubjectFits) -> dict[str, float]:
 def _widest_stiffness_interval(fit: Fit) -> float:
     """Return the widest total 95% half-interval on the diagonal of K, as a share of its estimate."""
     diagonal = at_covariate_means(fit).table()[[_is_diagonal_stiffness(parameter) for parameter in fit.parameters]]
-    half_widths = diagonal["total_high"] - diagonal["estimate"]
+    half_widths = (diagonal["total_high"] - diagonal["total_low"]) / 2
     return float((half_widths / diagonal["estimate"].abs()).max())
 
 

@@ -53,9 +53,9 @@ def test_a_flaws_column_is_the_slope_of_the_residual(rig, from_hand, arm, terms)
     for coefficient, column in zip(coefficients, rig_columns(problem, trial_set, coefficients, values), strict=True):
         about, size, tolerance = rig, 1.0, 2e-3
         if coefficient.is_shape:  # its column is that of its product with the compliance
-            about = rig if compliance.value([rig]) else compliance.shifted(rig, 0.01 * compliance.scale, 2)
-            size, tolerance = compliance.value([about]) / compliance.scale, 0.05
-        less, more = (residual(coefficient.shifted(about, step * coefficient.scale, 2)) for step in (-1e-3, 1e-3))
+            about = rig if compliance.value([rig]) else compliance.shifted(rig, 0.01 * compliance.search_sd, 2)
+            size, tolerance = compliance.value([about]) / compliance.search_sd, 0.05
+        less, more = (residual(coefficient.shifted(about, step * coefficient.search_sd, 2)) for step in (-1e-3, 1e-3))
         error = np.linalg.norm(column - (less - more) / (2e-3 * size))
         assert error < tolerance * np.linalg.norm(column), coefficient.parameter.name
 

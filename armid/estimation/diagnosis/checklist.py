@@ -10,6 +10,7 @@ from armid.estimation.diagnosis import (
     imposed_motion,
     joints,
     misfit,
+    muscle,
     rig,
 )
 from armid.estimation.diagnosis.context import FitContext
@@ -41,6 +42,7 @@ DIAGNOSTICS = (
     experiment.low_rate,
     experiment.few_trials,
     estimates.weak_parameters,
+    muscle.series_elastic,
     effects.rig_corrected,
 )
 

@@ -102,7 +102,7 @@ def output_error(problem: Problem) -> MethodResult:
     linear_fit = best_linear(linear_problem)
     start = _initial_guess(problem, linear_problem, linear_fit.estimate.values)
     simulations = [
-        _Simulation(trial_set.equations, model, problem.layout.columns[trial_set.cell])
+        _Simulation(trial_set.equations, model, problem.layout.columns[trial_set.cell], start)
         for trial_set in problem.trial_sets
     ]
     try:
@@ -204,12 +204,13 @@ class _Simulation:
 
     Attributes:
         instants: (segments, 2 steps + 1) the indices of the decimated samples, at every half step of the integrator.
-        torque: (segments, 2 steps + 1, joints) the measured torque at those instants, in N m.
+        torque: (segments, 2 steps + 1, joints) the measured torque at those instants, in N m. Where the damping lags, it
+            also holds what that takes off the load of an ordinary damper.
         centres: (rows,) where each row lies among the simulated steps, with the segments laid end to end.
         nuisances: (segments, 6) the initial angles in rad, the initial velocities in rad/s and the offsets in N m.
     """
 
-    def __init__(self, equations: Equations, model: Model, cell_columns: Array) -> None:
+    def __init__(self, equations: Equations, model: Model, cell_columns: Array, start: Array) -> None:
         from scipy.interpolate import CubicSpline
 
         self.equations = equations
@@ -234,7 +235,8 @@ class _Simulation:
         self.latest_sample = decimated.segments.end[recorded_segment, None]
 
         samples = np.arange(decimated.load.shape[1])
-        self.torque = CubicSpline(samples, decimated.load.T)(self.instants)
+        load = decimated.load + _load_lost_to_lag(decimated, model, start[cell_columns])
+        self.torque = CubicSpline(samples, load.T)(self.instants)
         motion = _measured_motion(decimated, self.posture, orders=(1, 2) if self.reflex_terms else (1,))
         self.motion_spline = CubicSpline(samples, motion) if self.reflex_terms else None
         initial_angles = motion[first_sample, :_JOINTS] + self.posture
@@ -329,6 +331,22 @@ class _Simulation:
         for term in self.reflex_terms:
             columns += term.columns(motion)
         return stacked(columns, motion)
+
+
+def _load_lost_to_lag(decimated: Decimated, model: Model, cell_values: Array) -> Array:
+    """Return B (q̇ − q̇_lagged) for the measured motion, (joints, samples), which is 0 if the damping does not lag.
+
+    With that added to the torque, an arm with ordinary dampers moves as the real one did. It is small, so the B of the first,
+    linear fit serves throughout. The few samples at each end, which have no velocity, are given none.
+    """
+    lost = np.zeros(decimated.load.shape)
+    motion = decimated.motion
+    if motion.lagged_velocity is not None:
+        linear_model = model.only(model.intrinsic)
+        linear_values = cell_values[model.slots(model.intrinsic)]
+        without_lag = linear_model.load(replace(motion, lagged_velocity=None), linear_values)
+        lost[:, decimated.inner_centres] = without_lag - linear_model.load(motion, linear_values)
+    return lost
 
 
 def _measured_motion(decimated: Decimated, posture: Array, orders: tuple[int, ...]) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from armid.arrays import Array, rms
 from armid.errors import ArmidError
 from armid.estimation.preparation.trial_signals import Signals
 from armid.mechanics.regressor import FRICTION_SPEED, Motion
+from armid.rig.registry import Rig
 from armid.signals.lagging import History, filtered
 from armid.signals.segments import Sampled, Segments
 from armid.signals.smoothing import (
@@ -41,6 +42,8 @@ class Decimated(Sampled):
         inner_centres: The index of each inner sample among all samples.
         covariates: Each covariate's values at the inner samples, by name.
         follows_a_plan: Whether the trials share a movement, about which the limb is perturbed.
+        rig: What the position and the load have been corrected for. Those of its effects that are part of the limb act
+            on the `motion`.
     """
 
     factor: int
@@ -51,6 +54,7 @@ class Decimated(Sampled):
     inner_centres: Array
     covariates: Mapping[str, Array]
     follows_a_plan: bool = False
+    rig: Rig = field(default_factory=Rig)
 
     @property
     def filter_margin(self) -> float:
@@ -67,7 +71,7 @@ class Decimated(Sampled):
         """The position and its two derivatives at the inner samples."""
         position = self.position.take(self.inner_centres, axis=1)
         velocity = self._derivative(1)
-        return Motion(
+        motion = Motion(
             position,
             velocity,
             acceleration=self._derivative(2),
@@ -77,6 +81,7 @@ class Decimated(Sampled):
             covariates=self.covariates,
             rest=functools.partial(_rest, position, self.inner, len(self.kernel) // 2, self.follows_a_plan),
         )
+        return self.rig.act_on_limb(motion)
 
     def _derivative(self, order: int) -> Array:
         # All axes and segments are filtered as one sequence. They mix only at the ends, which are no inner samples.

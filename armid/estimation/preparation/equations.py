@@ -196,7 +196,7 @@ class Equations:
         """
         if not (rig.effects or self.rig.effects) and linearised_at is None:
             return self if rig.subtracted_mass == self.rig.subtracted_mass else replace(self, rig=rig)
-        decimated = self._corrected(rig)
+        decimated = self.corrected_for(rig)
         rows = _smoothed_rows(decimated, self.smoother, model, linearised_at)
         even_part = _even_part_of_inertia(decimated, self.smoother, model)
         measured = None
@@ -208,13 +208,14 @@ class Equations:
                 even_part = self._with_even_part_of_reflex(even_part, rows.data, decimated, model, linearised_at)
         return replace(self, rig=rig, decimated=decimated, measured=measured, even_part=even_part, **rows._asdict())
 
-    def _corrected(self, rig: Rig) -> Decimated:
+    def corrected_for(self, rig: Rig) -> Decimated:
+        """Return the recorded signals as they are with this rig."""
         if rig is self.rig:
             return self.decimated
         if not rig.effects:
             return self.recorded
         position, load = self.corrector(rig)
-        return replace(self.recorded, position=position, load=load)
+        return replace(self.recorded, position=position, load=load, rig=rig)
 
     def _with_even_part_of_reflex(
         self, of_inertia: Array | None, data: Array, decimated: Decimated, model: Model, linearised_at: Array

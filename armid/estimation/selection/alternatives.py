@@ -16,6 +16,7 @@ from armid.estimation.selection.candidates import Candidate
 from armid.mechanics.regressor import Motion
 from armid.model.model import Model
 from armid.model.terms import Term, regressor_of
+from armid.rig.muscle import MUSCLE
 from armid.signals.lagging import History, filtered
 
 
@@ -264,6 +265,44 @@ class ChangeWithinTrial(Alternative):
         return float(np.abs(coefficients @ self.cosines(np.linspace(0, 1))).max())
 
 
+class LaggingDamping(Alternative):
+    """What a lag τ of the muscles would add to the load of B, in a fit that has none.
+
+    The limb's own inertia absorbs the part that is linear in τ, so no column that is linear in τ could test for it. With
+    x = τ / `REFERENCE`, the load is x F + x² S to second order. The columns are the whole load X at x = 1, and its first-order
+    part F, so that their coefficients lie on a curve:
+
+        load(x) = x² X + (x − x²) F,      F = 4 load(½) − load(1).
+
+    It takes no part in stepwise selection. `estimation/muscle/likelihood.py` follows that curve.
+    """
+
+    name = check = warning_code = "series_elastic"
+    phrase = MUSCLE.phrase
+
+    REFERENCE = 0.01  # s
+
+    def linear_columns(self, limb: FittedLimb) -> dict[ColumnLabel, Array]:
+        equations = limb.equations
+        if "damping" not in limb.model.terms or equations.rig.effects_in_limb or equations.swings_freely:
+            return {}
+        motion = equations.decimated.motion
+        assert motion.past
+        damper = limb.damping @ motion.velocity
+        whole = motion.past.lagged(damper, MUSCLE.time_constants(self.REFERENCE)) - damper
+        at_half = motion.past.lagged(damper, MUSCLE.time_constants(self.REFERENCE / 2)) - damper
+        whole, first_order = equations.smoother.smoothed(np.stack([whole, 4 * at_half - whole]))
+        return {ColumnLabel(self, "whole"): whole, ColumnLabel(self, "first order"): first_order}
+
+    def coefficients(self, lags: Array) -> Array:
+        """Return the coefficients of its two columns, (lags, 2), for these lags in s."""
+        relative = lags / self.REFERENCE
+        return np.column_stack([relative**2, relative - relative**2])
+
+    def candidates(self, labels: Mapping[int, ColumnLabel]) -> list[Candidate]:
+        return []
+
+
 class OmittedTerm(Alternative):
     """One of the limb's own terms that `is_checked_for` and is not in the model, at its usual nonlinear values."""
 
@@ -305,7 +344,15 @@ class OmittedTerm(Alternative):
 
 DRIFT = Drift()
 CHANGE_WITHIN_TRIAL = ChangeWithinTrial()
-ALTERNATIVES: list[Alternative] = [DelayedResponse(), Nonlinearity(), DRIFT, StretchResponse(), CHANGE_WITHIN_TRIAL]
+LAGGING_DAMPING = LaggingDamping()
+ALTERNATIVES: list[Alternative] = [
+    DelayedResponse(),
+    Nonlinearity(),
+    DRIFT,
+    StretchResponse(),
+    CHANGE_WITHIN_TRIAL,
+    LAGGING_DAMPING,
+]
 
 
 def alternatives_to(model: Model) -> list[Alternative]:

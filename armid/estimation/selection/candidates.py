@@ -54,10 +54,10 @@ class Candidate:
 
 
 def effect_candidates(coefficients: Sequence[RigCoefficient]) -> list[Candidate]:
-    """Return a candidate for each effect that the data could tell from the limb's own parameters."""
+    """Return a candidate for each effect of the rig that the data could tell from the limb's own parameters."""
     columns: dict[Effect, list[int]] = {}
     for index, coefficient in enumerate(coefficients):
-        if coefficient.prior.is_identifiable:
+        if coefficient.prior.is_identifiable and not coefficient.effect.is_part_of_limb:
             columns.setdefault(coefficient.effect, []).append(index)
     return [Candidate(effect, tuple(indices)) for effect, indices in columns.items()]
 

@@ -1,6 +1,13 @@
 """The rig's coefficients in the regression, and their columns.
 
 A coefficient is a nuisance parameter divided by its prior standard deviation, so that all have a prior of 1.
+
+Some effects have a *size* and a *shape*. A grip moves the limb by c g(T), where the compliance c is its size and the relaxation
+time T its shape. Near the present T₀,
+
+    c g(T) ≈ c g(T₀) + c ΔT g′(T₀),
+
+so the two coefficients are c and the product c ΔT, and their columns are g and g′.
 """
 
 from collections.abc import Sequence
@@ -38,7 +45,7 @@ class RigCoefficient:
     part: Part = Part()
 
     @property
-    def scale(self) -> float:
+    def search_sd(self) -> float:
         """The parameter's value where the coefficient is 1."""
         return self.prior.search_sd
 
@@ -78,16 +85,35 @@ def rig_coefficients(problem: Problem, uncertainty: Uncertainty, values: Array) 
         stated_sd=vars(uncertainty),
         posture_range_deg=problem.model.limb.degrees(np.ptp(postures, axis=0)).max(),
         limb_impedance=_limb_impedance(problem, values),
+        axes=len(problem.model.limb.axes),
+        cells=len(problem.layout.columns),
     )
     all_sensors = {trial_set.equations.corrector.readings.sensors for trial_set in problem.trial_sets}
     coefficients = []
     for effect in EFFECTS:
+        if effect.is_part_of_limb and effect not in problem.rigs[0].effects:
+            continue
         for parameter in effect.parameters:
             applies = all(parameter in effect.parameters_for(sensors) for sensors in all_sensors)
             prior = effect.prior(parameter, knowledge) if applies else None
+            if prior and not prior.search_sd > 0:
+                raise ValueError(f"{effect} gives {parameter.name} no prior. Give its ErrorSource a usual_sd above 0.")
             if prior:
-                coefficients.append(RigCoefficient(effect, parameter, prior))
+                parts = _cells(problem) if parameter.is_per_cell else [Part()]
+                coefficients += [RigCoefficient(effect, parameter, prior, part) for part in parts]
     return coefficients
+
+
+def _cells(problem: Problem) -> list[Part]:
+    members: dict[str, list[int]] = {}
+    for index, trial_set in enumerate(problem.trial_sets):
+        members.setdefault(trial_set.cell, []).append(index)
+    return [Part(name, trial_sets=tuple(indices)) for name, indices in members.items()]
+
+
+def always_fitted(coefficients: Sequence[RigCoefficient]) -> tuple[int, ...]:
+    """Return the indices of the coefficients that are part of the limb's model, and so are in every regression."""
+    return tuple(index for index, coefficient in enumerate(coefficients) if coefficient.effect.is_part_of_limb)
 
 
 def _limb_impedance(problem: Problem, values: Array) -> float:
@@ -125,7 +151,7 @@ def present_values(coefficients: Sequence[RigCoefficient], rigs: Sequence[Rig]) 
     values = np.zeros(len(coefficients))
     for index, coefficient in enumerate(coefficients):
         if not coefficient.is_shape:
-            values[index] = coefficient.value(rigs) / coefficient.scale
+            values[index] = coefficient.value(rigs) / coefficient.search_sd
     return values
 
 
@@ -142,16 +168,15 @@ def rig_columns(problem: Problem, trial_set: TrialSet, coefficients: Sequence[Ri
     cell_values = problem.in_cell_of(trial_set, values)
     present_model_load = problem.model.load(equations.decimated.motion, cell_values)
 
-    def residual(rig: Rig) -> Array:
-        position, load = equations.corrector(rig)
-        corrected = replace(equations.recorded, position=position, load=load)
-        if position is equations.decimated.position:
+    def residual(rig: Rig, effect: Effect) -> Array:
+        corrected = equations.corrected_for(rig)
+        if corrected.position is equations.decimated.position and not effect.is_part_of_limb:
             return corrected.inner_load - present_model_load
         return corrected.inner_load - problem.model.load(corrected.motion, cell_values)
 
     def column(coefficient: RigCoefficient, rig: Rig, residual_at_rig: Array) -> Array:
-        stepped = coefficient.shifted(rig, STEP * coefficient.scale, axes)
-        return (residual_at_rig - residual(stepped)) / STEP
+        stepped = coefficient.shifted(rig, STEP * coefficient.search_sd, axes)
+        return (residual_at_rig - residual(stepped, coefficient.effect)) / STEP
 
     present_residual = equations.decimated.inner_load - present_model_load
     columns = np.empty((len(coefficients), *present_residual.shape))
@@ -161,7 +186,8 @@ def rig_columns(problem: Problem, trial_set: TrialSet, coefficients: Sequence[Ri
     for index, coefficient in enumerate(coefficients):
         if coefficient.is_shape:
             size = index_of_size(coefficient, coefficients)
-            reshaped = coefficient.shifted(equations.rig, _SHAPE_STEP * coefficient.scale, axes)
-            reshaped_residual = residual(reshaped) if coefficient.effect in reshaped.effects else present_residual
+            reshaped = coefficient.shifted(equations.rig, _SHAPE_STEP * coefficient.search_sd, axes)
+            is_present = coefficient.effect in reshaped.effects
+            reshaped_residual = residual(reshaped, coefficient.effect) if is_present else present_residual
             columns[index] = (column(coefficients[size], reshaped, reshaped_residual) - columns[size]) / _SHAPE_STEP
     return equations.smoother.smoothed(columns) if coefficients else np.empty((0, *equations.load.shape))

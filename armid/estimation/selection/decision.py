@@ -111,8 +111,8 @@ def _prepare(problem: Problem, setup: Setup) -> Problem:
     all_equations = [trial_set.equations for trial_set in problem.trial_sets]
     if any(equations.is_continuous and equations.recorded.starts_in_motion for equations in all_equations):
         problem = problem.rebuilt(memory=MEMORY)  # Otherwise a reflex to what came before would pass for an effect.
-    rig = Rig(subtracted_mass=setup.sensor.handle_mass)
-    return _with_symmetric_inertia(problem).with_rigs([rig] * len(problem.trial_sets))
+    rigs = [replace(rig, subtracted_mass=setup.sensor.handle_mass) for rig in problem.rigs]
+    return _with_symmetric_inertia(problem).with_rigs(rigs)
 
 
 def _with_symmetric_inertia(problem: Problem) -> Problem:
@@ -164,8 +164,9 @@ def _search_with_second_thoughts(problem: Problem, uncertainty: Uncertainty, sco
 def _rig_or_limb(by_rig: SearchResult, by_limb: SearchResult, alternative: Alternative) -> SearchResult:
     """Decide between two accounts of one misfit: effects of the rig, or an alternative term of the limb.
 
-    If the limb's account is sound too, the rig's is taken only if it is complete and plausible. Either way the other is kept
-    as a near tie, so that the fit warns of it and the total intervals count it.
+    An account that is unsound or incomplete simply loses. If both are sound, the rig's is taken only if a real rig could be
+    like that, and the loser is kept as a near tie, so that the fit warns of it and the total intervals count it. A near tie
+    is between two single candidates. The effect in it only gives the warning its words, so any one of them will do.
     """
     response, *others = by_limb.selected
     point = by_limb.linearisation.point
@@ -247,7 +248,9 @@ def _confoundings(result: SearchResult, scope: Scope) -> list[Confounding]:
     if result.near_tie and not any(map(_sets_rig_against_limb, confoundings)):
         selected, rival = result.near_tie
         # The rival's own fit ended far from here, so the choice matters whatever this linearisation says.
-        confoundings.append(Confounding(selected, replace(_test_given_the_rest(result, rival), shifts=np.ones(1))))
+        shift_of_a_whole_scale = np.ones(1)
+        test = replace(_test_given_the_rest(result, rival), shifts=shift_of_a_whole_scale)
+        confoundings.append(Confounding(selected, test))
 
     return [
         confounding

@@ -52,6 +52,11 @@ class SearchResult:
     near_tie: tuple[Candidate, Candidate] | None = None
 
     @property
+    def fitted_columns(self) -> list[int]:
+        """The coefficients that the signals are corrected for, with those that are part of the limb, in rising order."""
+        return sorted({*columns_of(self.fitted), *self.linearisation.regression.always})
+
+    @property
     def rank(self) -> tuple[bool, bool, float]:
         """What to sort the results of several searches by. The least is best.
 
@@ -118,7 +123,7 @@ def take_step(
     Returns:
         The next point, and the size of the whole step as a multiple of one that is too small to matter.
     """
-    moving = list(columns_of(fitted))
+    moving = [*columns_of(fitted), *linearisation.regression.always]
     rig_count = len(linearisation.rig_coefficients)
     posterior, wanted = _solve_within_bounds(linearisation, columns_of(selected), moving)
     step = wanted - linearisation.present
@@ -174,12 +179,12 @@ def _rigs_after(linearisation: Linearisation, step: Array, moving: Collection[in
         if coefficient.is_shape:  # Its coefficient is its step times its effect's size.
             size = max(reached[index_of_size(coefficient, coefficients)], thresholds.LEAST_SIZE)
             shape_step = np.clip(step[index] / size, -thresholds.LONGEST_SHAPE_STEP, thresholds.LONGEST_SHAPE_STEP)
-            new_value = float(np.clip(value + coefficient.scale * shape_step, *coefficient.parameter.bounds))
+            new_value = float(np.clip(value + coefficient.search_sd * shape_step, *coefficient.parameter.bounds))
         else:
-            new_value = reached[index] * coefficient.scale
+            new_value = reached[index] * coefficient.search_sd
         if index not in moving:
             new_value = coefficient.parameter.default
-        changes[index] = abs(new_value - value) / coefficient.scale * size
+        changes[index] = abs(new_value - value) / coefficient.search_sd * size
         for set_index, rig in enumerate(rigs):
             if coefficient.applies_to(set_index):
                 rigs[set_index] = coefficient.shifted(rig, new_value - value, axes)

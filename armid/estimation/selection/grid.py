@@ -50,7 +50,11 @@ class _Grid:
 
 def best_start(problem: Problem, coefficients: Sequence[RigCoefficient]) -> GridStart:
     """Return the best start for these coefficients. Its `cost` is a share of the cost without any effect."""
-    searched = [coefficient for coefficient in coefficients if not coefficient.effect.is_auxiliary]
+    searched = [
+        coefficient
+        for coefficient in coefficients
+        if not (coefficient.effect.is_auxiliary or coefficient.effect.is_part_of_limb)
+    ]
     plain_cost = _cost_without_grid(problem)
     origins = [problem]
     for coefficient in searched:
@@ -97,12 +101,13 @@ def _best_on_grids(problem: Problem, coefficients: Sequence[RigCoefficient]) -> 
         fits = [_fit_grid(problem, problem.trial_sets[index], linear, grid) for index in members]
         costs = np.sum([set_costs for set_costs, _ in fits], axis=0)
         shape, size = np.unravel_index(np.argmin(costs), costs.shape)
+        # Each gridded effect's passes cover all trial sets once, so this is the mean of the effects' costs.
         cost += float(costs[shape, size]) / max(len(gridded_effects), 1)
         linear_steps = np.mean([set_steps[shape, size] for _, set_steps in fits], axis=0)
         linear_steps_by_grid.append(linear_steps)
         if grid:
             best = _by_name(linear, linear_steps) | grid.shape_steps[shape]
-            best[grid.size.parameter.name] = grid.sizes[size] * grid.size.scale
+            best[grid.size.parameter.name] = grid.sizes[size] * grid.size.search_sd
             for index in members:
                 rigs[index] = rigs[index].with_steps(grid.size.effect.start_from_grid(best))
 
@@ -132,7 +137,7 @@ def _fit_grid(
     data_width = equations.data.shape[2]
 
     def derivative(coefficient: RigCoefficient, rig: Rig) -> Array:
-        stepped = rig.shifted(coefficient.parameter, STEP * coefficient.scale)
+        stepped = rig.shifted(coefficient.parameter, STEP * coefficient.search_sd)
         return (equations.with_rig(stepped, problem.model).data - equations.data) / STEP
 
     by_shape = [derivative(grid.size, equations.rig.with_steps(steps)) for steps in grid.shape_steps] if grid else []
@@ -148,7 +153,7 @@ def _fit_grid(
     lengths = np.sqrt(np.diagonal(squares, axis1=2, axis2=3)[..., :-1, None]) + 1e-150
     inverse = np.linalg.pinv(products[..., :-1, :-1] / (lengths * lengths.swapaxes(2, 3)), _LEAST_SINGULAR_VALUE)
     solution = (inverse @ (products[..., :-1, -1:] / lengths) / lengths)[..., 0]
-    linear_steps = solution[..., : len(linear)] * [coefficient.scale for coefficient in linear]
+    linear_steps = solution[..., : len(linear)] * [coefficient.search_sd for coefficient in linear]
     values = solution[..., len(linear) :]
 
     residual_weights = np.dstack([-solution, np.ones(solution.shape[:2])])

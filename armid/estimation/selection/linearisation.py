@@ -11,7 +11,7 @@ from armid.estimation.methods.linear import has_instrument
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.selection.alternatives import Alternative, ColumnLabel, alternatives_to
 from armid.estimation.selection.candidates import Candidate, Explanation, effect_candidates
-from armid.estimation.selection.coefficients import RigCoefficient, present_values
+from armid.estimation.selection.coefficients import RigCoefficient, always_fitted, present_values
 from armid.estimation.selection.columns import OperatingPoint, TrialSetColumns, trial_set_columns
 from armid.estimation.selection.cross_products import CrossProducts, white_variances
 from armid.estimation.selection.regression import AugmentedRegression
@@ -175,11 +175,12 @@ def _present(point: OperatingPoint, alternative_columns: int) -> Array:
 
 
 def _assemble(point: OperatingPoint, by_trial_set: Sequence[TrialSetColumns], present: Array) -> Linearisation:
-    regression = AugmentedRegression(point.problem, [columns.sums for columns in by_trial_set], len(present))
+    always = always_fitted(point.rig_coefficients)
+    regression = AugmentedRegression(point.problem, [columns.sums for columns in by_trial_set], len(present), always)
     sums_by_load = [columns.sums_by_load for columns in by_trial_set if columns.sums_by_load]
     regression_by_load = None
     if len(sums_by_load) == len(by_trial_set):
-        regression_by_load = AugmentedRegression(point.problem, sums_by_load, len(present))
+        regression_by_load = AugmentedRegression(point.problem, sums_by_load, len(present), always)
     return Linearisation(point, by_trial_set, present, regression, regression_by_load, regression.jacobian)
 
 

@@ -57,7 +57,7 @@ def pooled_unless_they_differ(linearisation: Linearisation, shared: Sequence[Rig
     """
     parts_by_effect: dict[Effect, dict[Part, None]] = {}
     for coefficient in linearisation.rig_coefficients:
-        if coefficient.part != Part():
+        if coefficient.part != Part() and not coefficient.parameter.is_per_cell:
             parts_by_effect.setdefault(coefficient.effect, {})[coefficient.part] = None
     alike = [
         effect for effect in parts_by_effect if not parts_differ(linearisation, effect, linearisation.effect_candidates)
@@ -171,7 +171,7 @@ def _contrasts_between_parts(linearisation: Linearisation, columns: Sequence[int
         coefficient = coefficients[index]
         whole_values[row, index] = 1
         if coefficient.is_shape:  # Its coefficient is only a step in size × shape. This makes it the whole product.
-            present_shape = coefficient.value(linearisation.problem.rigs) / coefficient.scale
+            present_shape = coefficient.value(linearisation.problem.rigs) / coefficient.search_sd
             whole_values[row, index_of_size(coefficient, coefficients)] = present_shape
     parts = {coefficients[index].part for index in columns}
     per_part = len(columns) // len(parts)

@@ -6,6 +6,7 @@ a target ỹ, whose few sums of products are all that any subset needs. With a p
     β = (H + I)⁻¹ A Ṽᵀỹ,      A = X̃ᵀṼ (ṼᵀṼ)⁻¹,      H = A ṼᵀX̃,
 
 which is two-stage least squares with a ridge. H is the information in the data, since the whitened residual has a variance of 1.
+The sums come from `cross_products.py`, which is best read first.
 """
 
 from collections.abc import Sequence
@@ -121,6 +122,7 @@ class AugmentedRegression:
 
     Attributes:
         count: The number of coefficients.
+        always: Those that are part of the limb's model. They are added to every subset.
         jacobian: ∂θ/∂β, (parameters, coefficients): how far the model's parameters move with each coefficient.
         step_at_zero: (parameters,). Their step from their present values, if every coefficient is 0.
         products: Ṽᵀ [X̃ ỹ], (coefficients, coefficients + 1).
@@ -128,11 +130,14 @@ class AugmentedRegression:
         clusters: The number of independent trials or blocks.
     """
 
-    def __init__(self, problem: Problem, sums: Sequence[CrossProducts], count: int) -> None:
+    def __init__(
+        self, problem: Problem, sums: Sequence[CrossProducts], count: int, always: tuple[int, ...] = ()
+    ) -> None:
         expand = problem.layout.expand
         expands = [problem.in_cell_of(trial_set, expand) for trial_set in problem.trial_sets]
         column_slopes, instrument_slopes = _slopes_on_model(sums, expands, count)
         self.count = count
+        self.always = always
         self.jacobian = -expand @ column_slopes[:, :-1]
         self.step_at_zero = expand @ column_slopes[:, -1]
         self.observations = sum(len(set_sums.residual) for set_sums in sums)
@@ -143,13 +148,15 @@ class AugmentedRegression:
         squares_by_cluster = []
         for set_sums, set_expand in zip(sums, expands, strict=True):
             with_target = np.append(set_sums.coefficients, count)
-            right = _mixture(set_sums.column_slopes, with_target, set_expand @ column_slopes)
-            left = _mixture(set_sums.instrument_slopes, set_sums.coefficients, set_expand @ instrument_slopes)
-            self._partialled.append(_PartialledSums(set_sums.products, right, left))
-            self.products += left.T @ set_sums.total_products @ right
-            by_cluster = set_sums.instrument_products @ left
-            self._instrument_products += left.T @ by_cluster.sum(axis=0)
-            squares_by_cluster.append(np.einsum("cij,ij->cj", by_cluster, left))
+            column_mixture = _mixture(set_sums.column_slopes, with_target, set_expand @ column_slopes)
+            instrument_mixture = _mixture(
+                set_sums.instrument_slopes, set_sums.coefficients, set_expand @ instrument_slopes
+            )
+            self._partialled.append(_PartialledSums(set_sums.products, column_mixture, instrument_mixture))
+            self.products += instrument_mixture.T @ set_sums.total_products @ column_mixture
+            by_cluster = set_sums.instrument_products @ instrument_mixture
+            self._instrument_products += instrument_mixture.T @ by_cluster.sum(axis=0)
+            squares_by_cluster.append(np.einsum("cij,ij->cj", by_cluster, instrument_mixture))
         np.fill_diagonal(self._instrument_products, (1 + _RIDGE) * self._instrument_products.diagonal() + 1e-12)
 
         # A variance that rests on a few clusters has few degrees of freedom: (Σ s)² / Σ s² − 2, for their sums of squares s.
@@ -161,6 +168,9 @@ class AugmentedRegression:
         self._chi2: dict[tuple[int, ...], float] = {(): 0.0}
         self._posteriors: dict[tuple[int, ...], Posterior] = {(): _OF_NO_COEFFICIENT}
 
+    def _with_always(self, columns: Sequence[int]) -> tuple[int, ...]:
+        return tuple(sorted({*columns, *self.always})) if self.always else tuple(columns)
+
     def _normal_equations(self, columns: Array, prior_sd: Array | float = 1.0) -> tuple[Array, Array]:
         """Return H and A for these columns, with each coefficient counted in its `prior_sd`."""
         subset = columns[:, None], columns
@@ -170,6 +180,7 @@ class AugmentedRegression:
 
     def explained_chi2(self, columns: tuple[int, ...]) -> float:
         """Return by how much these columns lower the residual's χ²: bᵀ (H + I)⁻¹ b, with b = A Ṽᵀỹ."""
+        columns = self._with_always(columns)
         if columns not in self._chi2:
             indices = np.array(columns)
             information, weights = self._normal_equations(indices)
@@ -179,6 +190,7 @@ class AugmentedRegression:
 
     def white_variance(self, column: int, columns: Sequence[int]) -> float:
         """Return the variance of one coefficient among these `columns`, if the residuals were white."""
+        columns = self._with_always(columns)
         information, _ = self._normal_equations(np.array(columns))
         covariance = np.linalg.inv(information + np.eye(len(columns)))
         return float(covariance.diagonal()[list(columns).index(column)])
@@ -190,10 +202,10 @@ class AugmentedRegression:
             columns: Indices into the full regression.
             prior_sd: (count,). Each coefficient's prior standard deviation, if not 1. None of `columns` may have 0.
         """
-        indices = np.array(columns, dtype=int)
+        key = self._with_always(columns)
+        indices = np.array(key, dtype=int)
         if prior_sd is not None:
             return self._posterior(indices, prior_sd[indices])
-        key = tuple(columns)
         if key not in self._posteriors:
             self._posteriors[key] = self._posterior(indices, np.ones(len(indices)))
         return self._posteriors[key]

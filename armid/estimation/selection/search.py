@@ -31,9 +31,16 @@ def search(problem: Problem, uncertainty: Uncertainty, scope: Scope) -> SearchRe
     values = unweighted_fit(problem)
     as_stated = OperatingPoint(problem, values, rig_coefficients(problem, uncertainty, values))
     linearisation = linearise(as_stated)
+    has_effect_in_limb = bool(linearisation.regression.always)
+    if has_effect_in_limb:  # It is fitted first, or the rest would be tested against a limb that is only typical.
+        linearisation = descend(as_stated, Scope(), exploring=True).linearisation
+        as_stated = linearisation.point
+        problem = as_stated.problem
     selected = StepwiseSelector(linearisation).select()
 
     grid_rigs = _start_if_worth_searching(linearisation, selected, scope)
+    if grid_rigs is None and has_effect_in_limb:
+        return descend(as_stated, Scope())
     if grid_rigs is None:
         return SearchResult(reweighted(linearisation, selected) if selected else linearisation, selected, fitted=[])
     del linearisation  # to free its memory before the next is made
@@ -138,14 +145,14 @@ def _descent_keeping_phase_effects(
         return
     rigs = list(rigs)
     for size in sizes:
-        if size.value(rigs) < thresholds.FALLEN_SIZE * size.scale:
-            restart = {size.parameter.name: thresholds.RESTART_SIZE * size.scale}
+        if size.value(rigs) < thresholds.FALLEN_SIZE * size.search_sd:
+            restart = {size.parameter.name: thresholds.RESTART_SIZE * size.search_sd}
             rigs = [rig.with_values(restart) if size.applies_to(index) else rig for index, rig in enumerate(rigs)]
     scope = scope.forcing(phase_effects)
     explored = descend(_point_at(problem, rigs, coefficients), scope, exploring=True).linearisation.point
     result = descend(explored, scope)
     final_rigs = result.linearisation.problem.rigs
-    if any(size.value(final_rigs) > thresholds.SURVIVING_SIZE * size.scale for size in sizes):
+    if any(size.value(final_rigs) > thresholds.SURVIVING_SIZE * size.search_sd for size in sizes):
         yield result
 
 
@@ -182,13 +189,12 @@ def continue_search(earlier: SearchResult, problem: Problem, values: Array, scop
     if results:
         return min(results, key=lambda result: result.rank)
 
-    # No descent settled, so the effects that were found with the plain model stand.
-    present = [
-        coefficient.effect
-        for coefficient, value in zip(point.rig_coefficients, linearisation.present, strict=False)
-        if value
-    ]
-    return replace(select_effects(linearisation, Scope(forced=frozenset(present))), failed=not present)
+    # No descent settled. Any effects that were found with the plain model did settle there, so they stand. Without any, the
+    # data show an effect that could not be fitted, and the search has failed.
+    found_before = set()
+    for rig in problem.rigs:
+        found_before.update(effect for effect in rig.effects if not effect.is_part_of_limb)
+    return replace(select_effects(linearisation, Scope(forced=frozenset(found_before))), failed=not found_before)
 
 
 def _continued_descents(point: OperatingPoint, scope: Scope) -> Iterator[SearchResult]:

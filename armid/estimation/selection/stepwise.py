@@ -149,7 +149,7 @@ class StepwiseSelector:
 
         is_significant = (
             p < (EFFECT_LEVEL if candidate.effect else ALTERNATIVE_LEVEL)
-            and self.delta_chi2(candidate, others) > self._fakeable_chi2()
+            and self.delta_chi2(candidate, others) > self.fakeable_chi2()
             and self._has_the_right_sign(candidate, posterior)
         )
         coefficients = posterior.padded(self.regression.count)
@@ -157,7 +157,7 @@ class StepwiseSelector:
         shifts = linearisation.jacobian @ change * linearisation.per_scale
         return WaldTest(candidate, p, is_significant, coefficients[list(candidate.columns)], shifts)
 
-    def _fakeable_chi2(self) -> float:
+    def fakeable_chi2(self) -> float:
         """Return the χ² that a candidate could owe to the filters' own error or, with no instrument, to motor noise."""
         chi2 = FILTER_ERROR**2 * self.linearisation.load_energy
         if uninstrumented(self.linearisation.problem):

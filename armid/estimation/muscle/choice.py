@@ -1,0 +1,117 @@
+"""Whether to fit the lag of the muscles' damping.
+
+A lag cannot be selected as the rig's effects are. Near 0 the inertia absorbs it whole, so it has no column there. Instead the
+fit is first made without it. If that fit hints at a lag, it is made again with one, and the two are compared.
+"""
+
+from collections.abc import Sequence
+
+from armid.errors import ArmidError
+from armid.estimation.muscle.likelihood import lag_likelihood
+from armid.estimation.preparation.problem import Problem
+from armid.estimation.selection.alternatives import LAGGING_DAMPING, Alternative
+from armid.estimation.selection.candidates import Candidate, columns_of
+from armid.estimation.selection.decision import ModelSelection
+from armid.estimation.selection.descent import SearchResult
+from armid.estimation.selection.stepwise import StepwiseSelector
+from armid.estimation.selection.thresholds import EFFECT_LEVEL, EFFECT_MATTERS, PENALTY
+from armid.rig.muscle import MUSCLE
+from armid.setup import Setup
+
+# A lag is tried in place of the explanations that were selected, if it explains this share of their χ². One lag for all of B
+# misses much of what real muscles do, so the share is low. A real flaw of the rig seldom leaves it more than a fifth.
+_LEAST_SHARE = 0.25
+# The most by which a lag may raise the log of the residual's variance. Instrumental variables do not minimise that variance,
+# so a true lag can raise it a little.
+_MOST_RISE = 0.1
+
+
+def may_lag(setup: Setup) -> bool:
+    """Whether the settings leave it to the data. Either of two of them can say that the damping does not lag."""
+    return setup.model.muscle == "auto" and setup.uncertainty.muscle_lag > 0
+
+
+def with_typical_lag(problem: Problem, setup: Setup) -> Problem:
+    """Return the problem with a lag at the centre of its prior, from where model selection will fit it."""
+    values = MUSCLE.typical_values(setup.uncertainty.muscle_lag)
+    return problem.with_rigs([rig.with_values(values) for rig in problem.rigs])
+
+
+def check_lag_can_be_fitted(problem: Problem, method: str, intervals: str) -> None:
+    """Refuse [model] muscle = "elastic" where nothing could show the lag, so that it would only be assumed."""
+    obstacles = {
+        "[model] terms has no damping": "damping" not in problem.model.terms,
+        "method static fits no damping": method == "static",
+        "textbook intervals are those of a fit with no effects at all": intervals == "textbook",
+        "a free swing has only one frequency": any(each.equations.swings_freely for each in problem.trial_sets),
+    }
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise ArmidError(
+                f'{problem.trial_sets[0].source}: [model] muscle = "elastic" fits a lag of the damping, but {obstacle}. '
+                'Set muscle to "auto".'
+            )
+
+
+def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
+    """Whether a fit without a lag shows one that is significant and matters, with these other explanations free."""
+    linearisation = result.linearisation
+    likelihood = lag_likelihood(linearisation, columns_of(beside))
+    if not likelihood or likelihood.p >= EFFECT_LEVEL:
+        return False
+    selector = StepwiseSelector(linearisation)
+    if selector.delta_chi2(_as_candidate(result), beside) <= selector.fakeable_chi2():
+        return False
+    return bool(abs(likelihood.shifts[likelihood.best] * linearisation.per_scale).max() > EFFECT_MATTERS)
+
+
+def _as_candidate(result: SearchResult) -> Candidate:
+    return Candidate(LAGGING_DAMPING, tuple(result.linearisation.labels_of(LAGGING_DAMPING)))
+
+
+def hints_at_a_lag(selection: ModelSelection) -> bool:
+    """Whether a fit without a lag shows one, either beside what it selected or in place of some of that."""
+    result = selection.result
+    if shows_a_lag(result, result.selected):
+        return True
+    selector = StepwiseSelector(result.linearisation)
+    for replaced in _groups_to_replace(result.selected):
+        kept = [candidate for candidate in result.selected if candidate not in replaced]
+        explained = result.linearisation.regression.explained_chi2
+        by_replaced = explained(columns_of(result.selected)) - explained(columns_of(kept))
+        if shows_a_lag(result, kept) and selector.delta_chi2(_as_candidate(result), kept) > _LEAST_SHARE * by_replaced:
+            return True
+    return False
+
+
+def _groups_to_replace(selected: Sequence[Candidate]) -> list[Sequence[Candidate]]:
+    """Return each of the selected alone, all the alternative terms, and all together."""
+    alternatives = [candidate for candidate in selected if not candidate.effect]
+    groups = [(candidate,) for candidate in selected] + [tuple(alternatives), tuple(selected)]
+    return [group for group in dict.fromkeys(groups) if group]
+
+
+def prefers_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> bool:
+    """Whether the fit with a lag is the better account.
+
+    It is if it needs fewer other explanations, since every muscle has a tendon. Where it needs as many, the lag must be
+    significant beside them. A reflex that the model lacks leaves that test without meaning.
+    """
+    rise = with_lag.result.linearisation.log_variance - without_lag.result.linearisation.log_variance
+    if with_lag.result.failed or rise > _MOST_RISE:
+        return False
+    if without_lag.result.failed:
+        return not with_lag.open_questions
+    saving = _penalty(without_lag) - _penalty(with_lag)
+    if saving >= PENALTY:
+        return True
+    lacks_a_reflex = any(verdict.fails and _mimics_rig(verdict.alternative) for verdict in with_lag.verdicts)
+    return not lacks_a_reflex and shows_a_lag(without_lag.result, without_lag.result.selected)
+
+
+def _mimics_rig(alternative: Alternative | None) -> bool:
+    return alternative is not None and alternative.warning_code == "delayed_response"
+
+
+def _penalty(selection: ModelSelection) -> float:
+    return sum(candidate.penalty for candidate in selection.result.selected)

@@ -1,0 +1,144 @@
+"""The lag of the damping: a muscle's fibres resist stretch through a tendon, which gives first."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from armid.mechanics.regressor import Motion
+from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, ReportedValue, RigValues
+from armid.rig.readings import Readings, Sensors
+
+MUSCLE_LAG = ErrorSource(
+    name="muscle_lag",
+    phrase="the lag of the muscles' damping",
+    remedy="Faster perturbations, up to 20 Hz, or a further condition with the muscles relaxed, would tell the lag from the inertia.",
+    usual_sd=0.008,
+    label="muscle lag",
+    shown_unit=" ms",
+    shown_factor=1000,
+    is_one_sided=True,
+)
+
+# What the data leave open of a lag that was fitted, beyond its sampling error.
+_FITTED_LAG = replace(MUSCLE_LAG, name="fitted_lag", usual_sd=0.0, is_one_sided=False)
+
+_MOST_AXES = 3
+_ENTRIES = list(itertools.combinations_with_replacement(range(_MOST_AXES), 2))
+
+# The lag in s that the prior is centred on. It is never fitted, and where it is 0 the tendons are rigid.
+_TYPICAL = NuisanceParameter("typical_lag", "s", MUSCLE_LAG)
+_LOG_RATIO = NuisanceParameter("log_lag_ratio", "1", _FITTED_LAG)
+_LOG_CELL_RATIO = NuisanceParameter("log_cell_ratio", "1", _FITTED_LAG, is_per_cell=True)
+_LOG_ENTRY_RATIOS = {
+    (row, column): NuisanceParameter(f"log_ratio{row + 1}{column + 1}", "1", _FITTED_LAG) for row, column in _ENTRIES
+}
+_SPREAD_LOGIT = NuisanceParameter("spread_logit", "1", _FITTED_LAG)
+
+# The six muscles of OpenSim's arm26 have lags of 3 to 20 ms, and the entries of its B have 3 to 13 ms. The priors allow that.
+_TYPICAL_SHARE = 0.75  # of [uncertainty] muscle_lag, which is about the median of a half-normal distribution
+_LOG_RATIO_SD = 0.9
+_LOG_CELL_RATIO_SD = 0.3
+_LOG_ENTRY_RATIO_SD = 0.4
+_TYPICAL_SPREAD = 0.5  # where its logit is 0
+_SPREAD_LOGIT_SD = 1.0
+_LONGEST_LAG = 0.1  # s. No muscle is so slow, and a step of the search that went further would need a very long filter.
+
+
+class MuscleLag(Effect):
+    """The damping acts through a spring, and so lags the motion by τ. With the Laplace variable s, the impedance is
+
+        Z(s) = I s² + K + B s / (1 + τ s) ≈ (I − B τ) s² + B s + K + B τ² s³.
+
+    A fit without the lag therefore finds the inertia too small by B τ. Only the last term tells the two apart, unless several
+    conditions with different B share the inertia.
+
+    Muscles differ. So each entry of B in each cell has a mean lag of its own, which the priors hold near the common one:
+
+        τ_ij = typical lag × ratio × cell's ratio × entry's ratio.
+
+    Half of each entry's damping lags by τ_ij (1 + d) and half by τ_ij (1 − d), where d is the spread.
+    """
+
+    name = "muscle"
+    phrase = "a lag of the muscles' damping"
+    parameters = (_TYPICAL, _LOG_RATIO, _LOG_CELL_RATIO, *_LOG_ENTRY_RATIOS.values(), _SPREAD_LOGIT)
+    table = "muscle"
+    is_part_of_limb = True
+    acts_at_rest = False
+    row_names = ("lag", *(f"lag{row + 1}{column + 1}" for row, column in _ENTRIES), "lag_spread")
+    logarithmic_rows = row_names[:-1]
+
+    def typical_values(self, stated_lag: float) -> dict[str, float]:
+        """Return the values at the centre of the prior, for [uncertainty] muscle_lag in s."""
+        return {_TYPICAL.name: _TYPICAL_SHARE * (stated_lag or MUSCLE_LAG.usual_sd)}
+
+    def time_constants(self, lag: float, spread: float = _TYPICAL_SPREAD) -> tuple[float, float]:
+        """Return the lags in s of the two halves of a damping that has this mean lag."""
+        return lag * (1 - spread), lag * (1 + spread)
+
+    def prior(self, parameter: NuisanceParameter, knowledge: PriorKnowledge) -> Prior | None:
+        prior_sds = {_LOG_RATIO: _LOG_RATIO_SD, _SPREAD_LOGIT: _SPREAD_LOGIT_SD}
+        if knowledge.cells > 1:
+            prior_sds[_LOG_CELL_RATIO] = _LOG_CELL_RATIO_SD
+        for (_, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
+            if column < knowledge.axes and knowledge.axes > 1:
+                prior_sds[entry_ratio] = _LOG_ENTRY_RATIO_SD
+        if parameter not in prior_sds:
+            return None
+        return Prior(stated_sd=prior_sds[parameter], search_sd=prior_sds[parameter])
+
+    def correct(self, readings: Readings, values: RigValues) -> Readings:
+        """The sensors read the truth."""
+        return readings
+
+    def act_on_limb(self, motion: Motion, values: RigValues) -> Motion:
+        assert motion.past
+        axes = len(motion.velocity)
+        spread = _spread(values)
+        felt = np.empty((axes, *motion.velocity.shape))
+        for row, column in itertools.product(range(axes), repeat=2):
+            entry_ratio = _LOG_ENTRY_RATIOS[min(row, column), max(row, column)]
+            lag = min(_lag(values, _LOG_RATIO, _LOG_CELL_RATIO, entry_ratio), _LONGEST_LAG)
+            time_constants = self.time_constants(lag, spread)
+            felt[row, column] = motion.past.lagged(motion.velocity[column, None], time_constants)[0]
+        return replace(motion, lagged_velocity=felt)
+
+    def report(self, values: Mapping[str, float], sensors: Sensors) -> list[ReportedValue]:
+        """A cell has one row, its mean lag. The rows that hold for all are the mean lag, each entry's, and the spread."""
+        if _LOG_CELL_RATIO.name in values:
+            return [_lag_row("lag", values, _LOG_RATIO, _LOG_CELL_RATIO)]
+        rows = [_lag_row("lag", values, _LOG_RATIO)]
+        for (row, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
+            if entry_ratio.name in values:
+                rows.append(_lag_row(f"lag{row + 1}{column + 1}", values, _LOG_RATIO, entry_ratio))
+        spread = _spread(values)
+        return [*rows, ReportedValue("lag_spread", spread, "1", {_SPREAD_LOGIT.name: spread * (1 - spread)})]
+
+    def values_from_report(self, rows: RigValues, rows_for_all: RigValues) -> dict[str, Any]:
+        if "lag" not in rows:
+            return {}
+        values = {_TYPICAL.name: rows["lag"], _SPREAD_LOGIT.name: np.log(rows["lag_spread"] / (1 - rows["lag_spread"]))}
+        for (row, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
+            entry_lag = rows.get(f"lag{row + 1}{column + 1}", rows_for_all["lag"])
+            values[entry_ratio.name] = np.log(entry_lag / rows_for_all["lag"])
+        return values
+
+
+MUSCLE = MuscleLag()
+
+
+def _lag(values: RigValues, *log_ratios: NuisanceParameter) -> float:
+    """Return the typical lag in s times these ratios."""
+    return float(values[_TYPICAL.name] * np.exp(sum(values[log_ratio.name] for log_ratio in log_ratios)))
+
+
+def _spread(values: RigValues) -> float:
+    return float(1 / (1 + np.exp(-values[_SPREAD_LOGIT.name])))
+
+
+def _lag_row(name: str, values: RigValues, *log_ratios: NuisanceParameter) -> ReportedValue:
+    lag = _lag(values, *log_ratios)
+    return ReportedValue(name, lag, "s", {log_ratio.name: lag for log_ratio in log_ratios})
