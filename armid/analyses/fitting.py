@@ -49,6 +49,7 @@ def fit(
     physical: bool = _SETUP,
     rig: Sequence[Literal["delay", "rotation", "grip"]] | Literal["auto"] = _SETUP,
     muscle: Literal["auto", "elastic", "rigid"] = _SETUP,
+    prior: Literal["body"] | None = _SETUP,
     uncertainty: Mapping[str, float] = _SETUP,
     **unknown: Any,
 ) -> Fit:
@@ -85,6 +86,7 @@ def fit(
         rig: The flaws to fit. The default, "auto", fits those that the data clearly show; [] fits none.
         muscle: Whether the damping lags, as it does through a tendon. The default, "auto", fits the lag where the data
             show it. "elastic" always fits it, and "rigid" takes the damping to act at once.
+        prior: "body" draws the inertia toward what [arm] body_mass predicts, by that prediction's spread. Default None.
         uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, delay and muscle_lag in s,
             angles_deg, rotation_deg, handle_mass in kg and force_gain as a share. It replaces the whole section.
         unknown: Any other keyword is refused, with the nearest that exists.

@@ -152,6 +152,9 @@ def _subject_section(fit: FitData, cell: Cell) -> dict[str, Any]:
         else:
             continue
         subject["reflex_delay"] = values["reflex_delay"]
+    lags = {row.part: row.estimate for row in fit.muscle_rows if row.base == "lag"}
+    if lags:
+        subject["muscle_lag"] = lags.get(cell.name, lags[""])
     subject["stiffness_variability"] = _stiffness_variability(fit, cell)
     return subject
 

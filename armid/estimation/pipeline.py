@@ -10,6 +10,7 @@ import numpy as np
 
 from armid.arrays import rms
 from armid.errors import ArmidError, system_faults
+from armid.estimation.body_prior import check_body_prior, with_body_prior
 from armid.estimation.curve_selection import with_curves
 from armid.estimation.diagnosis.checklist import diagnose
 from armid.estimation.diagnosis.context import FitContext
@@ -55,6 +56,8 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
 
     # 2. Choose the estimator.
     method, solver = choose_method(method, intervals, problem)
+    if recording.setup.model.prior:
+        check_body_prior(problem, method, intervals)
 
     # 3. Find the effects of the rig, correct the signals for them, and solve.
     if recording.setup.model.muscle == "elastic":
@@ -74,10 +77,11 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
     # 5. Gather the result, and add what is unknown about the rig to its intervals.
     cells = describe_cells(solved.problem, solved.result.plateaus)
     fit = _gather(recording, solved, method, intervals, cells)
-    if solved.selection:
-        fit = add_uncertainty_of_rig(fit, solved.selection, cells)
-    if solved.selection and may_lag(recording.setup) and method != "static":
-        fit = add_uncertainty_of_lag(fit, solved.selection)
+    add_uncertainty = functools.partial(_add_uncertainty, fit, cells)
+    if solved.selection and recording.setup.model.prior:
+        fit = with_body_prior(fit, solved.selection, cells, add_uncertainty)
+    elif solved.selection:
+        fit = add_uncertainty(solved.selection)
     return FitContext(recording, solved.problem, solved.selection, solver, solved.result, fit)
 
 
@@ -230,6 +234,13 @@ def _gather(recording: Recording, solved: _Solved, method: str, intervals: str, 
         experiment=_describe_experiment(problem, traces),
         warnings=(*recording.warnings, *problem.notices),
     )
+
+
+def _add_uncertainty(fit: FitData, cells: Sequence[Cell], selection: ModelSelection) -> FitData:
+    fit = add_uncertainty_of_rig(fit, selection, cells)
+    if may_lag(fit.setup) and fit.method != "static":
+        fit = add_uncertainty_of_lag(fit, selection)
+    return fit
 
 
 def _describe_experiment(problem: Problem, traces: Sequence[Trace]) -> dict[str, Any] | None:

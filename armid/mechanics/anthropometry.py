@@ -7,10 +7,17 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.mechanics.arm import Arm, BodyMass, BodyTable
 from armid.mechanics.bodies import RigidBody, arm_parameters
 from armid.settings import Settings, Within
+
+INERTIA_NAMES = ("a1+a4", "a2", "a3")
+# How far people lie from a table's prediction, as standard deviations. Both are assumed. The tables themselves agree on the
+# shape a3 l2 / (a2 l1) to 5%, and a splint or a heavy handle lowers it.
+SIZE_SD = 0.15
+SHAPE_SD = 0.1
 
 
 class SegmentShares(NamedTuple):
@@ -151,6 +158,16 @@ def body(
 
     parameters = arm_parameters(upper_segment, below_elbow, upper_arm)
     return {name: parameters[name] for name in ("a1+a4", "a2", "a3", "g1", "g2")}
+
+
+def inertia_covariance(predicted: Array, likely: Array) -> Array:
+    """Return how far people's a1+a4, a2 and a3 lie from the `predicted` ones, as a covariance (3, 3) in (kg m²)².
+
+    All three share a factor for the arm's overall size. Given that, a1+a4 and a3 each vary beside a2, by a share of the
+    values that are `likely` for this person.
+    """
+    shape_sds = SHAPE_SD * likely * [1, 0, 1]
+    return SIZE_SD**2 * np.outer(predicted, predicted) + np.diag(shape_sds**2)
 
 
 def predicted_parameters(arm: Arm) -> dict[str, float]:

@@ -41,6 +41,7 @@ class ModelSettings(Settings):
     physical: bool = False
     rig: Literal["auto"] | tuple[str, ...] = "auto"
     muscle: Literal["auto", "elastic", "rigid"] = "auto"
+    prior: Literal["body"] | None = None
 
     def _check(self) -> None:
         if self.space == "joint" and self.axes != "xy":

@@ -1,12 +1,14 @@
 """`armid.optimize`: the protocol with the smallest worst relative error within given limits."""
 
 import math
+import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from armid.analyses.fitting import fit
 from armid.arrays import Pair
 from armid.errors import ArmidError, system_faults
 from armid.parallel import in_parallel
@@ -15,6 +17,8 @@ from armid.planning.forecast import Forecast
 from armid.planning.search import SearchTask, search_family
 from armid.planning.search_space import Limits, peak_command, protocol_families
 from armid.planning.validation import DesignOrFit, Validation, list_worst_errors, load_design, validate
+from armid.results.budget import lag_advice
+from armid.results.summary import WIDTH
 from armid.simulation.design import Design
 from armid.simulation.experiment import check_seed, simulate
 from armid.tables import align_columns
@@ -76,6 +80,9 @@ class Optimization:
             lines.append(
                 "No protocol within these limits determines every parameter. Allow more force, excursion or time."
             )
+        lag_in_doubt = lag_advice(fit(simulate(self.design)))
+        if lag_in_doubt:
+            lines.append(textwrap.fill(lag_in_doubt, WIDTH))
         sections = self.design.to_toml().split("\n\n")
         new_sections = [section.strip() for section in sections if section.startswith(("[protocol]", "[fit]"))]
         return "\n".join(lines) + "\n\n" + "\n\n".join(new_sections)

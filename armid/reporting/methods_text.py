@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from armid._version import __version__
 from armid.analyses.fitted import Fit
+from armid.mechanics.anthropometry import SHAPE_SD, SIZE_SD
 from armid.reporting.ellipses import list_planes
 from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
@@ -33,6 +34,10 @@ _CHECKS = {
     "lack_of_fit": "any other repeatable misfit",
 }
 _INSTRUMENTS = {"repeats": "the other trials", "command": "the robot's command"}
+_BODY_PRIOR = (
+    "The inertias and the geometry were joined by Bayes' rule with what body size predicts, which was given a standard "
+    f"deviation of {SIZE_SD:.0%} for the arm's overall size and {SHAPE_SD:.0%} for its proportions."
+)
 _SMALLEST_P = 0.001  # that is given as a number
 
 
@@ -150,7 +155,9 @@ def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
             "The damping was taken to act through an elastic tendon, as B s / (1 + τ s), and its lag τ was estimated from "
             f"the same trials to be {1000 * fit.muscle_rows[0].estimate:.1f} ms on average. B is the damping at low frequency."
         )
-    if fit.geometry:
+    if fit.setup.model.prior:
+        yield _BODY_PRIOR
+    elif fit.geometry:
         yield "The shoulder's position and the arm's lengths were refined from the several postures."
     if fit.model_checks:
         tests = []
@@ -177,6 +184,8 @@ def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
 def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
     if fit.systematic and fit.setup.model.rig:
         yield "Where a subject's data showed a delay, a turned sensor or a compliant grip, these were fitted and corrected for."
+    if fit.setup.model.prior:
+        yield _BODY_PRIOR
     if fit.systematic and fit.setup.model.muscle == "elastic":
         yield "The damping was taken to act through an elastic tendon, and its lag was fitted."
     elif fit.systematic and fit.setup.model.muscle == "auto" and fit.setup.uncertainty.muscle_lag:

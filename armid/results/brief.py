@@ -55,6 +55,9 @@ def headline(fit: FitData, level: float) -> Headline:
     return Headline(entries, table.loc[[entry.name for entry in entries]])
 
 
+_LOPSIDED = 0.3  # An interval whose sides differ by less than this share of their mean is shown with ±.
+
+
 def brief_text(fit: FitData, level: float, truth: Mapping[str, float] | None, more: str) -> str:
     """Return the brief summary. `more` says how to ask for the full one, such as "--full"."""
     entries, table = headline(fit, level)
@@ -75,10 +78,17 @@ def brief_text(fit: FitData, level: float, truth: Mapping[str, float] | None, mo
 
 
 def plus_minus(row: pd.Series, prefix: str) -> str:
-    """Return the estimate ± half its interval's width. The `prefix` "total_" picks the total interval."""
+    """Return the estimate ± half its interval's width. The `prefix` "total_" picks the total interval.
+
+    An interval that is clearly lopsided is given as the estimate, how far it reaches up, and how far down.
+    """
     if not row["se"]:
         return f"{row['estimate']:.4g} fixed"
-    half_width = (row[f"{prefix}high"] - row[f"{prefix}low"]) / 2
+    above = row[f"{prefix}high"] - row["estimate"]
+    below = row["estimate"] - row[f"{prefix}low"]
+    half_width = (above + below) / 2
+    if abs(above - below) > _LOPSIDED * half_width:
+        return "{} +{} -{}".format(*round_to_error([row["estimate"], above, below], half_width))
     return " ± ".join(round_to_error([row["estimate"], half_width], half_width))
 
 

@@ -66,7 +66,8 @@ def interval_table(
 ) -> "pd.DataFrame":
     """Return a row for each name, with its estimate, se, low, high, unit and dof.
 
-    Given the `total` standard errors (2, names), below and above each estimate, the table has total_se, total_low and total_high too.
+    Given the `total` standard errors (2, names), below and above each estimate, the table has total_se,
+    total_low and total_high too.
     """
     import pandas as pd
 

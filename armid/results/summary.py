@@ -75,6 +75,8 @@ def opening_text(fit: FitData) -> str:
     ]
     if fit.mean_subtracted:
         lines.append("The mean of the trials of each movement was subtracted.")
+    if fit.setup.model.prior:
+        lines.append("The inertia was drawn toward what body size predicts.")
     if fit.free_swing:
         lines.append("The limb swung freely, so every estimate is in proportion to the fixed values.")
     return "\n".join(lines)

@@ -29,6 +29,12 @@ class Systematic:
     response: Array
     states: Array
 
+    @property
+    def is_one_sided(self) -> Array:
+        """(errors,). Whether each is one that is never negative."""
+        names = [source.name for source in error_sources().values() if source.is_one_sided]
+        return np.array([source in names for source in self.sources], dtype=bool)
+
     def with_source(self, source: str, response: Array) -> "Systematic":
         """Return a copy with one more error, which is independent of the rest and moves no cell's state.
 
@@ -60,8 +66,7 @@ class Systematic:
 
     def variances_by_side(self, jacobian: Array) -> Array:
         """Return `variances` twice, (2, quantities): of the errors that could lower each quantity, and that could raise it."""
-        one_sided_names = [source.name for source in error_sources().values() if source.is_one_sided]
-        is_one_sided = np.isin(self.sources, one_sided_names)
+        is_one_sided = self.is_one_sided
         lowering = np.where(is_one_sided & (jacobian > 0), 0.0, jacobian)
         raising = np.where(is_one_sided & (jacobian < 0), 0.0, jacobian)
         return np.array([self.variances(lowering), self.variances(raising)])

@@ -14,7 +14,10 @@ from armid.rig.readings import Readings, Sensors
 MUSCLE_LAG = ErrorSource(
     name="muscle_lag",
     phrase="the lag of the muscles' damping",
-    remedy="Faster perturbations, up to 20 Hz, or a further condition with the muscles relaxed, would tell the lag from the inertia.",
+    remedy=(
+        "Faster perturbations, up to 20 Hz, or a further condition with the muscles relaxed, would tell the lag from the "
+        "inertia."
+    ),
     usual_sd=0.008,
     label="muscle lag",
     shown_unit=" ms",

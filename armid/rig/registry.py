@@ -81,7 +81,7 @@ class Rig:
 
     def as_stated(self) -> "Rig":
         """Return this rig without any effect, apart from those that are part of the limb."""
-        kept = {}
+        kept: dict[str, Any] = {}
         for effect in self.effects_in_limb:
             kept |= self._values_of(effect)
         return replace(self, values=kept)

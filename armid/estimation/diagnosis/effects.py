@@ -20,11 +20,13 @@ _CONTRADICTS_THE_SETUP = 4.0  # standard deviations between a fitted value and t
 def rig_corrected(context: FitContext) -> Iterator[Notice]:
     """Say what was fitted and corrected for, and which lines of the setup would keep it."""
     fit = context.fit
-    if not (fit.flaws or fit.geometry):
+    # The little by which a prior moves the geometry is no finding, and nothing to keep.
+    fitted_effects = effects_of(context.selection.result.fitted) if context.selection else set()
+    if not fitted_effects:
         return
     corrections, sensor_lines = _describe_rig(fit)
     sections = [f"[sensor] {', '.join(sensor_lines)}"] if sensor_lines else []
-    if fit.geometry:
+    if any(effect.table == "geometry" for effect in fitted_effects):
         corrections.append(f"the geometry, by up to {_largest_corrections(fit)}")
         sections.append(_arm_section(fit))
 

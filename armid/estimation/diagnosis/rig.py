@@ -119,7 +119,7 @@ def _implausible_travel(context: FitContext) -> str | None:
 
 def body_mismatch(context: FitContext) -> Iterator[Notice]:
     """Warn of inertias that lie far from those which the subject's body size predicts."""
-    if not context.fit.predicted:
+    if not context.fit.predicted or context.model.settings.prior:  # A prior has a stricter test of its own.
         return
     table = context.fit.table()
     mismatches = []

@@ -20,6 +20,7 @@ from armid.estimation.selection.grid import best_start
 from armid.estimation.selection.linearisation import Linearisation, linearise
 from armid.estimation.selection.parts import pooled_unless_they_differ, split_at_the_start, try_each_axis
 from armid.estimation.selection.stepwise import StepwiseSelector
+from armid.rig.effect import Effect
 from armid.rig.registry import Rig, Uncertainty
 
 # A step may go where no limb is, and the equations there cannot be solved. The search then keeps the best that it has.
@@ -191,7 +192,7 @@ def continue_search(earlier: SearchResult, problem: Problem, values: Array, scop
 
     # No descent settled. Any effects that were found with the plain model did settle there, so they stand. Without any, the
     # data show an effect that could not be fitted, and the search has failed.
-    found_before = set()
+    found_before: set[Effect] = set()
     for rig in problem.rigs:
         found_before.update(effect for effect in rig.effects if not effect.is_part_of_limb)
     return replace(select_effects(linearisation, Scope(forced=frozenset(found_before))), failed=not found_before)
