@@ -48,7 +48,9 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--elbows", type=float, nargs="+", default=[87, 60])
     options = parser.parse_args()
-    print("| Elbow | Prior | Error of a3 | Its half-interval: median, 95th percentile | Its coverage | Coverage of all |")
+    print(
+        "| Elbow | Prior | Error of a3 | Its half-interval: median, 95th percentile | Its coverage | Coverage of all |"
+    )
     print("|---|---|---|---|---|---|")
     for elbow_deg in options.elbows:
         by_prior = subjects(elbow_deg, options.runs, options.jobs)

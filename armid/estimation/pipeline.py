@@ -34,7 +34,7 @@ from armid.estimation.preparation.mean_paths import mean_paths
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.preparation.trial_signals import Signals, gather_signals
 from armid.estimation.selection.budget import add_uncertainty_of_rig
-from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model
+from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model, with_close_rivals
 from armid.estimation.solving.held_out import held_out_traces
 from armid.model.cell import Cell
 from armid.model.model import Model
@@ -74,7 +74,11 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
             if lagged.selection and prefers_lag(lagged.selection, solved.selection):
                 solved = lagged
 
-    # 5. Gather the result, and add what is unknown about the rig to its intervals.
+    # 5. Ask whether other effects could as well have been chosen.
+    if solved.selection:
+        solved = replace(solved, selection=with_close_rivals(solved.selection))
+
+    # 6. Gather the result, and add what is unknown about the rig to its intervals.
     cells = describe_cells(solved.problem, solved.result.plateaus)
     fit = _gather(recording, solved, method, intervals, cells)
     add_uncertainty = functools.partial(_add_uncertainty, fit, cells)

@@ -112,9 +112,11 @@ def rig_in_doubt(context: FitContext) -> Iterator[Notice]:
         return
     if selection.unfitted:
         yield _left_out(list(selection.unfitted), selection.result.failed)
-    if selection.confoundings:
+    if selection.confoundings or selection.close_rivals:
         selected = [confounding.selected for confounding in selection.confoundings]
+        selected += [close.chosen for close in selection.close_rivals]
         rivals = [confounding.rival.candidate for confounding in selection.confoundings]
+        rivals += [close.rival for close in selection.close_rivals]
         allow = "allow only in part" if any(beside_reflex(context)) else "allow"
         yield Notice(
             "rig_ambiguous",

@@ -24,6 +24,9 @@ _LEAST_SHARE = 0.25
 # The most by which a lag may raise the log of the residual's variance. Instrumental variables do not minimise that variance,
 # so a true lag can raise it a little.
 _MOST_RISE = 0.1
+# On one axis a lag can stand in for part of a reflex. So it is not fitted where a reflex that the model lacks explains this
+# share of the whitened residual, even if there are too few trials for that to be significant.
+_MOST_LEFT_TO_A_REFLEX = 0.03
 
 
 def may_lag(setup: Setup) -> bool:
@@ -72,6 +75,8 @@ def _as_candidate(result: SearchResult) -> Candidate:
 def hints_at_a_lag(selection: ModelSelection) -> bool:
     """Whether a fit without a lag shows one, either beside what it selected or in place of some of that."""
     result = selection.result
+    if _leaves_a_reflex_on_one_axis(result, mimics_rig=False):
+        return False
     if shows_a_lag(result, result.selected):
         return True
     selector = StepwiseSelector(result.linearisation)
@@ -81,6 +86,21 @@ def hints_at_a_lag(selection: ModelSelection) -> bool:
         by_replaced = explained(columns_of(result.selected)) - explained(columns_of(kept))
         if shows_a_lag(result, kept) and selector.delta_chi2(_as_candidate(result), kept) > _LEAST_SHARE * by_replaced:
             return True
+    return False
+
+
+def _leaves_a_reflex_on_one_axis(result: SearchResult, *, mimics_rig: bool) -> bool:
+    """Whether a reflex explains much beyond the rest, of the kind that effects of the rig can mimic or of another kind."""
+    linearisation = result.linearisation
+    if not linearisation.problem.model.limb.has_one_axis:
+        return False
+    selector = StepwiseSelector(linearisation)
+    for explanation in linearisation.candidates:
+        if isinstance(explanation, Alternative) and _is_a_reflex(explanation) and explanation.mimics_rig == mimics_rig:
+            others = [candidate for candidate in result.selected if candidate.explanation != explanation]
+            explained = selector.delta_chi2(selector.best_form(explanation, others), others)
+            if explained > max(_MOST_LEFT_TO_A_REFLEX * linearisation.regression.observations, 2 * PENALTY):
+                return True
     return False
 
 
@@ -98,18 +118,18 @@ def prefers_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> bool:
     significant beside them. A reflex that the model lacks leaves that test without meaning.
     """
     rise = with_lag.result.linearisation.log_variance - without_lag.result.linearisation.log_variance
-    if with_lag.result.failed or rise > _MOST_RISE:
+    if with_lag.result.failed or rise > _MOST_RISE or _leaves_a_reflex_on_one_axis(with_lag.result, mimics_rig=True):
         return False
     if without_lag.result.failed:
         return not with_lag.open_questions
     saving = _penalty(without_lag) - _penalty(with_lag)
     if saving >= PENALTY:
         return True
-    lacks_a_reflex = any(verdict.fails and _mimics_rig(verdict.alternative) for verdict in with_lag.verdicts)
+    lacks_a_reflex = any(verdict.fails and _is_a_reflex(verdict.alternative) for verdict in with_lag.verdicts)
     return not lacks_a_reflex and shows_a_lag(without_lag.result, without_lag.result.selected)
 
 
-def _mimics_rig(alternative: Alternative | None) -> bool:
+def _is_a_reflex(alternative: Alternative | None) -> bool:
     return alternative is not None and alternative.warning_code == "delayed_response"
 
 

@@ -17,6 +17,7 @@ Read the files in this order. None of them knows any effect by name.
     search.py          where the Gauss–Newton steps start from; `grid.py` finds the first start
     descent.py         those steps, with the selection made again along the way
     parts.py           whether an effect differs between conditions or axes
+    rivals.py          whether another effect could as well have been chosen
     model_checks.py    the tests of the model that a fit reports
     budget.py          the fitted effects' intervals and the total interval; `by_trial.py` adds K in each trial
 

@@ -1,7 +1,9 @@
 """The uncertainty budget: what the rig adds to a method's estimates, which took it as known.
 
-A fitted effect has a sampling error, which is added to the sampling covariance of the estimates. Whatever else is unknown about
-the rig is the same in every trial, and is added to the total interval. Both are carried to first order, by the Jacobian ∂θ/∂β.
+A fitted effect has a sampling error, which is added to the sampling covariance of the estimates. So has the choice of
+it, where another recording might have led to a close rival: that adds the rival's weight times the square of its shifts.
+Whatever else is unknown about the rig is the same in every trial, and is added to the total interval. The errors of the
+coefficients β are carried to first order, by the Jacobian ∂θ/∂β.
 """
 
 from collections import defaultdict
@@ -32,6 +34,9 @@ def add_uncertainty_of_rig(fit: FitData, selection: ModelSelection, cells: Seque
     linearisation = result.linearisation
     jacobian = in_order_of(fit, linearisation, linearisation.jacobian)
     fit = _with_sampling_error_of_effects(fit, result, jacobian)
+    for rival in selection.close_rivals:
+        shifts = in_order_of(fit, linearisation, rival.shifts)
+        fit = replace(fit, covariance=fit.covariance + rival.weight * np.outer(shifts, shifts))
 
     systematic = _systematic_error(result, unknowns_of(selection), jacobian, cells)
     for cell, share in variation_between_trials(linearisation).items():

@@ -148,7 +148,7 @@ def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialS
         stiffness_column=linear[..., -1].T.flatten() if stiffness else None,
         stiffness_instrument=linear_instruments[..., -1].T.flatten() if stiffness else None,
         load_energy=float(np.square(model.data[..., -1]).sum()),
-        log_variance=_log_variance(model.innovation),
+        log_variance=log_variance_of(model.innovation),
     )
 
 
@@ -161,11 +161,11 @@ def log_variance_at(point: OperatingPoint) -> float:
         alternatives = _alternative_columns(point, trial_set) if has_alternatives else _AlternativeColumns()
         noise = _noise(point, trial_set, alternatives)
         innovation = innovation_filter(noise, equations.target, equations.segments, point.whitening_floor)
-        log_variances.append(_log_variance(innovation))
+        log_variances.append(log_variance_of(innovation))
     return float(np.mean(log_variances))
 
 
-def _log_variance(innovation: Array) -> float:
+def log_variance_of(innovation: Array) -> float:
     """The filter's last block is the inverse Cholesky factor of the innovations' covariance. This is the mean over the axes."""
     return -2 * float(np.log(np.diag(innovation[-1, :, -1])).mean())
 

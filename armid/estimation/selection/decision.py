@@ -23,6 +23,7 @@ from armid.estimation.selection.model_checks import (
     unexplained_misfit_size,
 )
 from armid.estimation.selection.parts import try_each_condition
+from armid.estimation.selection.rivals import CloseRival, close_rivals
 from armid.estimation.selection.search import continue_search, search, search_with_alternative_first
 from armid.estimation.selection.stepwise import Confounding, StepwiseSelector, WaldTest
 from armid.model.reflex import MEMORY
@@ -39,12 +40,14 @@ class ModelSelection:
         verdicts: The checks of the model.
         unfitted: The effects that are significant and matter, but that [model] rig leaves out.
         confoundings: The explanations that the data cannot tell from another, where one of the two is an effect.
+        close_rivals: The effects that might have been fitted in place of those that were, once they have been weighed.
     """
 
     result: SearchResult
     verdicts: Sequence[Verdict]
     unfitted: Sequence[WaldTest]
     confoundings: Sequence[Confounding]
+    close_rivals: Sequence[CloseRival] = ()
 
     @property
     def rigs(self) -> list[Rig]:
@@ -87,6 +90,12 @@ def continue_selection(earlier: ModelSelection, problem: Problem, values: Array)
     scope = _scope(problem)
     problem = _with_symmetric_inertia(problem)
     return _summarise(continue_search(earlier.result, problem, problem.layout.nearest_allowed(values), scope), scope)
+
+
+def with_close_rivals(selection: ModelSelection) -> ModelSelection:
+    """Weigh the rivals of a selection that is final."""
+    scope = _scope(selection.result.linearisation.problem)
+    return replace(selection, close_rivals=close_rivals(selection.result, scope))
 
 
 def _scope(problem: Problem) -> Scope:

@@ -83,6 +83,13 @@ SURVIVING_SIZE = 10 * LEAST_SIZE
 BAD_MISFIT = 0.12
 MOST_MISFIT_LEFT = 1 / 3
 
+# Close rivals
+
+# An effect that explains this share of a fitted one's χ², to first order, is fitted in its place to see how it does.
+RIVAL_SHARE = 0.5
+# If it has this chance of doing better on a second recording, the choice counts in the intervals and is warned of.
+FAIR_CHANCE = 0.025
+
 # Checks of the model
 
 # Fewer trials or blocks say too little about their own variation to test a misfit against it.
