@@ -10,7 +10,7 @@ from armid.errors import ArmidError
 from armid.estimation.muscle.likelihood import lag_likelihood
 from armid.estimation.preparation.problem import Problem
 from armid.estimation.selection.alternatives import LAGGING_DAMPING, Alternative
-from armid.estimation.selection.candidates import Candidate, columns_of
+from armid.estimation.selection.candidates import Candidate, are_all_effects, columns_of
 from armid.estimation.selection.decision import ModelSelection
 from armid.estimation.selection.descent import SearchResult
 from armid.estimation.selection.stepwise import StepwiseSelector
@@ -79,12 +79,24 @@ def hints_at_a_lag(selection: ModelSelection) -> bool:
         return False
     if shows_a_lag(result, result.selected):
         return True
-    selector = StepwiseSelector(result.linearisation)
-    for replaced in _groups_to_replace(result.selected):
-        kept = [candidate for candidate in result.selected if candidate not in replaced]
-        explained = result.linearisation.regression.explained_chi2
-        by_replaced = explained(columns_of(result.selected)) - explained(columns_of(kept))
-        if shows_a_lag(result, kept) and selector.delta_chi2(_as_candidate(result), kept) > _LEAST_SHARE * by_replaced:
+    return any(_could_replace(result, replaced) for replaced in _groups_to_replace(result.selected))
+
+
+def _could_replace(result: SearchResult, replaced: Sequence[Candidate]) -> bool:
+    """Whether a lag is significant in place of these explanations, and explains a fair share of what they do.
+
+    A lag and a late force hide each other, and what they leave looks like a reflex. So in place of an alternative term, the
+    lag is also tried together with all the effects of the rig.
+    """
+    linearisation = result.linearisation
+    explained = linearisation.regression.explained_chi2
+    kept = [candidate for candidate in result.selected if candidate not in replaced]
+    by_kept = explained(columns_of(kept))
+    by_replaced = explained(columns_of(result.selected)) - by_kept
+    companions = [kept] if are_all_effects(replaced) else [kept, [*kept, *linearisation.effect_candidates]]
+    for beside in companions:
+        by_lag = explained(columns_of([*beside, _as_candidate(result)])) - by_kept
+        if by_lag > _LEAST_SHARE * by_replaced and shows_a_lag(result, beside):
             return True
     return False
 
@@ -114,8 +126,8 @@ def _groups_to_replace(selected: Sequence[Candidate]) -> list[Sequence[Candidate
 def prefers_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> bool:
     """Whether the fit with a lag is the better account.
 
-    It is if it needs fewer other explanations, since every muscle has a tendon. Where it needs as many, the lag must be
-    significant beside them. A reflex that the model lacks leaves that test without meaning.
+    It is if it needs fewer other explanations, or does without a reflex, since every muscle has a tendon. Otherwise the
+    lag must be significant beside those explanations. A reflex that the model lacks leaves that test without meaning.
     """
     rise = with_lag.result.linearisation.log_variance - without_lag.result.linearisation.log_variance
     if with_lag.result.failed or rise > _MOST_RISE or _leaves_a_reflex_on_one_axis(with_lag.result, mimics_rig=True):
@@ -125,8 +137,13 @@ def prefers_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> bool:
     saving = _penalty(without_lag) - _penalty(with_lag)
     if saving >= PENALTY:
         return True
-    lacks_a_reflex = any(verdict.fails and _is_a_reflex(verdict.alternative) for verdict in with_lag.verdicts)
-    return not lacks_a_reflex and shows_a_lag(without_lag.result, without_lag.result.selected)
+    if _lacks_a_reflex(with_lag):
+        return False
+    return _lacks_a_reflex(without_lag) or shows_a_lag(without_lag.result, without_lag.result.selected)
+
+
+def _lacks_a_reflex(selection: ModelSelection) -> bool:
+    return any(verdict.fails and _is_a_reflex(verdict.alternative) for verdict in selection.verdicts)
 
 
 def _is_a_reflex(alternative: Alternative | None) -> bool:

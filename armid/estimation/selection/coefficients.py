@@ -80,7 +80,7 @@ def rig_coefficients(problem: Problem, uncertainty: Uncertainty, values: Array) 
     """
     if any(trial_set.equations.swings_freely for trial_set in problem.trial_sets):
         return []
-    postures = np.array([trial_set.equations.posture for trial_set in problem.trial_sets])
+    postures = np.concatenate([_postures(trial_set) for trial_set in problem.trial_sets])
     knowledge = PriorKnowledge(
         stated_sd=vars(uncertainty),
         posture_range_deg=problem.model.limb.degrees(np.ptp(postures, axis=0)).max(),
@@ -102,6 +102,15 @@ def rig_coefficients(problem: Problem, uncertainty: Uncertainty, values: Array) 
                 parts = _cells(problem) if parameter.is_per_cell else [Part()]
                 coefficients += [RigCoefficient(effect, parameter, prior, part) for part in parts]
     return coefficients
+
+
+def _postures(trial_set: TrialSet) -> Array:
+    """Return where the limb was when it was perturbed, (postures, axes): in one place, or all along a movement."""
+    equations = trial_set.equations
+    if not equations.mean_subtracted:
+        return np.array([equations.posture])
+    mean_trial = equations.position - equations.segments.less_mean_trial(equations.position, 1)
+    return mean_trial.T
 
 
 def _cells(problem: Problem) -> list[Part]:
