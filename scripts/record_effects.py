@@ -167,7 +167,10 @@ SAVED = {  # a file's name: the case whose whole fit it holds
 
 def fitted(name: str, seed: int = 0) -> armid.Fit:
     case = CASES[name]
-    return armid.fit(armid.read(case.table(seed), case.setup), **case.settings)
+    setup = armid.Setup.from_dict(case.setup)
+    if hasattr(setup.uncertainty, "muscle_lag"):  # Release 95adb05 took every damper to be pure.
+        setup = setup.changed({"uncertainty.muscle_lag": 0})
+    return armid.fit(armid.read(case.table(seed), setup), **case.settings)
 
 
 def result(fit: armid.Fit) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 """The whole way from a recording to a fit. `estimate` and then `with_warnings` take every step, in order."""
 
-import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +23,7 @@ from armid.estimation.muscle.choice import (
     check_lag_can_be_fitted,
     hints_at_a_lag,
     may_lag,
-    prefers_lag,
+    weigh_lag,
     with_typical_lag,
 )
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
@@ -67,12 +66,8 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
     solved = select_and_solve(problem)
 
     # 4. If that fit hints at a lag of the muscles' damping, make it again with one, and keep the better.
-    may_fit_lag = may_lag(recording.setup) and method != "static" and not recording.lasting_damage
-    if may_fit_lag and solved.selection and hints_at_a_lag(solved.selection):
-        with contextlib.suppress(ArmidError):  # Where it cannot be fitted, the total interval still counts it.
-            lagged = select_and_solve(with_typical_lag(problem, recording.setup))
-            if lagged.selection and prefers_lag(lagged.selection, solved.selection):
-                solved = lagged
+    if may_lag(recording.setup) and method != "static" and not recording.lasting_damage:
+        solved = _with_lag_if_better(solved, lambda: select_and_solve(with_typical_lag(problem, recording.setup)))
 
     # 5. Ask whether other effects could as well have been chosen.
     if solved.selection:
@@ -155,6 +150,18 @@ def _select_and_solve(recording: Recording, method: str, intervals: str, solver:
         return _solve_fuller_model(problem, method, solver, selection)
     problem = selection.correct(problem) if selection else problem
     return _Solved(problem, selection, solver(problem))
+
+
+def _with_lag_if_better(rigid: _Solved, solve_with_lag: Callable[[], _Solved]) -> _Solved:
+    if not (rigid.selection and hints_at_a_lag(rigid.selection)):
+        return rigid
+    try:
+        lagged = solve_with_lag()
+    except ArmidError:  # Where it cannot be fitted, the total interval still counts it.
+        return rigid
+    assert lagged.selection
+    selection = weigh_lag(lagged.selection, rigid.selection)
+    return replace(lagged, selection=selection) if selection else rigid
 
 
 def _solve_fuller_model(problem: Problem, method: str, solver: Solver, selection: ModelSelection | None) -> _Solved:

@@ -39,5 +39,11 @@ def _fitted(context: FitContext) -> str:
     ]
     if fit.setup.model.muscle == "elastic":
         sentences.append('[model] muscle = "elastic" assumes a lag, so a limb that has none comes out too heavy.')
+    elif "delayed_response" in context.failed_checks:
+        sentences.append(
+            "These data hardly tell it from the delayed response, and the subject may have only one of the two."
+        )
+    elif not context.model.reflex:
+        sentences.append("A quick reflex can look the same, and K and B would then include it.")
     advice = lag_advice(fit)
     return " ".join([*sentences, advice] if advice else sentences)
