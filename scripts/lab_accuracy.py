@@ -49,28 +49,27 @@ def faults(fit):
 
 
 def one_lab(task):
-    """For a taped and for a known geometry: each parameter's error and total half-interval, and the other faults named."""
-    protocol, seed = task
+    """For a taped and for a known geometry: each parameter's error and total interval, and the other faults named."""
+    protocol, seed, muscle = task
     random = np.random.default_rng([seed, 1])
     table, found = arm.record(PROTOCOLS[protocol], VARYING, flawed_rig(random), random), []
     for setup in (taped(random), KNOWN):
-        fit = armid.fit(armid.read(table, setup))
-        found.append((fit.values - TRUTH, fit.conf_int(total=True)[1] - fit.values, faults(fit) - {"rig_corrected"}))
+        fit = armid.fit(armid.read(table, setup), muscle=muscle)
+        found.append((fit.values - TRUTH, *fit.conf_int(total=True).to_numpy().T, faults(fit) - {"rig_corrected"}))
     return found
 
 
-def totals(protocol, runs, jobs=1):
+def totals(protocol, runs, jobs=1, muscle="auto"):
     """For each geometry: coverage, half-width over error (medians) and error over scale by parameter; and the faults."""
     found = []
     for results in zip(
-        *in_parallel(one_lab, ((protocol, seed) for seed in range(runs)), runs, jobs, None), strict=True
+        *in_parallel(one_lab, ((protocol, seed, muscle) for seed in range(runs)), runs, jobs, None), strict=True
     ):
-        errors, halves = (np.array([result[at] for result in results]) for at in (0, 1))
-        padding = np.median(halves, axis=0) / np.median(np.abs(errors), axis=0)
-        named = Counter(code for result in results for code in result[2])
-        found.append(
-            ((np.abs(errors) <= halves).mean(axis=0), padding, np.sqrt(np.mean(errors**2, axis=0)) / SCALE, named)
-        )
+        errors, low, high = (np.array([result[at] for result in results]) for at in (0, 1, 2))
+        coverage = ((low <= TRUTH) & (high >= TRUTH)).mean(axis=0)
+        padding = np.median((high - low) / 2, axis=0) / np.median(np.abs(errors), axis=0)
+        named = Counter(code for result in results for code in result[3])
+        found.append((coverage, padding, np.sqrt(np.mean(errors**2, axis=0)) / SCALE, named))
     return found
 
 
@@ -133,6 +132,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["totals", "naming", "contrasts", "postures"])
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--muscle", default="auto", help="[model] muscle, for the table of total intervals")
     options = parser.parse_args()
     runs, jobs = options.runs, -1 if options.runs > 10 else 1
 
@@ -146,7 +146,7 @@ def main():
         print("|---" * 7 + "|")
         for name in PROTOCOLS:
             for geometry, (coverage, padding, errors, named) in zip(
-                ("Taped", "Known"), totals(name, runs, jobs), strict=True
+                ("Taped", "Known"), totals(name, runs, jobs, options.muscle), strict=True
             ):
                 figures = (
                     f"{coverage.mean():.1%} | {coverage.min():.1%} | {np.median(padding):.1f}, {padding.max():.1f}"

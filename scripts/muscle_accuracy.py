@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import signal
+from scipy.interpolate import CubicSpline
 
 import armid
 
@@ -44,11 +45,15 @@ class Experiment:
     def name(self):
         return f"{self.muscles}-{self.activation}-{self.kind}"
 
-    @property
-    def arguments(self):
-        elbow = ELBOWS_DEG[(self.seed if self.seed % 2 else self.seed // 2) % 3]
-        arguments = ["--activation", self.activation, "--kind", self.kind, "--seed", self.seed, "--pose", 0, elbow]
-        return [*map(str, arguments), *OPTIONS[self.muscles]]
+    def record(self, script, folder):
+        """Make the recording. Where OpenSim's integrator gives up, the next angle of the elbow is tried."""
+        first = self.seed if self.seed % 2 else self.seed // 2
+        options = ["--activation", self.activation, "--kind", self.kind, "--seed", self.seed, *OPTIONS[self.muscles]]
+        for elbow in np.roll(ELBOWS_DEG, -first):
+            command = [sys.executable, script, folder / self.name, *options, "--pose", 0, elbow]
+            if subprocess.run([str(word) for word in command]).returncode == 0:
+                return
+        sys.exit(f"{script} could not make {self.name}.")
 
 
 def experiments():
@@ -68,16 +73,10 @@ def through_a_flawed_rig(table, random):
         true_force = trial[["command1", "command2"]].to_numpy()
         sensor_noise = trial[["fx", "fy"]].to_numpy() - true_force
         give = np.column_stack([grip.output(axis, time)[1] for axis in true_force.T])
-        late = signal_at(time - delay, time, true_force) + sensor_noise
+        late = CubicSpline(time, true_force)(np.maximum(time - delay, 0)) + sensor_noise
         turned = (late[:, 0] + 1j * late[:, 1]) * turn
         trials.append(trial.assign(x=trial.x + give[:, 0], y=trial.y + give[:, 1], fx=turned.real, fy=turned.imag))
     return pd.concat(trials)
-
-
-def signal_at(new_time, time, values):
-    from scipy.interpolate import CubicSpline
-
-    return CubicSpline(time, values)(np.maximum(new_time, 0))
 
 
 def score(folder, experiment, flawed):
@@ -141,7 +140,7 @@ def main():
         if not Path(f"{stem}.truth.json").exists():
             if not arguments.record:
                 sys.exit(f"{stem}.csv is missing. Give --record to make it.")
-            subprocess.run([sys.executable, arguments.record, stem, *experiment.arguments], check=True)
+            experiment.record(arguments.record, arguments.folder)
         for flawed in (False,) if experiment.muscles == "rigid" else (False, True):
             jobs.append(delayed(score)(arguments.folder, experiment, flawed))
     scores = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
