@@ -20,7 +20,7 @@ from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
-from armid.results.instant import at_time
+from armid.results.instant import hand_at_time
 from armid.results.intervals import flaw_table
 from armid.results.storage import as_dict, as_json, load
 from armid.results.summary import interval_prefix, method_text, summary_text, window_text
@@ -71,7 +71,7 @@ class Fit(FitData):
         Returns:
             A table like `table`. It is empty without the arm's lengths.
         """
-        return hand_quantities(self if at is None else at_time(self, at)).table(level)
+        return hand_quantities(self).table(level) if at is None else hand_at_time(self, at, level)
 
     def contrasts(self, level: float = 0.95, *, reference: str | None = None) -> pd.DataFrame:
         """Differences and ratios between cells, such as conditions or postures.
@@ -89,7 +89,7 @@ class Fit(FitData):
         """Each entry of K and B over time, with pointwise intervals.
 
         Args:
-            times: In s from the alignment. One outside the fit gets NaN.
+            times: In s from the alignment. One outside the fit gets NaN, as does an entry that the input does not show then.
             level: Of the intervals, from 0 to 1.
 
         Returns:

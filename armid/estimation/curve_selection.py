@@ -10,13 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from armid.arrays import Pair, run_bounds
-from armid.errors import ArmidError, Notice
+from armid.errors import ArmidError, Notice, listing
 from armid.estimation.akaike import AkaikeCriterion
+from armid.estimation.curve_gaps import find_gaps, seen_lengths
 from armid.estimation.methods.linear import best_linear
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.solving.repeats import by_trial
 from armid.model.model import Model
-from armid.model.parameters import scales
+from armid.model.parameters import Parameter, scales
 
 # The richest model has no more cosines than this. Each takes so many rows of one trial, since the smoother hides anything
 # quicker; and each parameter takes so many equations of its cell.
@@ -40,6 +41,7 @@ _ONE_TIME_COURSE = 0.9
 _PUSH_BEGINS = 0.04
 # The trials differ in length if together they span this multiple of the time that half of them cover.
 _UNEQUAL_LENGTHS = 1.05
+_MOST_NAMED = 4  # curves, in a warning
 
 
 def with_curves(problem: Problem) -> Problem:
@@ -60,10 +62,16 @@ def with_curves(problem: Problem) -> Problem:
     model = problem.model.with_variation(window=window, margin=equations.decimated.filter_margin + equations.interval)
 
     most = _most_waves(problem, window)
-    best = _choose_by_akaike(problem, model, most)
+    gaps = find_gaps(problem, window, shortest=np.ptp(window) / most)
+    limits = _limit_to_what_is_seen(dict.fromkeys(_varying_terms(model), most), gaps, window)
+    model = model.with_variation(gaps={entry.name: spans for entry, spans in gaps.items() if spans})
+    if model.variation.gaps:
+        problem = replace(problem, notices=[*problem.notices, _gaps_notice(gaps, window)])
+
+    best = _choose_by_akaike(problem, model, limits)
     wanted = {}
     for name, count in best.items():
-        wanted[name] = min(math.ceil(_UNDERSMOOTHING_FACTOR * count) + _UNDERSMOOTHING_WAVES, most)
+        wanted[name] = min(math.ceil(_UNDERSMOOTHING_FACTOR * count) + _UNDERSMOOTHING_WAVES, limits[name])
     problem = _simplify_until_determined(problem, model, wanted)
 
     waves = problem.model.variation.waves
@@ -150,13 +158,40 @@ def _most_waves(problem: Problem, window: Pair) -> int:
     return max(int(min(_MOST_WAVES, resolvable, affordable)), 1)
 
 
-def _choose_by_akaike(problem: Problem, model: Model, most: int) -> dict[str, int]:
+def _limit_to_what_is_seen(most: dict[str, int], gaps: dict[Parameter, list[Pair]], window: Pair) -> dict[str, int]:
+    """Lower each term's `most` cosines to what the stretches between its curves' gaps can carry.
+
+    A stretch carries its share of them, and a brief one a single value. With more, a curve would be free to swing
+    between the stretches, to fit a slope within each.
+    """
+    limits = dict(most)
+    for entry, spans in gaps.items():
+        if spans:
+            shares = seen_lengths(spans, window) / np.ptp(window)
+            values = int(np.maximum(shares * most[entry.term], 1).sum())
+            limits[entry.term] = min(limits[entry.term], max(values - 1, 1))  # one is the constant
+    return limits
+
+
+def _gaps_notice(gaps: dict[Parameter, list[Pair]], window: Pair) -> Notice:
+    unseen = []
+    for entry, spans in gaps.items():
+        if spans:
+            unseen.append(f"{entry.name} for {1 - seen_lengths(spans, window).sum() / np.ptp(window):.0%}")
+    message = (
+        f"The input does not show the curves of {listing(unseen, _MOST_NAMED)} of the time, so they are left out there, and "
+        "their means assume a smooth course through those gaps. K is seen only while the limb is displaced, and B only "
+        "while it moves. Use stochastic force, or push at times that differ from trial to trial."
+    )
+    return Notice("curve_gaps", message)
+
+
+def _choose_by_akaike(problem: Problem, model: Model, most: dict[str, int]) -> dict[str, int]:
     """Minimise Akaike's criterion over one curve's number of cosines at a time, in two sweeps from the last curve."""
-    names = _varying_terms(model)
-    waves = dict.fromkeys(names, most)
+    waves = dict(most)
     criterion = AkaikeCriterion(problem.rebuilt(model=model.with_variation(waves=dict(waves))))
     for _ in range(2):
-        for name in reversed(names):
+        for name in reversed(most):
             waves[name] = int(np.argmin(criterion.by_count(name, waves)))
     return waves
 

@@ -22,6 +22,7 @@ class Variation:
         window: The span in s over which k11 and the others are the curves' means.
         margin: How far in s the curves reach past it.
         waves: The number of cosines in the curve of K and of B, by the name of the term.
+        gaps: The spans in s in which the input does not show a curve, by its name, such as "b11" or "b11[stiff]".
         typical: Each covariate's least, mean and greatest value.
         sampled: The covariates that change within a trial.
         sides: For each axis, 1 if its stretch reflex answers a rising position and −1 if it answers a falling one.
@@ -33,6 +34,13 @@ class Variation:
     typical: Mapping[str, Sequence[float]] = field(default_factory=dict)
     sampled: Sequence[str] = ()
     sides: Sequence[int] = ()
+    gaps: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
+
+    def is_in_gap(self, name: str, time: Array) -> Array:
+        """Say whether the curve of this name is not seen at each time in s. A margin is like the window's nearest end."""
+        starts, ends = np.reshape(self.gaps.get(name, ()), (-1, 2)).T
+        inside = np.clip(time, *self.window)[..., None]
+        return ((inside > starts) & (inside < ends)).any(axis=-1)
 
     def wave(self, count: int, time: Array) -> Array:
         """Return cos(π count (t − t0) / T) at these times in s, less its mean over the window.

@@ -151,7 +151,11 @@ def _draw_variation(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
     terms = list_elastic_terms(fit.model.plain)
     if fit.variation.waves:
         panels = [partial(plot_curves, fit, term=term, level=level) for term in terms]
-        yield CaptionedFigure("curves", f"Over the trial. {_BANDS_CAPTION}", draw_panels(panels, row_height=2.8))
+        yield CaptionedFigure(
+            "curves",
+            f"Over the trial, wherever the input shows them. {_BANDS_CAPTION}",
+            draw_panels(panels, row_height=2.8),
+        )
     for covariate in fit.variation.typical:
         panels = [partial(plot_covariate, fit, covariate=covariate, term=term, level=level) for term in terms]
         figure = draw_panels(panels, columns=2, row_height=3.4, width=FULL_WIDTH)

@@ -21,7 +21,7 @@ from armid.results.curves import curve_span, curves, lines
 from armid.results.summary import interval_prefix
 
 _REFLEX_DURATION = 3.0  # s of the first trial that are shown
-_POINTS_OVER_TIME = 150
+_POINTS_OVER_TIME = 400  # enough to show a brief stretch between two gaps
 _POINTS_OVER_COVARIATE = 40
 _TOTAL_BAND_OPACITY = 0.12
 _SAMPLING_BAND_OPACITY = 0.25

@@ -17,13 +17,19 @@ _COLUMNS = ["estimate", "low", "high", "se", "total_low", "total_high"]
 
 
 def curves(fit: FitData, times: ArrayLike, level: float) -> pd.DataFrame:
-    """Return K and B at these times in s, with any covariates at their means. Times that the fit did not reach get NaN."""
+    """Return K and B at these times in s, with any covariates at their means.
+
+    Times that the fit did not reach get NaN, and so do those at which the input does not show that entry.
+    """
     time = np.atleast_1d(np.asarray(times, dtype=float))
     table = _tabulate(fit, "time", time, time, _mean_covariates(fit, len(time)), level)
     start, end = curve_span(fit)
     margin = fit.variation.margin or fit.filter_margin
     is_reached = table["time"].between(start - margin - _TIME_TOLERANCE, end + margin + _TIME_TOLERANCE)
     table.loc[~is_reached, _COLUMNS] = np.nan
+    for name in fit.variation.gaps:
+        is_unseen = (table["parameter"] == name) & fit.variation.is_in_gap(name, table["time"].to_numpy())
+        table.loc[is_unseen, _COLUMNS] = np.nan
     return table
 
 

@@ -4,16 +4,31 @@ import numbers
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from armid.arrays import Pair
 from armid.errors import ArmidError
 from armid.model.cell import Cell, where
 from armid.model.parameters import without_span
 from armid.results.curves import curve_span
+from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.paths import MeanPath
 from armid.results.varying import at_time_on_curves
 from armid.signals.resampling import TIME_TOLERANCE
+
+
+def hand_at_time(fit: FitData, time: float, level: float) -> pd.DataFrame:
+    """Return the table of the hand's quantities at `time`. Those of a matrix whose curves have a gap there are NaN."""
+    quantities = hand_quantities(at_time(fit, time))
+    unseen = set()
+    for parameter in fit.parameters:
+        if fit.variation.is_in_gap(parameter.name, np.array(time)):
+            unseen.add((parameter.term, parameter.cell))
+    table = quantities.table(level)
+    is_unseen = [(entry.term, entry.cell) in unseen for entry in quantities.entries]
+    table.loc[is_unseen, table.select_dtypes("number").columns] = np.nan
+    return table
 
 
 def at_time(fit: FitData, time: float) -> FitData:

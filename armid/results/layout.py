@@ -73,6 +73,7 @@ class SavedVariation(TypedDict, total=False):
     typical: dict[str, tuple[Number, Number, Number]]
     sampled: list[Text]
     sides: Vector
+    gaps: dict[str, list[Pair]]
 
 
 class SavedProtocol(TypedDict, total=False):

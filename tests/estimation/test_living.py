@@ -161,6 +161,10 @@ def test_a_persons_k_rises_and_falls_over_the_cycle(reference):
     fit = armid.fit(armid.read(reference / "recordings" / "ankle-moving" / "small_reflex_data.mat", setup), vary="time")
     stiffness = fit.curves(np.arange(0.005, 1.5, 0.01)).query("parameter == 'k11'")["estimate"].to_numpy()
     assert np.allclose(np.nanmean(stiffness.reshape(10, 15), axis=1), [18, 25, 41, 52, 72, 29, 10, 21, 26, 28], atol=6)
+    damping = fit.curves(np.arange(0, 1.5, 0.002)).query("parameter == 'b11'")  # a constant B would be 0.8
+    assert 0.5 < damping["low"].min() < damping["high"].max() < 1.6
+    assert damping["estimate"].isna().mean() > 0.5  # between the steps
+    assert "curve_gaps" in codes(fit)
 
 
 def test_one_subject_under_several_loads_gets_a_line(tmp_path):

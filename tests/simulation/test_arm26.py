@@ -69,7 +69,9 @@ def test_pulses_move_the_hand_as_in_opensim(reference):
 def test_a_fit_without_the_lag_is_as_far_off_as_on_opensims_recording(reference):
     truth = truth_of(reference, "arm26-medium-pulses")
     recordings = armid.read(reference / "muscles" / "arm26-medium-pulses.csv"), armid.simulate(like_arm26(truth))
-    theirs, ours = (armid.fit(recording, rig=[]).table().loc[["a1+a4", "a2", "a3"]] for recording in recordings)
+    theirs, ours = (
+        armid.fit(recording, rig=[], muscle="rigid").table().loc[["a1+a4", "a2", "a3"]] for recording in recordings
+    )
     assert ours["estimate"]["a2"] < 0.75 * truth["parameters"]["a2"]
     assert (np.abs(ours["estimate"] - theirs["estimate"]) < 3 * np.hypot(ours["se"], theirs["se"])).all()
 

@@ -2,6 +2,7 @@
 
 from armid.errors import Notice
 from armid.estimation.diagnosis import (
+    curves,
     cutoff,
     departures,
     effects,
@@ -25,6 +26,7 @@ DIAGNOSTICS = (
     rig.implausible_size,
     rig.body_mismatch,
     estimates.not_physical,
+    curves.negative_curves,
     departures.departures,
     misfit.poor_fit,
     misfit.outlier_trials,

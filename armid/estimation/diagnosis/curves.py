@@ -1,0 +1,35 @@
+"""Warnings about the curves of K and B over time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armid.errors import Notice, listing
+from armid.estimation.diagnosis.context import FitContext
+from armid.results.curves import curve_span, curves
+
+_POINTS = 200  # over the curves' span, which is some eight to each half period of the quickest cosine
+_LEVEL = 0.95
+_MOST_NAMED = 3
+
+
+def negative_curves(context: FitContext) -> Iterator[Notice]:
+    """Warn where a joint's own stiffness or damping is clearly negative for a while, though its mean may not be."""
+    fit = context.fit
+    if not fit.variation.waves:
+        return
+    table = curves(fit, np.linspace(*curve_span(fit), _POINTS), _LEVEL)
+    faults = []
+    for parameter in fit.parameters:
+        if parameter.term in fit.variation.waves and parameter.entry and parameter.entry[0] == parameter.entry[1]:
+            curve = table[table["parameter"] == parameter.name]
+            if (curve["high"] < 0).any():
+                worst = curve.loc[curve["high"].idxmin()]
+                faults.append(f"{parameter.name} is {worst['estimate']:.3g} at {worst['time']:.3g} s")
+    if faults:
+        yield Notice(
+            "not_physical",
+            f"No passive limb has these curves, whose sampling bands lie below zero: {listing(faults, _MOST_NAMED)}. "
+            "Something that the model lacks acts at that time, or K changes faster than its curve can follow. Do not "
+            "trust the curves near there.",
+        )
