@@ -1,7 +1,6 @@
 """Coverage of the intervals of a hand ellipse and of two arms, and the error rates of group statistics: docs/validation.md."""
 
 import argparse
-import gc
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -110,9 +109,7 @@ def false_alarms(settings: dict, runs: int, adjust: bool = True) -> dict[str, fl
         rows, factors = compared(table, adjusted), _factors(table, adjusted)
         first = rows.drop_duplicates("kind").set_index("kind")["p"].to_dict()
         score = correlate_with_scores(by_quantity(table, factors, ["score"]), 0.95)["p"].iloc[0]
-        gc.freeze()  # statsmodels collects garbage in each of Holm's corrections, which would take most of the time
         found.append(first | {"score": score, "any after Holm": rows["p_adjusted"].min()})
-    gc.unfreeze()
     p = pd.DataFrame(found)
     return ((p < 0.05).sum() / p.count()).to_dict()
 

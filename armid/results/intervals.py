@@ -129,10 +129,14 @@ def two_sided_p(statistic: float, dof: float) -> float:
 
 
 def holm(p: ArrayLike) -> Array:
-    """Adjust p-values by Holm's method, which limits the chance of any false finding among them."""
-    from statsmodels.stats.multitest import multipletests
+    """Adjust p-values by Holm's method, which limits the chance of any false finding among them.
 
+    The i-th smallest of m becomes the largest of (m − j + 1) p_j over j ≤ i, or 1 if that is less. A NaN stays NaN.
+    """
+    # statsmodels gives the same, but collects garbage in each call, which takes longer than a fit.
     p_values = np.asarray(p, dtype=float)
-    if not len(p_values):
-        return p_values
-    return multipletests(p_values, method="holm")[1]
+    rising = np.argsort(p_values)
+    tests_left = np.arange(len(p_values), 0, -1)
+    adjusted = np.empty(len(p_values))
+    adjusted[rising] = np.maximum.accumulate(tests_left * p_values[rising])
+    return np.minimum(adjusted, 1)

@@ -6,8 +6,10 @@ import pytest
 import statsmodels.formula.api as smf
 import study_accuracy
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 from study_accuracy import compared, drawn_estimates
 
+from armid.results.intervals import holm
 from armid.studies.cells import Factors, by_quantity
 from armid.studies.contrasts import group_contrasts
 from armid.studies.correlations import correlate_with_scores
@@ -124,3 +126,9 @@ def test_null_studies_are_seldom_significant():
     alarms = study_accuracy.false_alarms(study_accuracy.NULL_STUDIES["all three at once"], 100)
     assert len(alarms) == 5
     assert max(alarms.values()) <= 0.11
+
+
+def test_holms_correction_is_that_of_statsmodels():
+    p = [0.04, 0.001, np.nan, 0.7, 0.011, 0.01, 0.04, 0.6]
+    assert np.array_equal(holm(p), multipletests(p, method="holm")[1], equal_nan=True)
+    assert holm([]).shape == (0,)
