@@ -150,7 +150,7 @@ def _prediction_by_error(cell: Cell, systematic: Systematic) -> Array:
 
 
 def _with_refined_geometry(posterior: _Posterior, selection: ModelSelection, cells: Sequence[Cell]) -> FitData:
-    """Move the geometry to its best values too. The hand's quantities then stay as the data gave them."""
+    """Move the geometry to its best values too. The parameters moved with it, and the hand's quantities need both."""
     fit = posterior.fit
     assert fit.systematic
     linearisation = selection.result.linearisation

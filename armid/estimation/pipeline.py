@@ -21,11 +21,11 @@ from armid.estimation.movement import aligned_problem
 from armid.estimation.muscle.budget import add_uncertainty_of_lag
 from armid.estimation.muscle.choice import (
     check_lag_can_be_fitted,
-    hints_at_a_lag,
     may_lag,
     weigh_lag,
     with_typical_lag,
 )
+from armid.estimation.muscle.hints import hints_at_a_lag
 from armid.estimation.preparation.cells import corrected_cells, describe_cells
 from armid.estimation.preparation.covariates import with_covariates
 from armid.estimation.preparation.inputs import with_zero_load

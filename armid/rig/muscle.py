@@ -38,15 +38,16 @@ _LOG_CELL_RATIO = NuisanceParameter("log_cell_ratio", "1", _FITTED_LAG, is_per_c
 _LOG_ENTRY_RATIOS = {
     (row, column): NuisanceParameter(f"log_ratio{row + 1}{column + 1}", "1", _FITTED_LAG) for row, column in _ENTRIES
 }
-_SPREAD_LOGIT = NuisanceParameter("spread_logit", "1", _FITTED_LAG)
+_EXTRA_SPREAD = NuisanceParameter("extra_spread", "1", _FITTED_LAG)
 
 # The six muscles of OpenSim's arm26 have lags of 3 to 20 ms, and the entries of its B have 3 to 13 ms. The priors allow that.
 _TYPICAL_SHARE = 0.75  # of [uncertainty] muscle_lag, which is about the median of a half-normal distribution
 _LOG_RATIO_SD = 0.9
 _LOG_CELL_RATIO_SD = 0.3
 _LOG_ENTRY_RATIO_SD = 0.4
-_TYPICAL_SPREAD = 0.5  # where its logit is 0
-_SPREAD_LOGIT_SD = 1.0
+_TYPICAL_SPREAD = 0.25
+_SPREAD_SD = 0.15
+_OUTER_LAGS = 0.7  # The quick and the slow part of a damping lie this share of the mean lag to either side of it.
 _LONGEST_LAG = 0.1  # s. No muscle is so slow, and a step of the search that went further would need a very long filter.
 
 
@@ -62,12 +63,13 @@ class MuscleLag(Effect):
 
         τ_ij = typical lag × ratio × cell's ratio × entry's ratio.
 
-    Half of each entry's damping lags by τ_ij (1 + d) and half by τ_ij (1 − d), where d is the spread.
+    Several muscles add to one entry, so its damping has a quick, a middle and a slow part. The *spread* is the variance of their
+    lags over τ_ij². It sets how much of the damping each part has, so that the load is linear in it.
     """
 
     name = "muscle"
     phrase = "a lag of the muscles' damping"
-    parameters = (_TYPICAL, _LOG_RATIO, _LOG_CELL_RATIO, *_LOG_ENTRY_RATIOS.values(), _SPREAD_LOGIT)
+    parameters = (_TYPICAL, _LOG_RATIO, _LOG_CELL_RATIO, *_LOG_ENTRY_RATIOS.values(), _EXTRA_SPREAD)
     table = "muscle"
     is_part_of_limb = True
     acts_at_rest = False
@@ -78,12 +80,13 @@ class MuscleLag(Effect):
         """Return the values at the centre of the prior, for [uncertainty] muscle_lag in s."""
         return {_TYPICAL.name: _TYPICAL_SHARE * (stated_lag or MUSCLE_LAG.usual_sd)}
 
-    def time_constants(self, lag: float, spread: float = _TYPICAL_SPREAD) -> tuple[float, float]:
-        """Return the lags in s of the two halves of a damping that has this mean lag."""
-        return lag * (1 - spread), lag * (1 + spread)
+    def shares_by_lag(self, lag: float, spread: float = _TYPICAL_SPREAD) -> dict[float, float]:
+        """Return the share of a damping that has each lag in s, for this mean lag and this spread."""
+        outer_share = spread / _OUTER_LAGS**2 / 2
+        return {lag * (1 - _OUTER_LAGS): outer_share, lag: 1 - 2 * outer_share, lag * (1 + _OUTER_LAGS): outer_share}
 
     def prior(self, parameter: NuisanceParameter, knowledge: PriorKnowledge) -> Prior | None:
-        prior_sds = {_LOG_RATIO: _LOG_RATIO_SD, _SPREAD_LOGIT: _SPREAD_LOGIT_SD}
+        prior_sds = {_LOG_RATIO: _LOG_RATIO_SD, _EXTRA_SPREAD: _SPREAD_SD}
         if knowledge.cells > 1:
             prior_sds[_LOG_CELL_RATIO] = _LOG_CELL_RATIO_SD
         for (_, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
@@ -105,8 +108,8 @@ class MuscleLag(Effect):
         for row, column in itertools.product(range(axes), repeat=2):
             entry_ratio = _LOG_ENTRY_RATIOS[min(row, column), max(row, column)]
             lag = min(_lag(values, _LOG_RATIO, _LOG_CELL_RATIO, entry_ratio), _LONGEST_LAG)
-            time_constants = self.time_constants(lag, spread)
-            felt[row, column] = motion.past.lagged(motion.velocity[column, None], time_constants)[0]
+            shares = self.shares_by_lag(lag, spread)
+            felt[row, column] = motion.past.lagged(motion.velocity[column, None], shares)[0]
         return replace(motion, lagged_velocity=felt)
 
     def report(self, values: Mapping[str, float], sensors: Sensors) -> list[ReportedValue]:
@@ -118,12 +121,12 @@ class MuscleLag(Effect):
             if entry_ratio.name in values:
                 rows.append(_lag_row(f"lag{row + 1}{column + 1}", values, _LOG_RATIO, entry_ratio))
         spread = _spread(values)
-        return [*rows, ReportedValue("lag_spread", spread, "1", {_SPREAD_LOGIT.name: spread * (1 - spread)})]
+        return [*rows, ReportedValue("lag_spread", spread, "1", {_EXTRA_SPREAD.name: 1})]
 
     def values_from_report(self, rows: RigValues, rows_for_all: RigValues) -> dict[str, Any]:
         if "lag" not in rows:
             return {}
-        values = {_TYPICAL.name: rows["lag"], _SPREAD_LOGIT.name: np.log(rows["lag_spread"] / (1 - rows["lag_spread"]))}
+        values = {_TYPICAL.name: rows["lag"], _EXTRA_SPREAD.name: rows["lag_spread"] - _TYPICAL_SPREAD}
         for (row, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
             entry_lag = rows.get(f"lag{row + 1}{column + 1}", rows_for_all["lag"])
             values[entry_ratio.name] = np.log(entry_lag / rows_for_all["lag"])
@@ -139,7 +142,7 @@ def _lag(values: RigValues, *log_ratios: NuisanceParameter) -> float:
 
 
 def _spread(values: RigValues) -> float:
-    return float(1 / (1 + np.exp(-values[_SPREAD_LOGIT.name])))
+    return _TYPICAL_SPREAD + float(values[_EXTRA_SPREAD.name])
 
 
 def _lag_row(name: str, values: RigValues, *log_ratios: NuisanceParameter) -> ReportedValue:

@@ -4,7 +4,7 @@ Before and after its segment, a signal is taken to hold its first and its last v
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,14 +65,14 @@ def first_order_lag(values: Array, segments: Segments, samples: float) -> Array:
     """Pass `values` (channels, samples) through 1 / (1 + T s), where the time constant T is so many `samples`."""
     if not samples:
         return values
-    lag = _lag_filter((samples,))
+    lag = _lag_filter((samples,), (1.0,))
     return filtered(values, segments, lag.taps, lag.first_lag)
 
 
 @functools.lru_cache(maxsize=16)
-def _lag_filter(time_constants: tuple[float, ...]) -> _Filter:
-    """Approximate the mean of the impulse responses exp(−t / T) / T by a weighted sum of delays, for each T in samples."""
-    areas = np.tile(-np.diff(np.exp(-_BIN_EDGES)), len(time_constants))
+def _lag_filter(time_constants: tuple[float, ...], shares: tuple[float, ...]) -> _Filter:
+    """Approximate Σ share × exp(−t / T) / T by a weighted sum of delays, for each time constant T in samples."""
+    areas = np.outer(shares, -np.diff(np.exp(-_BIN_EDGES))).ravel()
     middles = np.outer(time_constants, (_BIN_EDGES[1:] + _BIN_EDGES[:-1]) / 2).ravel()
     return _interpolating_filter(lags=middles, weights=areas / areas.sum())
 
@@ -103,9 +103,10 @@ class History:
         by_channel = values.reshape(len(values), -1)
         return delayed(by_channel, self.segments, seconds / self.step).reshape(values.shape)
 
-    def lagged(self, values: Array, time_constants: Sequence[float]) -> Array:
-        """Return the mean of the values through 1 / (1 + T s), over these time constants T in s."""
-        lag = _lag_filter(tuple(seconds / self.step for seconds in time_constants))
+    def lagged(self, values: Array, shares_by_lag: Mapping[float, float]) -> Array:
+        """Return the values through Σ share / (1 + T s), given each time constant T in s with its share."""
+        time_constants = tuple(seconds / self.step for seconds in shares_by_lag)
+        lag = _lag_filter(time_constants, tuple(shares_by_lag.values()))
         by_channel = values.reshape(len(values), -1)
         return filtered(by_channel, self.segments, lag.taps, lag.first_lag).reshape(values.shape)
 

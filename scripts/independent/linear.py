@@ -130,10 +130,26 @@ def steady_with_reflex(rig, commands, labels, seed, reflex):
 
     `reflex` is shares of K and B, and their delay in s.
     """
-    random, (_, samples, axes) = np.random.default_rng(seed), commands.shape
-    s = 2j * np.pi * np.fft.rfftfreq(samples, 1 / RATE)[:, None, None]
+    s = _laplace_variable(commands)
     late = (reflex[0] * rig.stiffness + reflex[1] * rig.damping * s) * np.exp(-reflex[2] * s)
-    limb = rig.mass * s**2 + rig.damping * s + rig.stiffness + late
+    return _steady(rig, commands, labels, seed, rig.mass * s**2 + rig.damping * s + rig.stiffness + late)
+
+
+def steady_with_muscles(rig, commands, labels, seed, muscles):
+    """The same for a limb whose damping is that of some `muscles`, each a matrix B and the lag τ in s of B s / (1 + τ s)."""
+    s = _laplace_variable(commands)
+    damping = sum(matrix * s / (1 + lag * s) for matrix, lag in muscles)
+    return _steady(rig, commands, labels, seed, rig.mass * s**2 + damping + rig.stiffness)
+
+
+def _laplace_variable(commands):
+    return 2j * np.pi * np.fft.rfftfreq(commands.shape[1], 1 / RATE)[:, None, None]
+
+
+def _steady(rig, commands, labels, seed, limb):
+    """`limb` is the impedance at each frequency, (frequencies, axes, axes)."""
+    random, (_, samples, axes) = np.random.default_rng(seed), commands.shape
+    s = _laplace_variable(commands)
     robot = (rig.robot_mass * s**2 + rig.robot_damping * s) * np.eye(axes)
     pushed, white = (np.fft.rfft(own, axis=1)[..., None] for own in (commands, random.standard_normal(commands.shape)))
     own_noise = rig.motor_noise * np.sqrt(2 * NOISE_CORNER * RATE) * white / (s + NOISE_CORNER)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from armid.errors import Notice
 from armid.estimation.diagnosis.context import FitContext
+from armid.estimation.diagnosis.muscle import ALLOW_A_LAG
+from armid.estimation.muscle.choice import may_lag
 from armid.estimation.selection.alternatives import DelayedResponse, OmittedTerm, StretchResponse
 from armid.estimation.selection.model_checks import Verdict
 from armid.model.cell import where
@@ -67,6 +69,9 @@ def _delayed_response(context: FitContext, verdict: Verdict) -> str:
         remedy = f"Fit it with [model] reflex = {setting}, or report K and B as effective values."
     else:
         remedy = "Report K and B as effective values. To fit the reflex apart, record two minutes of stochastic force."
+
+    if not (is_stretch or context.fit.muscle_rows or may_lag(context.fit.setup)) and verdict.lag < _LONGEST_REFLEX:
+        size += f" A lag of the muscles' damping can look the same, and the setup rules that out. {ALLOW_A_LAG}"
 
     if is_stretch:
         return f"The {load} answers only a {verdict.kind} position, some 100 ms late, as a stretch reflex does. {size} {remedy}"

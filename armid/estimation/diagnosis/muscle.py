@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from armid.errors import Notice
 from armid.estimation.diagnosis.context import FitContext
-from armid.estimation.muscle.choice import may_lag, shows_a_lag
+from armid.estimation.muscle.choice import may_lag
+from armid.estimation.muscle.hints import shows_a_lag
 from armid.results.budget import lag_advice
 from armid.results.intervals import flaw_table
+
+ALLOW_A_LAG = 'To allow for one, set [model] muscle to "auto", and leave [uncertainty] muscle_lag above 0.'
 
 
 def series_elastic(context: FitContext) -> Iterator[Notice]:
@@ -24,8 +27,7 @@ def series_elastic(context: FitContext) -> Iterator[Notice]:
         left = "That lag could not be fitted, so the inertia is too low. The total intervals allow for it."
     else:
         left = (
-            "The setup rules that out, so the inertia is too low, and even the total intervals may miss. Set [model] muscle "
-            'to "auto", and leave [uncertainty] muscle_lag above 0.'
+            f"The setup rules that out, so the inertia is too low, and even the total intervals may miss. {ALLOW_A_LAG}"
         )
     yield Notice("series_elastic", f"{seen} {left}")
 

@@ -289,8 +289,8 @@ class LaggingDamping(Alternative):
         motion = equations.decimated.motion
         assert motion.past
         damper = limb.damping @ motion.velocity
-        whole = motion.past.lagged(damper, MUSCLE.time_constants(self.REFERENCE)) - damper
-        at_half = motion.past.lagged(damper, MUSCLE.time_constants(self.REFERENCE / 2)) - damper
+        whole = motion.past.lagged(damper, MUSCLE.shares_by_lag(self.REFERENCE)) - damper
+        at_half = motion.past.lagged(damper, MUSCLE.shares_by_lag(self.REFERENCE / 2)) - damper
         whole, first_order = equations.smoother.smoothed(np.stack([whole, 4 * at_half - whole]))
         return {ColumnLabel(self, "whole"): whole, ColumnLabel(self, "first order"): first_order}
 

@@ -51,6 +51,11 @@ class Posterior:
     def least_dof(self, columns: Sequence[int]) -> float:
         return float(self.dof[np.searchsorted(self.columns, columns)].min())
 
+    def wald_chi2(self, columns: Sequence[int]) -> float:
+        """Return βᵀ V⁻¹ β, for the coefficients β of these columns and their covariance V."""
+        tested = self.coefficients[np.searchsorted(self.columns, columns)]
+        return float(tested @ np.linalg.solve(self.covariance_of(columns, columns), tested))
+
     def wald_p_value(self, columns: Sequence[int]) -> float:
         """Test that the coefficients of these columns are all 0.
 
@@ -58,9 +63,8 @@ class Posterior:
         """
         from scipy.special import fdtrc
 
-        tested = self.coefficients[np.searchsorted(self.columns, columns)]
-        f_statistic = tested @ np.linalg.solve(self.covariance_of(columns, columns), tested) / len(tested)
-        return float(fdtrc(len(tested), self.least_dof(columns), f_statistic))
+        f_statistic = self.wald_chi2(columns) / len(columns)
+        return float(fdtrc(len(columns), self.least_dof(columns), f_statistic))
 
 
 _OF_NO_COEFFICIENT = Posterior(np.zeros(0, dtype=int), np.zeros(0), np.zeros((0, 0)), np.zeros(0))

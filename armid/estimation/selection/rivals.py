@@ -2,7 +2,8 @@
 
 Stepwise selection compares χ², which takes the residual for noise. On a real limb it is not: some misfit is always left, and it
 differs from one block of the recording to the next. Two effects can then be hundreds apart in χ², and yet change places on the
-next recording. So each rival is fitted too, and the two fits are compared cluster by cluster, as in Vuong's test.
+next recording. So the χ² are first scaled by how much the clusters really scatter. A rival that is then close is fitted too, and
+the two fits are compared cluster by cluster, as in Vuong's test.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.estimation.methods.linear import has_instrument, unweighted_fit
 from armid.estimation.selection import thresholds
-from armid.estimation.selection.candidates import Candidate, effects_of, without
+from armid.estimation.selection.candidates import Candidate, columns_of, effects_of, without
 from armid.estimation.selection.coefficients import RigCoefficient
 from armid.estimation.selection.columns import OperatingPoint, log_variance_of
 from armid.estimation.selection.descent import Scope, SearchResult, descend
@@ -61,8 +62,7 @@ def close_rivals(result: SearchResult, scope: Scope) -> list[CloseRival]:
 
 
 def _pairs_worth_fitting(result: SearchResult, scope: Scope) -> Iterator[tuple[Candidate, Candidate]]:
-    """Pair each effect that shifts the phase and was chosen freely with those others that explain much of the same."""
-    selector = StepwiseSelector(result.linearisation)
+    """Pair each effect that shifts the phase and was chosen freely with the others that are close to it, to first order."""
     shifting = [
         candidate
         for candidate in result.linearisation.effect_candidates
@@ -70,10 +70,22 @@ def _pairs_worth_fitting(result: SearchResult, scope: Scope) -> Iterator[tuple[C
     ]
     for chosen in shifting:
         for rival in shifting:
-            if chosen in result.fitted and rival not in result.fitted:
-                kept = without(result.fitted, chosen)
-                if selector.delta_chi2(rival, kept) > thresholds.RIVAL_SHARE * selector.delta_chi2(chosen, kept):
-                    yield chosen, rival
+            is_a_choice = chosen in result.fitted and rival not in result.fitted
+            if is_a_choice and _scaled_loss(result, chosen, rival) < thresholds.RIVAL_CHI2:
+                yield chosen, rival
+
+
+def _scaled_loss(result: SearchResult, chosen: Candidate, rival: Candidate) -> float:
+    """Return how much less χ² the rival explains than the chosen effect, over the overdispersion.
+
+    That is the factor by which the chosen effect's χ² overstates its Wald statistic, whose variance is the clusters' own.
+    """
+    selector = StepwiseSelector(result.linearisation)
+    kept = without(result.fitted, chosen)
+    by_chosen = selector.delta_chi2(chosen, kept)
+    wald_chi2 = selector.regression.solve(columns_of(result.fitted)).wald_chi2(chosen.columns)
+    overdispersion = max(by_chosen / wald_chi2, 1.0)
+    return (by_chosen - selector.delta_chi2(rival, kept)) / overdispersion
 
 
 def _fits_in_place(result: SearchResult, chosen: Candidate, rival: Candidate) -> Iterator[SearchResult]:

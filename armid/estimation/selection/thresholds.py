@@ -85,8 +85,8 @@ MOST_MISFIT_LEFT = 1 / 3
 
 # Close rivals
 
-# An effect that explains this share of a fitted one's χ², to first order, is fitted in its place to see how it does.
-RIVAL_SHARE = 0.5
+# An effect that falls short of a fitted one by less χ² than this, to first order, is fitted in its place to see how it does.
+RIVAL_CHI2 = 7.0
 # If it has this chance of doing better on a second recording, the choice counts in the intervals and is warned of.
 FAIR_CHANCE = 0.025
 

@@ -1,0 +1,109 @@
+"""Whether a fit without a lag of the muscles shows one, or hints at one enough for a second fit to be worth making."""
+
+from collections.abc import Sequence
+
+from armid.estimation.muscle.likelihood import lag_likelihood
+from armid.estimation.selection.alternatives import LAGGING_DAMPING, Alternative, DelayedResponse
+from armid.estimation.selection.candidates import Candidate, Explanation, columns_of
+from armid.estimation.selection.decision import ModelSelection
+from armid.estimation.selection.descent import SearchResult
+from armid.estimation.selection.stepwise import StepwiseSelector
+from armid.estimation.selection.thresholds import EFFECT_LEVEL, EFFECT_MATTERS, PENALTY
+
+# A lag is tried in place of the explanations that were selected, if it explains this share of their χ². One lag for all of B
+# misses much of what real muscles do, so the share is low. A real flaw of the rig seldom leaves it more than a fifth.
+_LEAST_SHARE = 0.25
+# The same for a lag together with all the effects of the rig, which can mimic far more.
+_LEAST_SHARE_WITH_RIG = 0.5
+# On one axis a lag can stand in for part of a reflex. So it is not fitted where a reflex that the model lacks explains this
+# share of the whitened residual, even if there are too few trials for that to be significant.
+_MOST_LEFT_TO_A_REFLEX = 0.03
+
+
+def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
+    """Whether a fit without a lag shows one that is significant and matters, with these other explanations free."""
+    linearisation = result.linearisation
+    likelihood = lag_likelihood(linearisation, columns_of(beside))
+    if not likelihood or likelihood.p >= EFFECT_LEVEL:
+        return False
+    selector = StepwiseSelector(linearisation)
+    if selector.delta_chi2(lag_as_candidate(result), beside) <= selector.fakeable_chi2():
+        return False
+    return bool(abs(likelihood.shifts[likelihood.best] * linearisation.per_scale).max() > EFFECT_MATTERS)
+
+
+def lag_as_candidate(result: SearchResult) -> Candidate:
+    return Candidate(LAGGING_DAMPING, tuple(result.linearisation.labels_of(LAGGING_DAMPING)))
+
+
+def hints_at_a_lag(selection: ModelSelection) -> bool:
+    """Whether a fit without a lag shows one, either beside what it selected or in place of some of that."""
+    result = selection.result
+    if leaves_a_reflex_on_one_axis(result, mimics_rig=False):
+        return False
+    if not result.linearisation.labels_of(LAGGING_DAMPING):
+        return False
+    if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result):
+        return True
+    return any(_could_replace(result, replaced) for replaced in _groups_to_replace(result.selected))
+
+
+def _could_replace(result: SearchResult, replaced: Sequence[Candidate]) -> bool:
+    """Whether a lag is significant in place of these explanations, and explains a fair share of what they do."""
+    kept = [candidate for candidate in result.selected if candidate not in replaced]
+    return _share_explained(result, replaced, [lag_as_candidate(result)]) > _LEAST_SHARE and shows_a_lag(result, kept)
+
+
+def _could_hide_behind_a_reflex(result: SearchResult) -> bool:
+    """A lag and a late force hide each other, so that neither is significant, and what they leave looks like a reflex."""
+    linearisation = result.linearisation
+    alternatives = [candidate for candidate in result.selected if not candidate.effect]
+    if not selects_a_reflex(result) or linearisation.problem.model.limb.has_one_axis:
+        return False
+    replacements = [lag_as_candidate(result), *linearisation.effect_candidates]
+    return _share_explained(result, alternatives, replacements) > _LEAST_SHARE_WITH_RIG
+
+
+def _share_explained(result: SearchResult, replaced: Sequence[Candidate], replacements: Sequence[Candidate]) -> float:
+    """Return the χ² that the replacements explain beyond the rest of the selection, as a share of what they replace."""
+    explained = result.linearisation.regression.explained_chi2
+    kept = [candidate for candidate in result.selected if candidate not in replaced]
+    by_replacements = explained(columns_of([*kept, *replacements])) - explained(columns_of(kept))
+    return by_replacements / max(chi2_of(replaced, result), PENALTY)
+
+
+def chi2_of(some: Sequence[Candidate], result: SearchResult) -> float:
+    """Return the χ² that some of the selected explain beyond the rest."""
+    explained = result.linearisation.regression.explained_chi2
+    rest = [candidate for candidate in result.selected if candidate not in some]
+    return explained(columns_of(result.selected)) - explained(columns_of(rest))
+
+
+def leaves_a_reflex_on_one_axis(result: SearchResult, *, mimics_rig: bool) -> bool:
+    """Whether a reflex explains much beyond the rest, of the kind that effects of the rig can mimic or of another kind."""
+    linearisation = result.linearisation
+    if not linearisation.problem.model.limb.has_one_axis:
+        return False
+    selector = StepwiseSelector(linearisation)
+    for explanation in linearisation.candidates:
+        if isinstance(explanation, Alternative) and is_a_reflex(explanation) and explanation.mimics_rig == mimics_rig:
+            others = [candidate for candidate in result.selected if candidate.explanation != explanation]
+            explained = selector.delta_chi2(selector.best_form(explanation, others), others)
+            if explained > max(_MOST_LEFT_TO_A_REFLEX * linearisation.regression.observations, 2 * PENALTY):
+                return True
+    return False
+
+
+def _groups_to_replace(selected: Sequence[Candidate]) -> list[Sequence[Candidate]]:
+    """Return each of the selected alone, all the alternative terms, and all together."""
+    alternatives = [candidate for candidate in selected if not candidate.effect]
+    groups = [(candidate,) for candidate in selected] + [tuple(alternatives), tuple(selected)]
+    return [group for group in dict.fromkeys(groups) if group]
+
+
+def selects_a_reflex(result: SearchResult) -> bool:
+    return any(is_a_reflex(candidate.explanation) for candidate in result.selected)
+
+
+def is_a_reflex(explanation: Explanation) -> bool:
+    return isinstance(explanation, Alternative) and explanation.check == DelayedResponse.check
