@@ -5,7 +5,7 @@ import pandas as pd
 import armid
 
 tables = []
-for seed, level in enumerate((0.05, 0.1, 0.2)):
+for seed, level in enumerate((0.05, 0.2, 0.5)):
     design = armid.Design().changed({"subject.co_contraction": level, "protocol.postures_deg": [[45, 70]]})
     tables.append(armid.simulate(design, seed).to_frame().assign(condition=f"{level:.0%}"))
 fit = armid.fit(armid.read(pd.concat(tables), {"arm": design.arm}))
