@@ -96,7 +96,13 @@ def test_model_selection_knows_no_effect_by_name():
     names = {type(effect).__name__ for effect in EFFECTS}
     for effect in EFFECTS:
         names |= {effect.name, *effect.row_names, *(parameter.name for parameter in effect.parameters)}
-    names -= {"geometry", "gain", "handle_mass"}  # also a table of the fit, a matrix, and a key of [sensor]
+    names -= {
+        "geometry",
+        "muscle",
+        "gain",
+        "handle_mass",
+        "lag",
+    }  # also tables, a matrix, a key of [sensor], a reflex's
     for name, tree in sources().items():
         if name.startswith("armid.estimation.selection"):
             words = {getattr(node, field, None) for node in ast.walk(tree) for field in ("id", "attr", "name")}

@@ -9,8 +9,7 @@ from armid.arrays import Array
 from armid.estimation.selection.alternatives import LAGGING_DAMPING
 from armid.estimation.selection.linearisation import Linearisation
 
-# In s. Beyond the last, the two columns no longer describe a lag.
-_LAGS = np.linspace(0, 0.03, 301)
+_LAGS = np.linspace(0, LAGGING_DAMPING.LAGS[-1], 201)  # s
 # The prior standard deviation of those columns' coefficients. It is so wide that their posterior is the likelihood.
 _VAGUE = 30.0
 
@@ -52,7 +51,7 @@ def lag_likelihood(
 ) -> LagLikelihood | None:
     """Return the likelihood of the lag, or None if the regression has no columns for one.
 
-    The two columns' coefficients have the estimate m and the covariance C. A lag τ means the coefficients β(τ), so that
+    The lag's columns' coefficients have the estimate m and the covariance C. A lag τ means the coefficients β(τ), so that
 
         χ²(τ) = mᵀ C⁻¹ m − (β − m)ᵀ C⁻¹ (β − m).
 
@@ -79,7 +78,7 @@ def lag_likelihood(
     coefficients = LAGGING_DAMPING.coefficients(_LAGS)
     weighted = coefficients @ precision
     chi2 = (weighted * (2 * estimate - coefficients)).sum(axis=1)
-    few_clusters = ndtri(0.995) / stdtrit(posterior.least_dof(of_lag[:1]), 0.995)  # as in Student's t
+    few_clusters = ndtri(0.995) / stdtrit(posterior.least_dof(of_lag[1:2]), 0.995)  # as in Student's t
 
     all_coefficients = weighted @ posterior.covariance_of(of_lag, columns)
     shifts = all_coefficients @ linearisation.jacobian[:, columns].T

@@ -268,11 +268,9 @@ class ChangeWithinTrial(Alternative):
 class LaggingDamping(Alternative):
     """What a lag τ of the muscles would add to the load of B, in a fit that has none.
 
-    The limb's own inertia absorbs the part that is linear in τ, so no column that is linear in τ could test for it. With
-    x = τ / `REFERENCE`, the load is x F + x² S to second order. The columns are the whole load X at x = 1, and its first-order
-    part F, so that their coefficients lie on a curve:
-
-        load(x) = x² X + (x − x²) F,      F = 4 load(½) − load(1).
+    The limb's own inertia absorbs the part that is linear in τ, so no column that is linear in τ could test for it. The
+    columns are therefore the whole load at each of three lags. The load at any other lag is the cubic through those and
+    through 0, so that the three coefficients lie on a curve.
 
     It takes no part in stepwise selection. `estimation/muscle/likelihood.py` follows that curve.
     """
@@ -280,7 +278,7 @@ class LaggingDamping(Alternative):
     name = check = warning_code = "series_elastic"
     phrase = MUSCLE.phrase
 
-    REFERENCE = 0.01  # s
+    LAGS = np.array([0.005, 0.01, 0.02])  # s
 
     def linear_columns(self, limb: FittedLimb) -> dict[ColumnLabel, Array]:
         equations = limb.equations
@@ -289,15 +287,16 @@ class LaggingDamping(Alternative):
         motion = equations.decimated.motion
         assert motion.past
         damper = limb.damping @ motion.velocity
-        whole = motion.past.lagged(damper, MUSCLE.shares_by_lag(self.REFERENCE)) - damper
-        at_half = motion.past.lagged(damper, MUSCLE.shares_by_lag(self.REFERENCE / 2)) - damper
-        whole, first_order = equations.smoother.smoothed(np.stack([whole, 4 * at_half - whole]))
-        return {ColumnLabel(self, "whole"): whole, ColumnLabel(self, "first order"): first_order}
+        columns = {}
+        for lag in self.LAGS.tolist():
+            added_load = motion.past.lagged(damper, MUSCLE.shares_by_lag(lag)) - damper
+            columns[ColumnLabel(self, lag=lag)] = equations.smoother.smoothed(added_load)
+        return columns
 
     def coefficients(self, lags: Array) -> Array:
-        """Return the coefficients of its two columns, (lags, 2), for these lags in s."""
-        relative = lags / self.REFERENCE
-        return np.column_stack([relative**2, relative - relative**2])
+        """Return the coefficients of its columns, (lags, columns), for these lags in s."""
+        powers = np.arange(1, len(self.LAGS) + 1)
+        return lags[:, None] ** powers @ np.linalg.inv(self.LAGS[:, None] ** powers)
 
     def candidates(self, labels: Mapping[int, ColumnLabel]) -> list[Candidate]:
         return []
