@@ -65,12 +65,21 @@ def check_arms_as_conditions(table: pd.DataFrame) -> Iterator[str]:
 
 
 def check_fitted_alike(subjects: Sequence[SubjectFits]) -> Iterator[str]:
-    """Warn if the fits differ in their method, options or model."""
+    """Warn if the fits differ in their method, options or model, or in whether a lag was fitted."""
     procedures: set[tuple[object, ...]] = set()
     for subject in subjects:
         procedures.update(_fitting_procedure(fit) for fit in subject.fits.values())
     if len(procedures) > 1:
         yield "Subjects were not all fitted by one method, model, cutoff and window, and may not be comparable."
+
+    fits = [fit for subject in subjects for fit in subject.fits.values()]
+    with_lag = sum(bool(fit.muscle_rows) for fit in fits)
+    if 0 < with_lag < len(fits):
+        yield (
+            f"A lag of the muscles' damping was clear, and so was fitted, in {with_lag} of the {len(fits)} fits. In the others "
+            "the inertia may be too low, which could pass for a difference between subjects. To compare inertias, fit all "
+            'alike with [model] muscle = "elastic".'
+        )
 
 
 def _fitting_procedure(fit: Fit) -> tuple[object, ...]:

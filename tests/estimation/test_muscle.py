@@ -141,6 +141,14 @@ def test_the_lag_is_saved_shown_and_used_again(fit, tmp_path):
     assert 1 - replace(loaded, muscle_rows=()).predict(other).vaf > 3 * unexplained
 
 
+def test_a_study_warns_if_only_some_subjects_show_a_lag(tmp_path):
+    for subject, lags in {"slow": LAGS, "quick": (1e-4,) * 3}.items():
+        muscles.record(lags, effort=1.5, top=20, seed=0, seconds=8).to_csv(tmp_path / f"{subject}.csv", index=False)
+    manifest = pd.DataFrame({"file": [tmp_path / "slow.csv", tmp_path / "quick.csv"], "subject": ["a", "b"]})
+    warnings = armid.study(manifest.astype(str), jobs=1).warnings
+    assert "1 of the 2 fits" in " ".join(warnings.query("code == 'study_design'")["message"])
+
+
 def test_check_says_what_would_separate_a_lag():
     checkup = armid.check(armid.read(muscles.record(LAGS, effort=1.5, top=3, seed=0, seconds=10, motor_noise=0.05)))
     assert any("20 Hz" in step and "relaxed" in step for step in checkup.advice)
