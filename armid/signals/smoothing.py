@@ -24,9 +24,10 @@ _MEDIAN_ABSOLUTE_NORMAL = 0.6745
 # A third difference multiplies the variance of white noise by 1² + 3² + 3² + 1².
 _THIRD_DIFFERENCE_GAIN = 20
 
-# These three affect only the speed.
-_FEWEST_SIGNALS_FOR_MATRIX = 24  # channels times segments; fewer are correlated one by one
+# These affect only the speed.
+_FEWEST_SIGNALS_FOR_MATRIX = 6  # channels times segments; fewer are correlated one by one
 _CENTRES_PER_BLOCK = 8  # the columns of the banded matrix; a wider one would be mostly zeros
+_CENTRES_PER_WIDE_BLOCK = 32  # for a kernel that spans at least so many centres, and so fills such a block
 _MOST_TAPS_IN_TIME = 120  # A longer kernel, such as a muscle's twitch, is quicker by the FFT.
 _FFT_BLOCK = 2048  # The FFT is quick for a length that is a multiple of this.
 _TAPS_PER_PASS = 11  # NumPy correlates up to this many taps several times faster than more
@@ -165,8 +166,8 @@ def filter_evenly(signals: Array, kernel: Array, starts: range) -> Array:
 
 
 def _starts_shared_by_segments(starts: Array, sample_count: int, segment_count: int) -> range | None:
-    """Return the first of several segments' `starts`, if they are evenly spaced and each segment has the same."""
-    if segment_count < 2 or sample_count % segment_count or len(starts) % segment_count:
+    """Return the first segment's `starts`, if they are evenly spaced and each segment has the same."""
+    if segment_count < 1 or sample_count % segment_count or len(starts) % segment_count:
         return None
     starts_per_segment = len(starts) // segment_count
     if starts_per_segment < 2 or starts[1] <= starts[0]:
@@ -206,18 +207,20 @@ def _filter_by_matrix(signals: Array, kernel: Array, starts: range) -> Array:
     The matrix is a narrow band. So one small block of the band is applied to successive windows of the signals.
     """
     signals = np.ascontiguousarray(signals, dtype=float)
-    band = _band_block(tuple(kernel.tolist()), starts.step)
+    is_long = len(kernel) >= _CENTRES_PER_WIDE_BLOCK * starts.step
+    width = _CENTRES_PER_WIDE_BLOCK if is_long else _CENTRES_PER_BLOCK
+    band = _band_block(tuple(kernel.tolist()), starts.step, width)
     filtered = np.empty((len(signals), len(starts)))
-    block_count, left_over = divmod(len(starts), _CENTRES_PER_BLOCK)
+    block_count, left_over = divmod(len(starts), width)
     if block_count:
         signal_bytes, sample_bytes = signals.strides
         windows = np.ndarray(  # an overlapping view, whose bounds NumPy checks
             shape=(block_count, len(signals), len(band)),
             buffer=signals,
             offset=starts[0] * sample_bytes,
-            strides=(starts.step * _CENTRES_PER_BLOCK * sample_bytes, signal_bytes, sample_bytes),
+            strides=(starts.step * width * sample_bytes, signal_bytes, sample_bytes),
         )
-        blocks = filtered[:, : len(starts) - left_over].reshape(len(signals), block_count, _CENTRES_PER_BLOCK)
+        blocks = filtered[:, : len(starts) - left_over].reshape(len(signals), block_count, width)
         np.matmul(windows, band, out=blocks.swapaxes(0, 1))
     if left_over:
         last_window = signals[:, starts[-left_over] : starts[-1] + len(kernel)]
@@ -226,9 +229,9 @@ def _filter_by_matrix(signals: Array, kernel: Array, starts: range) -> Array:
 
 
 @functools.lru_cache(maxsize=16)
-def _band_block(kernel: tuple[float, ...], stride: int) -> Array:
-    """Return the matrix (samples, centres of a block) whose columns each hold the kernel, `stride` rows below the last."""
-    band = np.zeros((stride * (_CENTRES_PER_BLOCK - 1) + len(kernel), _CENTRES_PER_BLOCK))
-    for column in range(_CENTRES_PER_BLOCK):
+def _band_block(kernel: tuple[float, ...], stride: int, width: int) -> Array:
+    """Return the matrix (samples, width) whose columns each hold the kernel, `stride` rows below the last."""
+    band = np.zeros((stride * (width - 1) + len(kernel), width))
+    for column in range(width):
         band[stride * column : stride * column + len(kernel), column] = kernel
     return band
