@@ -206,5 +206,19 @@ def _check_design(design: Design, method: str) -> tuple[str, Bound]:
     bound = cramer_rao(design)
     bound_without_reflex = cramer_rao(design, plain=True) if design.model.reflex else bound
     check_identifiable(design, bound_without_reflex)
-    noise_free_fit = estimate(simulate(design.quiet), method).fit
+    noise_free_fit = estimate(simulate(_without_searches(design.quiet)), method).fit
     return noise_free_fit.method, bound.reindex(noise_free_fit.parameters, design)
+
+
+def _without_searches(design: Design) -> Design:
+    """Return the design with a fit that looks for no flaw and no lag, unless its settings ask for one.
+
+    Without noise the least misfit is significant, so those searches take seconds. They change neither the method nor
+    the list of parameters, except that of a reflex or curves.
+    """
+    model = design.model
+    if model.reflex or model.vary:
+        return design
+    rig = () if model.rig == "auto" else model.rig
+    muscle = "rigid" if model.muscle == "auto" else model.muscle
+    return design.changed({"model.rig": rig, "model.muscle": muscle})
