@@ -25,7 +25,8 @@ def test_a_blind_design_is_made_five_times_better_at_no_more_cost(run):
     assert np.allclose(pd.read_csv("commands.csv")["command2"], armid.simulate(better).to_frame()["command2"])
 
 
-def test_limits_are_kept_and_a_late_correction_shortens_the_window():
+def test_limits_are_kept_and_a_late_correction_shortens_the_window(monkeypatch):
+    monkeypatch.setattr("armid.planning.optimization._CONFIRMING_RUNS", 6)  # the errors compared here are far apart
     given = design({"measurement.rate": 200, "subject.correction_gain": 1.0})
     found = armid.optimize(given, max_force=8, max_excursion=0.04, max_time=15, keep=["postures", "kind"])
     demands = found.after.bound.demands
