@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -11,6 +11,7 @@ from armid.errors import listing
 from armid.reporting.readable import UNSTABLE_MARK, ReadableTable, make_readable
 from armid.reporting.study_labels import name_cell, name_comparison
 from armid.reporting.wording import append_unit, format_level, format_words, is_ellipse_size
+from armid.studies.comparisons import Procedure
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
@@ -54,24 +55,28 @@ def tabulate_contrasts(study: Study, rows: pd.DataFrame | None = None) -> Readab
     has_cells = (rows["within"] != "").any()
     if has_cells:
         table.insert(3, "within", [name_cell(study, cell) or _ALL_LEVELS for cell in rows["within"]])
+    procedures = [study.comparisons[index].procedure for index in rows.index]
+    if len(set(procedures)) > 1:
+        table["test"] = [procedure.label for procedure in procedures]
     # A comparison's name is long, so it goes over the rows unless it is all that tells a quantity's rows apart.
     subheading_column = "comparison" if has_cells or rows["parameter"].is_unique else None
-    note = _explain_contrasts(study, rows)
+    note = _explain_contrasts(study, rows, procedures)
     return _make_study_table(study, "contrasts", table, note, {"effect_size": "d"}, subheading_column)
 
 
-def _explain_contrasts(study: Study, rows: pd.DataFrame) -> str:
+def _explain_contrasts(study: Study, rows: pd.DataFrame, procedures: Sequence[Procedure]) -> str:
     sentences = []
     if (rows["kind"] == "interaction").any():
         sentences.append("× marks an interaction: a difference of differences.")
     if study.between and study.factors:
         sentences.append("A comparison is averaged over the groups or cells that its row does not name.")
-    effect_size = "d is the difference over the standard deviation of the subjects' own values or changes"
-    if rows["model"].str.contains("adjusted").any():
+    used = [procedure for procedure in Procedure if procedure in procedures]
+    for procedure in used:
+        subject = f"The test called {procedure.label} is" if len(used) > 1 else "Each row is"
+        sentences.append(f"{subject} {procedure.method}; d is the difference over {procedure.spread}.")
+    if Procedure.ADJUSTED in used:
         sentences.append(f"Comparisons between subjects are adjusted for {listing(study.adjusted)}.")
-        effect_size += ", less what the covariates explain"
     sentences.append(f"Holm's correction is over {len(study.contrasts)} comparisons; the intervals are not corrected.")
-    sentences.append(f"{effect_size}.")
     return " ".join(sentences)
 
 

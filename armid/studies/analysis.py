@@ -20,6 +20,7 @@ from armid.results.intervals import check_level
 from armid.studies import design_checks, tidy, wording
 from armid.studies.cells import Factors, by_quantity
 from armid.studies.columns import ColumnRoles, as_names, assign_columns
+from armid.studies.comparisons import Comparison
 from armid.studies.contrasts import group_contrasts
 from armid.studies.correlations import correlate_with_scores
 from armid.studies.manifest import Entry, read_manifest
@@ -64,6 +65,7 @@ class Study:
     failures: pd.DataFrame
     warnings: pd.DataFrame
     fits: dict[str, Fit]
+    comparisons: tuple[Comparison, ...]  # what each row of `contrasts` is a test of
     order: dict[str, list[str]]  # the levels of each factor, the reference first
     factors: tuple[str, ...]  # the columns that tell a subject's cells apart
     between: tuple[str, ...]  # those that tell subjects apart
@@ -191,6 +193,7 @@ def study(
     # Test the outcomes, and check the design.
     chosen_outcomes = tidy.choose_outcomes(parameters, as_names(outcomes))
     tables = _compute_statistics(parameters, chosen_outcomes, design, roles, fits, level)
+    comparisons = tuple(tables["contrasts"].pop("comparison"))
     remarks = [
         *roles.remarks,
         *design_checks.check_labels(parameters, design, manifest_labels),
@@ -209,6 +212,7 @@ def study(
         parameters=parameters,
         **tables,
         fits=fits,
+        comparisons=comparisons,
         order={factor: list(levels) for factor, levels in design.order.items()},
         factors=design.within,
         between=design.between,
@@ -217,7 +221,7 @@ def study(
         retest=roles.retest,
         outcomes=tuple(chosen_outcomes),
         why_empty=wording.explain_empty_tables(tables, design, roles.scores, roles.retest),
-        statistics_text=wording.describe_statistics(tables, design, named_outcomes, roles.retest, level),
+        statistics_text=wording.describe_statistics(tables, comparisons, design, named_outcomes, roles.retest, level),
         level=level,
         share_inertia=share_inertia,
         inputs=_list_inputs(manifest, entries, fits),

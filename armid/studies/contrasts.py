@@ -7,7 +7,6 @@ numbers go to Welch's test, so nothing is assumed about the variances of other c
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,21 +14,14 @@ import pandas as pd
 from armid.arrays import Array
 from armid.results.intervals import holm
 from armid.studies.cells import Factors, Labels, QuantityGrid, divide_by_counts, join_labels
-from armid.studies.welch import estimate_contrast
+from armid.studies.comparisons import Comparison, Level, LevelPair, Procedure
+from armid.studies.welch import GroupEstimate, estimate_contrast
 
 CONTRAST_COLUMNS = (
     "parameter condition reference difference low high p p_adjusted effect_size unit kind within subjects model"
 )
 _FEWEST_SUBJECTS = 2  # in each group and cell that is compared, since each needs a variance
 _RIDGE = 1e-6  # on the subjects' offsets, so that cells which no subject links keep their observed means
-
-
-class _LevelPair(NamedTuple):
-    """A level of one factor, and the level that it is compared with."""
-
-    factor: str
-    level: str
-    reference: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +34,14 @@ class _Contrast:
         weights: +1, −1 or 0 for each cell, or for each group.
     """
 
-    pairs: tuple[_LevelPair, ...]
-    held: Labels
+    pairs: tuple[LevelPair, ...]
+    held: tuple[Level, ...]
     weights: Array
 
 
 @dataclass(frozen=True, eq=False)
-class _Comparison:
-    """What one row of the table tests.
+class _Sample:
+    """The numbers that one row of the table tests.
 
     Attributes:
         contrasts: The contrast, or the one within subjects and the one between them that interact.
@@ -57,28 +49,35 @@ class _Comparison:
         group_weights: (groups,), the weights on the groups' means of those numbers.
         covariates: (subjects, covariates), or None if the comparison is not adjusted.
         restricted_to: The one group or cell that it is made in, if any.
+        averaged_cells: (subjects, cells), the values of which `values` are the means, if they are.
     """
 
     contrasts: tuple[_Contrast, ...]
     values: Array
     group_weights: Array
     covariates: Array | None = None
-    restricted_to: Labels = ()
+    restricted_to: tuple[Level, ...] = ()
+    averaged_cells: Array | None = None
 
 
 def group_contrasts(grids: Iterable[QuantityGrid], factors: Factors, level: float) -> pd.DataFrame:
-    """Return the table of contrasts that docs/studies.md describes, with Holm's correction over all its rows."""
+    """Return the table of contrasts that docs/studies.md describes, with Holm's correction over all its rows.
+
+    A last column, "comparison", holds each row's `Comparison`.
+    """
     rows = []
     for grid in grids:
-        for comparison in _list_comparisons(grid, factors):
-            result = _test(comparison, grid, level)
-            if result is not None:
-                rows.append({"parameter": grid.parameter, "unit": grid.unit} | _describe(comparison, factors) | result)
-    table = pd.DataFrame(rows, columns=CONTRAST_COLUMNS.split())
+        for sample in _list_samples(grid, factors):
+            difference = _test(sample, grid)
+            if difference is not None:
+                comparison = _identify(sample, factors)
+                quantity = {"parameter": grid.parameter, "unit": grid.unit, "comparison": comparison}
+                rows.append(quantity | _describe(comparison, factors) | difference.to_row("difference", level))
+    table = pd.DataFrame(rows, columns=[*CONTRAST_COLUMNS.split(), "comparison"])
     return table.assign(p_adjusted=holm(table["p"]))
 
 
-def _list_comparisons(grid: QuantityGrid, factors: Factors) -> Iterator[_Comparison]:
+def _list_samples(grid: QuantityGrid, factors: Factors) -> Iterator[_Sample]:
     """Yield the comparisons of each contrast within subjects, and then of each one between groups."""
 
     def enough_have_cells(cells: list[int]) -> bool:
@@ -91,14 +90,14 @@ def _list_comparisons(grid: QuantityGrid, factors: Factors) -> Iterator[_Compari
     cell_contrasts = _ContrastFinder(grid.within, grid.cells, enough_have_cells).find_all()
     between_contrasts = _ContrastFinder(factors.between, grid.groups, enough_are_in_groups).find_all()
     for contrast in cell_contrasts:
-        yield from _compare_cells(grid, contrast, between_contrasts)
+        yield from _compare_cells(grid, contrast, between_contrasts, factors)
     for contrast in between_contrasts:
         yield from _compare_groups(grid, contrast, factors)
 
 
 def _compare_cells(
-    grid: QuantityGrid, contrast: _Contrast, between_contrasts: Sequence[_Contrast]
-) -> Iterator[_Comparison]:
+    grid: QuantityGrid, contrast: _Contrast, between_contrasts: Sequence[_Contrast], factors: Factors
+) -> Iterator[_Sample]:
     """Yield the subjects' change between cells: averaged over the groups, in each group, and between the groups."""
     cells = np.flatnonzero(contrast.weights)
     changes = grid.values[:, cells] @ contrast.weights[cells]
@@ -107,16 +106,17 @@ def _compare_cells(
 
     is_interaction = len(contrast.pairs) > 1
     if group_count > 1 and has_enough.all() and not is_interaction:
-        yield _Comparison((contrast,), changes, np.full(group_count, 1 / group_count))
+        yield _Sample((contrast,), changes, np.full(group_count, 1 / group_count))
     for group in np.flatnonzero(has_enough):
-        yield _Comparison((contrast,), changes, np.eye(group_count)[group], restricted_to=grid.groups[group])
+        levels = tuple(map(Level, factors.between, grid.groups[group]))
+        yield _Sample((contrast,), changes, np.eye(group_count)[group], restricted_to=levels)
 
     covariates = grid.covariates[:, cells].mean(axis=1)
     for between in between_contrasts:
-        yield _Comparison((contrast, between), changes, between.weights, covariates)
+        yield _Sample((contrast, between), changes, between.weights, covariates)
 
 
-def _compare_groups(grid: QuantityGrid, contrast: _Contrast, factors: Factors) -> Iterator[_Comparison]:
+def _compare_groups(grid: QuantityGrid, contrast: _Contrast, factors: Factors) -> Iterator[_Sample]:
     """Yield the difference between groups: over all the cells that they have in common, and in each of those."""
     is_present = ~np.isnan(grid.values)
     compared_members = grid.members[:, contrast.weights != 0]
@@ -129,15 +129,17 @@ def _compare_groups(grid: QuantityGrid, contrast: _Contrast, factors: Factors) -
         means = _average_over_cells(grid.values[:, common_cells], grid.members)
         covariates = grid.covariates[:, common_cells]
         mean_covariates = divide_by_counts(np.nansum(covariates, axis=1), (~np.isnan(covariates)).sum(axis=1))
-        yield _Comparison((contrast,), means, contrast.weights, mean_covariates)
+        yield _Sample(
+            (contrast,), means, contrast.weights, mean_covariates, averaged_cells=grid.values[:, common_cells]
+        )
 
     for cell in common_cells:
-        yield _Comparison(
+        yield _Sample(
             (contrast,),
             grid.values[:, cell],
             contrast.weights,
             grid.covariates[:, cell],
-            restricted_to=grid.cells[cell],
+            restricted_to=tuple(map(Level, grid.within, grid.cells[cell])),
         )
 
 
@@ -174,13 +176,13 @@ def _least_squares_means(values: Array) -> Array:
     return cell_levels.mean() + subject_offsets
 
 
-def _test(comparison: _Comparison, grid: QuantityGrid, level: float) -> dict[str, Any] | None:
-    """Return the row's statistics, or None if a group that it needs has too few subjects or nothing varies."""
-    values = comparison.values
-    covariates = np.zeros((len(values), 0)) if comparison.covariates is None else comparison.covariates
+def _test(sample: _Sample, grid: QuantityGrid) -> GroupEstimate | None:
+    """Return the difference, or None if a group that it needs has too few subjects or nothing varies."""
+    values = sample.values
+    covariates = np.zeros((len(values), 0)) if sample.covariates is None else sample.covariates
     is_complete = ~np.isnan(values) & ~np.isnan(covariates).any(axis=1)
     usable_groups = grid.members[is_complete].sum(axis=0) >= _FEWEST_SUBJECTS
-    compared_groups = comparison.group_weights != 0
+    compared_groups = sample.group_weights != 0
     if not usable_groups[compared_groups].all():
         return None
 
@@ -188,37 +190,45 @@ def _test(comparison: _Comparison, grid: QuantityGrid, level: float) -> dict[str
     members = grid.members[:, usable_groups]
     subjects = is_complete & members.any(axis=1)
     covariate_count = covariates.shape[1]
-    weights = np.append(comparison.group_weights[usable_groups], np.zeros(covariate_count))
-    difference = estimate_contrast(values[subjects], members[subjects], covariates[subjects], weights, grid.resolution)
-    if difference is None:
-        return None
-
-    if covariate_count:
-        model = "Welch, adjusted"
-    elif compared_groups.sum() > 1:
-        model = "Welch"
-    else:
-        model = "paired"
-    return {"model": model} | difference.to_row("difference", level)
+    weights = np.append(sample.group_weights[usable_groups], np.zeros(covariate_count))
+    return estimate_contrast(values[subjects], members[subjects], covariates[subjects], weights, grid.resolution)
 
 
-def _describe(comparison: _Comparison, factors: Factors) -> dict[str, str]:
-    """Return the row's columns that say what is compared with what, and where."""
-    pairs: list[_LevelPair] = []
-    held: list[str] = []
-    for contrast in comparison.contrasts:
+def _identify(sample: _Sample, factors: Factors) -> Comparison:
+    """Return what the sample compares, and which of the named tests `estimate_contrast` amounts to for it."""
+    pairs: list[LevelPair] = []
+    held: list[Level] = []
+    for contrast in sample.contrasts:
         pairs += contrast.pairs
         held += contrast.held
-    within = join_labels(*held, *comparison.restricted_to)
 
+    if sample.covariates is not None and sample.covariates.shape[1]:
+        procedure = Procedure.ADJUSTED
+    elif pairs[-1].factor in factors.between:
+        procedure = Procedure.WELCH
+    elif np.count_nonzero(sample.group_weights) > 1:
+        procedure = Procedure.AVERAGED
+    else:
+        procedure = Procedure.PAIRED
+
+    comparison = Comparison(tuple(pairs), (*held, *sample.restricted_to), procedure)
+    if sample.averaged_cells is None:
+        return comparison
+    has_mean = ~np.isnan(sample.values)
+    return comparison._replace(is_over_cells=True, fills_cells=bool(np.isnan(sample.averaged_cells[has_mean]).any()))
+
+
+def _describe(comparison: Comparison, factors: Factors) -> dict[str, str]:
+    """Return the row's columns that say what is compared with what, where, and how."""
+    pairs = comparison.pairs
+    columns = {"within": join_labels(*(level.label for level in comparison.held)), "model": comparison.procedure.model}
     if len(pairs) == 1:
         [pair] = pairs
-        return {"kind": pair.factor, "condition": pair.level, "reference": pair.reference, "within": within}
-    return {
+        return columns | {"kind": pair.factor, "condition": pair.level, "reference": pair.reference}
+    return columns | {
         "kind": "interaction",
         "condition": " x ".join(_unambiguous(pair.level, pair.factor, factors) for pair in pairs),
         "reference": " x ".join(_unambiguous(pair.reference, pair.factor, factors) for pair in pairs),
-        "within": within,
     }
 
 
@@ -255,28 +265,30 @@ class _ContrastFinder:
                 contrasts += self._contrasts_of(first, second)
         return contrasts
 
-    def _pair_levels(self, factor: str) -> list[_LevelPair]:
+    def _pair_levels(self, factor: str) -> list[LevelPair]:
         """Pair each level of the factor with the first earlier level that it can be compared with."""
         position = self.factors.index(factor)
         levels = list(dict.fromkeys(labels[position] for labels in self.combinations))
         pairs = []
         for index, level in enumerate(levels):
             for reference in levels[:index]:
-                pair = _LevelPair(factor, level, reference)
+                pair = LevelPair(factor, level, reference)
                 if self._contrasts_of(pair):
                     pairs.append(pair)
                     break
         return pairs
 
-    def _contrasts_of(self, *pairs: _LevelPair) -> list[_Contrast]:
+    def _contrasts_of(self, *pairs: LevelPair) -> list[_Contrast]:
         """Return the contrast of these pairs at each level of the other factors where the data allow it."""
         compared_factors = {pair.factor for pair in pairs}
-        weights_by_held: dict[Labels, Array] = {}
+        weights_by_held: dict[tuple[Level, ...], Array] = {}
         for index, labels in enumerate(self.combinations):
             label_of = dict(zip(self.factors, labels, strict=True))
             sign = _sign_in_contrast(label_of, pairs)
             if sign:
-                held = tuple(label for factor, label in label_of.items() if factor not in compared_factors)
+                held = tuple(
+                    Level(factor, label) for factor, label in label_of.items() if factor not in compared_factors
+                )
                 weights = weights_by_held.setdefault(held, np.zeros(len(self.combinations)))
                 weights[index] = sign
 
@@ -289,7 +301,7 @@ class _ContrastFinder:
         return contrasts
 
 
-def _sign_in_contrast(label_of: dict[str, str], pairs: Sequence[_LevelPair]) -> int:
+def _sign_in_contrast(label_of: dict[str, str], pairs: Sequence[LevelPair]) -> int:
     """Return the product over the pairs of +1 at the level, −1 at the reference, and 0 at any other label."""
     sign = 1
     for pair in pairs:
