@@ -24,6 +24,7 @@ from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
 from armid.results.intervals import flaw_table
 from armid.results.summary import intervals_text, method_text, window_text
+from armid.results.verdicts import check_outcome
 
 # These keep the page of a fit with many cells short.
 _MAX_CELL_FIGURES = 6  # of each kind that has a figure for every cell
@@ -48,7 +49,8 @@ def fit_report(
     """
     sections = [_make_estimates_section(fit, level)]
     if fit.model_checks:
-        sections.append(Section("Does the model fit?", [CHECKS_EXPLANATION], make_readable(fit.checks)))
+        checks = fit.checks.assign(outcome=[check_outcome(fit, check) for check in fit.model_checks])
+        sections.append(Section("Does the model fit?", [CHECKS_EXPLANATION], make_readable(checks)))
     for heading, table in _collect_further_tables(fit, level, budget).items():
         if len(table):
             sections.append(Section(heading, table=make_readable(table, level), folded=len(table) > _MAX_UNFOLDED_ROWS))

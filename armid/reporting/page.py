@@ -15,10 +15,13 @@ from armid.reporting.fonts import one_font_warning
 from armid.reporting.panels import CaptionedFigure
 from armid.reporting.readable import ReadableTable, make_readable
 from armid.reporting.style import render_figure
+from armid.results.uncertainty import LEAST_FAILING_SHIFT, SIGNIFICANCE_LEVEL
 
 CHECKS_EXPLANATION = (
-    "Each departure is tested against the variation between trials. The shift is the most that allowing for it moves a "
-    "parameter, as a share of scale. A warning needs both a p under 0.005 and a shift over 10%."
+    "Each check looks for one way in which the limb may differ from the model. Its shift is the most that allowing for "
+    "this would move an estimate, as a share of the largest entry of that estimate's matrix. A check has failed, and gives "
+    f"a warning, if p is under {SIGNIFICANCE_LEVEL} and the shift, or the misfit itself, is over {LEAST_FAILING_SHIFT:.0%}. "
+    "It is inconclusive if something else could account for that. Otherwise it has passed."
 )
 _LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")  # whose versions the page records
 

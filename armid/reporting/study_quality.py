@@ -11,6 +11,7 @@ from armid.reporting.readable import ReadableTable, make_readable
 from armid.reporting.study_labels import choose_leading_outcomes
 from armid.reporting.wording import NO_BREAK_SPACE, append_unit, format_words
 from armid.results.intervals import flaw_table, possibly_absent
+from armid.results.verdicts import check_outcome
 from armid.tables import p_text
 
 if TYPE_CHECKING:
@@ -65,10 +66,14 @@ def tabulate_checks(study: Study) -> ReadableTable:
     """Return the model's checks, with a row for each fit and a column for each check."""
     rows = []
     for fit_name, fit in study.fits.items():
-        entries = {check.name: f"{p_text(check.p)} ({check.shift:.0%})" for check in fit.model_checks}
+        entries = {}
+        for check in fit.model_checks:
+            entries[check.name] = f"{check_outcome(fit, check)} ({p_text(check.p)}, {check.shift:.0%})"
         if entries:
             rows.append({"fit": fit_name, **entries})
-    return make_readable(pd.DataFrame(rows), notes=["Each entry is p (shift)."], why_empty="No fit could be checked.")
+    return make_readable(
+        pd.DataFrame(rows), notes=["In brackets are p and the shift."], why_empty="No fit could be checked."
+    )
 
 
 def tabulate_estimates(study: Study) -> ReadableTable:

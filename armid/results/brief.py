@@ -12,9 +12,7 @@ from armid.results.budget import total_text
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.summary import (
-    PASSES,
     WIDTH,
-    check_verdict,
     column_headings,
     format_estimate,
     interval_prefix,
@@ -23,6 +21,7 @@ from armid.results.summary import (
     term_heading,
     variation_text,
 )
+from armid.results.verdicts import PASSED, check_outcome
 from armid.tables import COLUMN_GAP, Row, align_columns, p_text, round_to_error
 
 _WIDEST_TABLE = 110  # characters; a table with a column for each cell that would be wider gets a row for each
@@ -194,11 +193,11 @@ def _checks_text(fit: FitData) -> str:
         return ""
     checks_by_verdict: dict[str, list[str]] = {}
     for check in fit.model_checks:
-        checks_by_verdict.setdefault(check_verdict(fit, check), []).append(f"{check.name} (p {p_text(check.p)})")
+        checks_by_verdict.setdefault(check_outcome(fit, check), []).append(f"{check.name} (p {p_text(check.p)})")
     sentences = ["Does the model fit?"]
     for verdict, checks in checks_by_verdict.items():
         sentences.append(f"{verdict.capitalize()}: {', '.join(checks)}.")
-    passed = [check.name for check in fit.model_checks if check_verdict(fit, check) == PASSES]
+    passed = [check.name for check in fit.model_checks if check_outcome(fit, check) == PASSED]
     if "delayed_response" in passed and not fit.model.reflex:
         sentences.append("A quick reflex can pass unseen; K and B include any.")
     return " ".join(sentences)

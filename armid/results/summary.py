@@ -14,14 +14,12 @@ from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table, possibly_absent
-from armid.results.uncertainty import SIGNIFICANCE_LEVEL, Check
+from armid.results.verdicts import check_outcome
 from armid.tables import Row, align_columns, p_text, round_to_error
 
 WIDTH = 100  # characters to which prose is wrapped
 _CURVE_POINTS = 9  # the times at which a curve is shown: its ends, and each eighth between
 _RATIO_RESOLUTION = 0.1  # `figures` shows two digits of this, so a ratio gets two decimals
-
-PASSES = "passes"  # the verdict on a test of the model that finds nothing
 
 
 def summary_text(fit: FitData, level: float, truth: Mapping[str, float] | None = None) -> str:
@@ -186,21 +184,12 @@ def _curves_text(fit: FitData, level: float) -> str:
     return align_columns(rows)
 
 
-def check_verdict(fit: FitData, check: Check) -> str:
-    """Return a few words on how a test of the model came out."""
-    if any(notice.code == check.name for notice in fit.warnings):
-        return "see the warning"
-    if check.p >= SIGNIFICANCE_LEVEL:
-        return PASSES
-    return "no warning of its own"
-
-
 def _checks_text(fit: FitData) -> str:
     if not fit.model_checks:
         return ""
     rows = [["does the model fit?", "p", "shift", ""]]
     for check in fit.model_checks:
-        rows.append([f"  {check.name}", p_text(check.p), f"{check.shift:.0%}", check_verdict(fit, check)])
+        rows.append([f"  {check.name}", p_text(check.p), f"{check.shift:.0%}", check_outcome(fit, check)])
     text = align_columns(rows)
     reflex_was_sought = any(check.name == "delayed_response" for check in fit.model_checks)
     reflex_was_seen = any(notice.code == "delayed_response" for notice in fit.warnings)

@@ -9,6 +9,7 @@ from armid.rig.effect import Effect
 from armid.rig.registry import EFFECTS, error_sources
 
 SIGNIFICANCE_LEVEL = 0.005  # the p-value below which a departure from the model counts as significant
+LEAST_FAILING_SHIFT = 0.1  # of scale. A departure that moves no parameter further fails no check.
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,13 @@ import pandas as pd
 from armid.analyses.fitted import Fit
 from armid.model.parameters import Parameter
 from armid.results.intervals import possibly_absent
-from armid.results.uncertainty import SIGNIFICANCE_LEVEL
 from armid.results.varying import at_covariate_means
+from armid.results.verdicts import FAILED, check_outcome
 from armid.studies.subjects import SubjectFits
 
 # The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
 _USUAL_RIG_EFFECTS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
 _GRIP_EFFECTS = ("grip_stiffness", "grip_damping")  # their smallest value is the worst: a perfect grip is rigid
-_LEAST_SHIFT = 0.05  # of scale, for a failed check to be worth a look
 
 
 def summarise_subjects(subjects: Sequence[SubjectFits], group_of: Mapping[str, str]) -> pd.DataFrame:
@@ -77,12 +76,12 @@ def _is_diagonal_stiffness(parameter: Parameter) -> bool:
     return row == column
 
 
-def _failed_checks(subject: SubjectFits, *, only_serious: bool = False) -> list[str]:
-    """Return the names of the checks of the model that any fit failed. A serious failure also moves a parameter."""
+def _failed_checks(subject: SubjectFits) -> list[str]:
+    """Return the names of the checks of the model that any fit failed."""
     names = []
     for fit in subject.fits.values():
         for check in fit.model_checks:
-            if check.p < SIGNIFICANCE_LEVEL and (check.shift > _LEAST_SHIFT or not only_serious):
+            if check_outcome(fit, check) == FAILED:
                 names.append(check.name)
     return list(dict.fromkeys(names))
 
@@ -108,9 +107,9 @@ def _reasons_to_look(subject: SubjectFits) -> list[str]:
         reasons.append(f"files not used: {len(subject.failures)}")
     if _has_unstable_stiffness(subject):
         reasons.append("unstable stiffness")
-    serious_checks = _failed_checks(subject, only_serious=True)
-    if serious_checks:
-        reasons.append(f"failed checks: {', '.join(serious_checks)}")
+    failed_checks = _failed_checks(subject)
+    if failed_checks:
+        reasons.append(f"failed checks: {', '.join(failed_checks)}")
     if subject.warnings:
         reasons.append(f"warnings: {', '.join(_warning_codes(subject))}")
     return reasons

@@ -7,7 +7,7 @@ A share "of scale" is of a parameter's own size, or of the largest entry of its 
 the whitened residual, whose variance is 1, so that a useless column gives about 1.
 """
 
-from armid.results.uncertainty import SIGNIFICANCE_LEVEL
+from armid.results.uncertainty import LEAST_FAILING_SHIFT, SIGNIFICANCE_LEVEL
 
 # What is significant
 
@@ -27,7 +27,7 @@ MOST_FAKED_BY_NOISE = 0.1
 # Of scale. An effect that moves no parameter further is not fitted, and only counts in the total interval.
 EFFECT_MATTERS = 0.02
 # Of scale. A departure from the model that moves no parameter further is reported, but not warned of.
-DEPARTURE_MATTERS = 0.1
+DEPARTURE_MATTERS = LEAST_FAILING_SHIFT
 
 # Stepwise selection
 
