@@ -132,6 +132,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--record", help="the script that makes a recording")
     parser.add_argument("--each", action="store_true", help="print every fit too")
+    parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
 
     jobs = []
@@ -143,7 +144,7 @@ def main():
             experiment.record(arguments.record, arguments.folder)
         for flawed in (False,) if experiment.muscles == "rigid" else (False, True):
             jobs.append(delayed(score)(arguments.folder, experiment, flawed))
-    scores = pd.DataFrame(Parallel(n_jobs=-1)(jobs))
+    scores = pd.DataFrame(Parallel(n_jobs=arguments.jobs)(jobs))
     if arguments.each:
         print(scores.drop(columns=["muscles", "kind"]).round(3).to_string())
     print_table(scores)

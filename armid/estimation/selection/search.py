@@ -36,10 +36,9 @@ def search(problem: Problem, uncertainty: Uncertainty, scope: Scope) -> SearchRe
     if has_effect_in_limb:  # It is fitted first, or the rest would be tested against a limb that is only typical.
         linearisation = descend(as_stated, Scope(), exploring=True).linearisation
         as_stated = linearisation.point
-        problem = as_stated.problem
     selected = StepwiseSelector(linearisation).select()
 
-    grid_rigs = _start_if_worth_searching(linearisation, selected, scope)
+    grid_rigs = _start_if_worth_searching(problem, linearisation, selected, scope)
     if grid_rigs is None and has_effect_in_limb:
         return descend(as_stated, Scope())
     if grid_rigs is None:
@@ -61,18 +60,20 @@ def search(problem: Problem, uncertainty: Uncertainty, scope: Scope) -> SearchRe
 
 
 def _start_if_worth_searching(
-    linearisation: Linearisation, selected: Sequence[Candidate], scope: Scope
+    problem: Problem, linearisation: Linearisation, selected: Sequence[Candidate], scope: Scope
 ) -> list[Rig] | None:
     """Return the rigs at the grid's best point, or None if nothing speaks for any effect that is allowed.
 
     From the rig as it is stated, a real effect that is far from linear may lose to a rival. So any hint of one starts the
     search. If there is a misfit but no such hint, the grid decides.
+
+    The grid is that of the `problem` as the search was given it. An effect in the limb that has been fitted since may be
+    standing in for the rig's.
     """
     allowed = [candidate for candidate in linearisation.effect_candidates if candidate.effect in scope.allowed]
     is_hinted = bool(scope.forced) or _hints_at_an_effect(StepwiseSelector(linearisation), allowed, selected)
     if not is_hinted and not (selected and allowed):
         return None
-    problem = linearisation.problem
     coefficients = split_at_the_start(problem, linearisation.rig_coefficients, scope)
     if any(coefficient.part.axis is not None for coefficient in coefficients):
         coefficients = list(linearisation.rig_coefficients)  # The grid fits all axes together.
