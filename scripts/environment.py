@@ -26,4 +26,5 @@ def python_with(extra: str = "") -> str:
     if subprocess.run([python, "-m", "pip", "install", "--quiet", "--editable", target], cwd=ROOT).returncode:
         sys.exit("The installation failed; pip's message is above.")
     stamp.write_text(wanted)
+    (FOLDER / "installed-core").write_text(wanted)  # which every extra includes
     return str(python)
