@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -69,6 +70,10 @@ def test_the_reference_lists_every_public_name():
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    # numba uses the checkout's compiled code only if the wheel holds the very same sources.
+    cache = Path("armid", "simulation", "__pycache__")
+    if (ROOT / cache).is_dir():
+        shutil.copytree(ROOT / cache, tmp_path / "site" / cache, ignore=shutil.ignore_patterns("*.pyc*", "*.tmp*"))
     program = (
         "import armid.cli; assert 'site' in armid.cli.__file__.split(__import__('os').sep); armid.cli.main(['demo'])"
     )

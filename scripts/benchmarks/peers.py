@@ -23,13 +23,14 @@ SYMMETRIC = [0, 1, 2, 3, 4, 6, 7, 8, 10]  # the parameters without k21 and b21
 def median_seconds(
     *works: Callable[[], object], rounds: int, clock: Callable[[], float] = time.perf_counter
 ) -> list[float]:
-    """Taken in turns, so that a busy moment of the machine falls on all alike."""
-    times = np.zeros((rounds + 1, len(works)))
+    """Taken in turns, so that a busy moment of the machine falls on all alike. Several rounds follow one to warm up."""
+    warm_ups = 1 if rounds > 1 else 0
+    times = np.zeros((warm_ups + rounds, len(works)))
     for turn, index in np.ndindex(times.shape):
         start = clock()
         works[index]()
         times[turn, index] = clock() - start
-    return np.median(times[1:], axis=0).tolist()
+    return np.median(times[warm_ups:], axis=0).tolist()
 
 
 def mujoco_arm(inertia: tuple[float, float, float], extra: str = "") -> mujoco.MjModel:

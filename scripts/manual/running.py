@@ -106,7 +106,8 @@ def _run_line(line: str) -> bool:
     with_last_of_sweep = re.sub(r"(--sweep \S+=)\S+,", r"\1", line)
     program, command, *arguments = shlex.split(with_last_of_sweep, comments=True)
     if program == "armid":
-        return armid.cli.main([command, *arguments, *SHORTENING_FLAGS.get(command, [])]) == 0
+        with mock.patch("armid.planning.optimization._CONFIRMING_RUNS", 2):  # optimize has no flag for these
+            return armid.cli.main([command, *arguments, *SHORTENING_FLAGS.get(command, [])]) == 0
     if command.startswith("scripts/"):
         arguments += _shorten_script(Path(command).stem)
     with mock.patch.object(sys, "argv", [command, *arguments]):
