@@ -53,8 +53,8 @@ def run_study(options: Namespace) -> None:
             jobs=options.jobs,
             progress=True,
         )
-    save_study(result, options.output, figures=options.figures)
-    note = f"Wrote {options.output / 'report.html'}, with tables, figures and fits beside it."
+    save_study(result, options.output, figures=options.figures, jobs=options.jobs, progress=True)
+    note = f"Wrote {options.output / 'report.html'}, with tables, figures, fits and each subject's report beside it."
     show(_study_text(result), _study_warnings(result), note)
 
 

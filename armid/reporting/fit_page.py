@@ -24,7 +24,7 @@ from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
 from armid.results.intervals import flaw_table
 from armid.results.summary import intervals_text, method_text, window_text
-from armid.results.verdicts import check_outcome
+from armid.results.verdicts import check_outcome, is_correction
 
 # These keep the page of a fit with many cells short.
 _MAX_CELL_FIGURES = 6  # of each kind that has a figure for every cell
@@ -47,6 +47,21 @@ def fit_report(
     Returns:
         The text of the page, which needs no other file.
     """
+    sections = make_table_sections(fit, level, budget)
+    sections.append(Section("Figures", figures=embed_figures(_draw_figures(fit, recording, level))))
+    sections.append(Section("Methods, a draft", [draft_fit_methods(fit, level)]))
+
+    warnings = [PageWarning(notice.code, notice.message) for notice in fit.warnings if not is_correction(fit, notice)]
+    corrections = [PageWarning(notice.code, notice.message) for notice in fit.warnings if is_correction(fit, notice)]
+    setup = fit.setup.to_toml(whole=["model", "fit"])
+    return render_page("Arm mechanics: one fit", warnings, sections, [setup], fit.inputs, corrections=corrections)
+
+
+# Tables
+
+
+def make_table_sections(fit: Fit, level: float, budget: pd.DataFrame | None = None) -> list[Section]:
+    """Return the estimates, the checks, and every further table that the fit has rows for."""
     sections = [_make_estimates_section(fit, level)]
     if fit.model_checks:
         checks = fit.checks.assign(outcome=[check_outcome(fit, check) for check in fit.model_checks])
@@ -54,15 +69,7 @@ def fit_report(
     for heading, table in _collect_further_tables(fit, level, budget).items():
         if len(table):
             sections.append(Section(heading, table=make_readable(table, level), folded=len(table) > _MAX_UNFOLDED_ROWS))
-    sections.append(Section("Figures", figures=embed_figures(_draw_figures(fit, recording, level))))
-    sections.append(Section("Methods, a draft", [draft_fit_methods(fit, level)]))
-
-    warnings = [PageWarning(notice.code, notice.message) for notice in fit.warnings]
-    setup = fit.setup.to_toml(whole=["model", "fit"])
-    return render_page("Arm mechanics: one fit", warnings, sections, [setup], fit.inputs)
-
-
-# Tables
+    return sections
 
 
 def _make_estimates_section(fit: Fit, level: float) -> Section:
@@ -114,6 +121,11 @@ def _draw_figures(fit: Fit, recording: Recording | None, level: float) -> Iterat
     for response in fit.responses[:_MAX_CELL_FIGURES]:
         caption = f"The measured impedance and the model's. {response.cell}"
         yield CaptionedFigure("bode", caption, bode_figure(fit, cell=response.cell))
+    yield from draw_diagnostics(fit, recording, level)
+
+
+def draw_diagnostics(fit: Fit, recording: Recording | None, level: float) -> Iterator[CaptionedFigure]:
+    """Yield the figures that show where a fit goes wrong: by perturbation, in time, and trial by trial."""
     if fit.traces:
         yield from _draw_misfit(fit)
     if fit.stiffness_by_trial:

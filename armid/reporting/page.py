@@ -1,16 +1,20 @@
-"""Assemble a self-contained HTML page from sections, with the warnings first and the provenance last."""
+"""Assemble a self-contained HTML page from sections, with the warnings near the top and the provenance last."""
 
 import base64
+import functools
 import platform
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 import pandas as pd
 
 from armid._version import __version__
+from armid.errors import ArmidError
+from armid.files import read_bytes
 from armid.reporting.fonts import one_font_warning
 from armid.reporting.panels import CaptionedFigure
 from armid.reporting.readable import ReadableTable, make_readable
@@ -23,6 +27,7 @@ CHECKS_EXPLANATION = (
     f"a warning, if p is under {SIGNIFICANCE_LEVEL} and the shift, or the misfit itself, is over {LEAST_FAILING_SHIFT:.0%}. "
     "It is inconclusive if something else could account for that. Otherwise it has passed."
 )
+_HEAD_BYTES = 1024  # of a page, within which its file's name stands
 _LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")  # whose versions the page records
 
 
@@ -31,6 +36,13 @@ class PageWarning(NamedTuple):
 
     label: str
     message: str
+
+
+class Link(NamedTuple):
+    """A link to another page, by its address from this one."""
+
+    text: str
+    address: str
 
 
 class EmbeddedFigure(NamedTuple):
@@ -47,14 +59,21 @@ class EmbeddedFigure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A part of the page, with its contents in the order shown. A `folded` one shows only its heading until clicked."""
+    """A part of the page, with its contents in the order shown.
+
+    On a screen, a `folded` one shows only its heading until clicked. `row_links` has the address to which the first cell
+    of a row of the table leads, by that cell's text.
+    """
 
     heading: str
     paragraphs: Sequence[str] = ()
     table: ReadableTable | None = None
     figures: Sequence[EmbeddedFigure] = ()
     code: str = ""
+    links: Sequence[Link] = ()
+    row_links: Mapping[str, str] = field(default_factory=dict)
     folded: bool = False
+    is_subsection: bool = False
 
 
 @one_font_warning()
@@ -69,15 +88,22 @@ def render_page(
     sections: Sequence[Section],
     setups: Iterable[str],
     inputs: Mapping[str, str],
+    *,
+    opening: Sequence[Section] = (),
+    corrections: Sequence[PageWarning] = (),
+    file_name: str = "",
 ) -> str:
     """Return the page's HTML.
 
     Args:
         title: Of the page.
-        warnings: To show first.
+        warnings: What the reader must look at.
         sections: The body of the page.
         setups: The TOML of each fit's setup. Equal ones are shown once.
         inputs: The SHA-256 of each input file by its path; empty for a file that was not used.
+        opening: The sections that come before the warnings.
+        corrections: The warnings that only say what armid has corrected for.
+        file_name: To record in the page, for `is_written_as`.
     """
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     provenance = [Section("Provenance", [f"armid {__version__}, Python {platform.python_version()}, {libraries}."])]
@@ -86,6 +112,26 @@ def render_page(
     files = pd.DataFrame({"file": list(inputs), "SHA-256": [digest or "not used" for digest in inputs.values()]})
     provenance.append(Section("Input files", table=make_readable(files), folded=True))
 
+    return _load_template().render(
+        title=title,
+        file_name=file_name,
+        opening=opening,
+        warnings=warnings,
+        corrections=corrections,
+        sections=[*sections, *provenance],
+    )
+
+
+@functools.cache
+def _load_template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("armid.reporting"), autoescape=True, trim_blocks=True)
-    template = environment.get_template("report.html")
-    return template.render(title=title, warnings=warnings, sections=[*sections, *provenance])
+    return environment.get_template("report.html")
+
+
+def is_written_as(path: Path) -> bool:
+    """Return whether this is a page that armid wrote under this name, and neither a user's page nor their copy of one."""
+    try:
+        start = read_bytes(path, _HEAD_BYTES)
+    except ArmidError:
+        return False
+    return f'<meta name="armid-file" content="{path.name}">'.encode(errors="replace") in start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from armid.errors import listing
@@ -37,13 +37,13 @@ def study_report(study: Study) -> str:
     Returns:
         The text of the page, which needs no other file.
     """
-    return study_page(study, embed_figures(lay_out_figures(study)))
+    return study_page(study, embed_figures(lay_out_figures(study)), links={})
 
 
-def study_page(study: Study, figures: Sequence[EmbeddedFigure]) -> str:
-    """Return the page with figures that are already rendered."""
+def study_page(study: Study, figures: Sequence[EmbeddedFigure], links: Mapping[str, str]) -> str:
+    """Return the page with figures that are already rendered. `links` has the address of each subject's own report."""
     sections = [
-        *_make_quality_sections(study),
+        *_make_quality_sections(study, links),
         Section("Results", _outline_results(study), figures=figures),
         *_make_table_sections(study),
         Section("Methods, a draft", draft_study_methods(study)),
@@ -63,14 +63,14 @@ def _list_warnings(study: Study) -> list[PageWarning]:
     return warnings
 
 
-def _make_quality_sections(study: Study) -> list[Section]:
+def _make_quality_sections(study: Study, links: Mapping[str, str]) -> list[Section]:
     doubtful_subjects = study.subjects.loc[study.subjects["look_at"] != "", "subject"]
     if len(doubtful_subjects):
         advice = f"Look at the data of: {listing(doubtful_subjects, _MAX_SUBJECTS_IN_ADVICE)}."
     else:
         advice = "No subject's fits raise a doubt."
     return [
-        Section("Subjects", [advice], tabulate_subjects(study)),
+        Section("Subjects", [advice], tabulate_subjects(study), row_links=links),
         Section("The rig's flaws, fit by fit", table=tabulate_flaws(study), folded=True),
         Section("The model's checks, fit by fit", [CHECKS_EXPLANATION], tabulate_checks(study), folded=True),
         Section("Each subject's estimates, with total intervals", table=tabulate_estimates(study), folded=True),

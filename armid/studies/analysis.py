@@ -24,7 +24,7 @@ from armid.studies.comparisons import Comparison
 from armid.studies.contrasts import group_contrasts
 from armid.studies.correlations import correlate_with_scores
 from armid.studies.manifest import Entry, read_manifest
-from armid.studies.overview import summarise_subjects
+from armid.studies.overview import SubjectReview, review_subject, summarise_subjects
 from armid.studies.reliability import assess_reliability
 from armid.studies.subjects import FailedFile, StudyOptions, SubjectFits, SubjectTask, SubjectWarning, fit_subject
 from armid.studies.torque_slopes import regress_on_torque
@@ -66,6 +66,7 @@ class Study:
     warnings: pd.DataFrame
     fits: dict[str, Fit]
     comparisons: tuple[Comparison, ...]  # what each row of `contrasts` is a test of
+    reviews: dict[str, SubjectReview]  # by subject
     order: dict[str, list[str]]  # the levels of each factor, the reference first
     factors: tuple[str, ...]  # the columns that tell a subject's cells apart
     between: tuple[str, ...]  # those that tell subjects apart
@@ -125,7 +126,8 @@ class Study:
         """Return the failed files, the warnings about the design, and the subjects to look at."""
         failures = [f"{row.file}: {row.reason}" for row in self.failures.itertuples()]
         design_warnings = self.warnings.loc[self.warnings["subject"] == "", "message"]
-        flagged = [f"Look at subject {row.subject}: {row.look_at}" for row in self.subjects.itertuples() if row.look_at]
+        doubtful = [review for review in self.reviews.values() if review.concerns]
+        flagged = [f"Look at subject {review.subject}: {'; '.join(review.concerns)}" for review in doubtful]
         return [*failures[:_MOST_SHOWN], *design_warnings, *flagged[:_MOST_SHOWN]]
 
 
@@ -175,11 +177,13 @@ def study(
 
     # Fit each subject. If a column was wrongly taken for a factor, fit again with its files together.
     options = StudyOptions(setup, method, check_level(level), share_inertia, apart=roles.within)
-    subjects = _fit_subjects(entries, options, jobs, progress)
+    tasks = _split_by_subject(entries, options)
+    subjects = _fit_subjects(tasks, jobs, progress)
     pooled = [name for name in roles.inferred if _must_be_pooled(name, subjects)]
     if pooled:
         roles = assign_columns(entries, factors, adjust, scores, retest, pooled)
-        subjects = _fit_subjects(entries, replace(options, apart=roles.within), jobs, progress)
+        tasks = _split_by_subject(entries, replace(options, apart=roles.within))
+        subjects = _fit_subjects(tasks, jobs, progress)
     fits = _collect_fits(subjects)
 
     # Put all estimates in one table, and read the design off it.
@@ -213,6 +217,7 @@ def study(
         **tables,
         fits=fits,
         comparisons=comparisons,
+        reviews={review.subject: review for review in map(review_subject, subjects, tasks)},
         order={factor: list(levels) for factor, levels in design.order.items()},
         factors=design.within,
         between=design.between,
@@ -228,13 +233,14 @@ def study(
     )
 
 
-def _fit_subjects(
-    entries: Sequence[Entry], options: StudyOptions, jobs: int | None, progress: bool
-) -> list[SubjectFits]:
+def _split_by_subject(entries: Sequence[Entry], options: StudyOptions) -> list[SubjectTask]:
     entries_by_subject: dict[str, list[Entry]] = {}
     for entry in entries:
         entries_by_subject.setdefault(entry.subject, []).append(entry)
-    tasks = [SubjectTask(subject_entries, options) for subject_entries in entries_by_subject.values()]
+    return [SubjectTask(subject_entries, options) for subject_entries in entries_by_subject.values()]
+
+
+def _fit_subjects(tasks: Sequence[SubjectTask], jobs: int | None, progress: bool) -> list[SubjectFits]:
     return list(in_parallel(fit_subject, tasks, len(tasks), jobs, "subjects" if progress else None))
 
 

@@ -1,6 +1,7 @@
-"""The table with one line for each subject, which shows whose data to look at."""
+"""Whose data to look at, and why: as a table with one line for each subject, and in words."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,45 @@ from armid.analyses.fitted import Fit
 from armid.model.parameters import Parameter
 from armid.results.intervals import possibly_absent
 from armid.results.varying import at_covariate_means
-from armid.results.verdicts import FAILED, check_outcome
-from armid.studies.subjects import SubjectFits
+from armid.results.verdicts import FAILED, check_outcome, is_correction
+from armid.studies.subjects import FailedFile, SubjectFits, SubjectTask
 
 # The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
 _USUAL_RIG_EFFECTS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
 _GRIP_EFFECTS = ("grip_stiffness", "grip_damping")  # their smallest value is the worst: a perfect grip is rigid
+
+
+class SubjectReview(NamedTuple):
+    """What the reports say of one subject.
+
+    Attributes:
+        task: Their rows of the manifest, from which their recordings can be read again.
+        fit_names: Their keys in `Study.fits`.
+        doubtful_fits: Those of them that need a look.
+        concerns: Each reason to look at their data, as a phrase. What armid has corrected for is none.
+    """
+
+    subject: str
+    task: SubjectTask
+    fit_names: list[str]
+    doubtful_fits: list[str]
+    failures: list[FailedFile]
+    concerns: list[str]
+
+
+def review_subject(subject: SubjectFits, task: SubjectTask) -> SubjectReview:
+    """Return what needs a look in this subject's fits."""
+    is_unstable = _has_unstable_stiffness(subject)
+    doubtful_fits = []
+    codes: list[str] = []
+    for name, fit in subject.fits.items():
+        fit_codes = [notice.code for notice in fit.warnings if not is_correction(fit, notice)]
+        codes += fit_codes
+        if fit_codes or is_unstable:
+            doubtful_fits.append(name)
+    failed_checks = _failed_checks(subject)
+    concerns = _reasons_to_look(subject, [code for code in dict.fromkeys(codes) if code not in failed_checks])
+    return SubjectReview(subject.subject, task, list(subject.fits), doubtful_fits, subject.failures, concerns)
 
 
 def summarise_subjects(subjects: Sequence[SubjectFits], group_of: Mapping[str, str]) -> pd.DataFrame:
@@ -43,7 +77,7 @@ def _summarise_subject(subject: SubjectFits, group: str) -> dict[str, object]:
         "total_width": max((_widest_stiffness_interval(fit) for fit in fits), default=np.nan),
         "failed_checks": ", ".join(_failed_checks(subject)),
         "warnings": ", ".join(_warning_codes(subject)),
-        "look_at": "; ".join(_reasons_to_look(subject)),
+        "look_at": "; ".join(_reasons_to_look(subject, _warning_codes(subject))),
     }
 
 
@@ -99,7 +133,7 @@ def _has_unstable_stiffness(subject: SubjectFits) -> bool:
     return False
 
 
-def _reasons_to_look(subject: SubjectFits) -> list[str]:
+def _reasons_to_look(subject: SubjectFits, warning_codes: Sequence[str]) -> list[str]:
     reasons = []
     if not subject.fits:
         reasons.append("nothing could be fitted")
@@ -110,6 +144,6 @@ def _reasons_to_look(subject: SubjectFits) -> list[str]:
     failed_checks = _failed_checks(subject)
     if failed_checks:
         reasons.append(f"failed checks: {', '.join(failed_checks)}")
-    if subject.warnings:
-        reasons.append(f"warnings: {', '.join(_warning_codes(subject))}")
+    if warning_codes:
+        reasons.append(f"warnings: {', '.join(warning_codes)}")
     return reasons

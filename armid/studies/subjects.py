@@ -126,6 +126,24 @@ def fit_subject(task: SubjectTask) -> SubjectFits:
     return result
 
 
+def read_again(task: SubjectTask, fits: Mapping[str, Fit]) -> dict[str, Recording]:
+    """Return the recording behind each of a subject's fits, by the fit's name, unless its files have changed or gone.
+
+    A study keeps no recording, since those of many subjects may not fit in memory.
+    """
+    entries, options = task
+    subject = entries[0].subject
+    files = _load_files(entries, options.setup, SubjectFits(subject))
+    recordings = {}
+    for key, fit_files in _split_into_fits(files, options).items():
+        name = join_labels(subject, key.name)
+        inputs = fits[name].inputs if name in fits else {}
+        used_files = [file for file in fit_files if file.recording.inputs.items() <= inputs.items()]
+        if used_files:
+            recordings[name] = _join_recordings(used_files)
+    return {name: recording for name, recording in recordings.items() if recording.inputs == fits[name].inputs}
+
+
 def _load_files(entries: Sequence[Entry], setup: SetupLike | None, result: SubjectFits) -> list[_LoadedFile]:
     """Return the files that can be read and used together, and list the others among the result's failures."""
     files: list[_LoadedFile] = []

@@ -301,6 +301,7 @@ def test_a_simulated_study_replaces_only_a_simulated_one(run):
 def test_a_studys_rerun_leaves_all_new_or_all_old(run, monkeypatch):
     study = armid.study(pd.DataFrame({"file": ["s.csv"], "subject": ["a"]}), jobs=1)
     monkeypatch.setattr(study_folder, "study_page", lambda *_: "<!doctype html>")
+    monkeypatch.setattr(study_folder, "write_subject_page", lambda _: ("<!doctype html>", []))
     monkeypatch.setattr(study_folder, "render_figure", lambda *_: b"%PDF")
     save_study(study, "out")
     shutil.copy("out/fits/1-a.json", "out/fits/2-gone.json")

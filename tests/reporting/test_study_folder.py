@@ -39,7 +39,9 @@ def study(tmp_path_factory):
 def folder(study, tmp_path_factory):
     rows = study.parameters
     without_ellipses = replace(study, parameters=rows[rows["parameter"].isin(study.outcomes)])  # they are slow to draw
-    reporting.save_study(without_ellipses, root := tmp_path_factory.mktemp("results"))
+    reporting.save_study(
+        replace(without_ellipses, reviews={"S3": study.reviews["S3"]}), root := tmp_path_factory.mktemp("results")
+    )
     return root
 
 
@@ -165,7 +167,7 @@ def test_a_rerun_removes_what_is_outdated_and_spares_the_users_files(study, fold
     parameters = study.parameters.query("parameter == 'k11'")
     plain = replace(study, retest=None, retest_pairs=study.retest_pairs[:0], parameters=parameters, outcomes=("k11",))
     with pytest.warns(ArmidWarning, match="subjects.csv is not armid's"):
-        reporting.save_study(plain, root)
+        reporting.save_study(replace(plain, reviews={}), root)
     gone = {path.name for path in folder.rglob("*")} - {path.name for path in root.rglob("*")}
-    assert gone == {"reliability.csv", "reliability.tex", "retest_pairs.csv", "bland_altman.svg"}
+    assert gone == {"reliability.csv", "reliability.tex", "retest_pairs.csv", "bland_altman.svg", "S3.html"}
     assert {path: path.read_text() for path in theirs} == theirs

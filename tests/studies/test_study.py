@@ -74,7 +74,7 @@ def test_bad_files_are_listed_and_stop_nothing(run, rows):
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "50% &amp; &lt;b&gt;_" in page
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert not re.search(r'(src|href)="(?!data:|subjects/)', page)
     assert page.index("junk.csv") < page.index("Results")
     assert r"50\% \& \textless{}b\textgreater{}\_" in Path("out/means.tex").read_text(encoding="utf-8")
     assert [armid.Fit.load(path).trials for path in Path("out/fits").iterdir()] == [48] * 4
