@@ -1,4 +1,4 @@
-"""Bias, error and coverage of every method on every protocol that it accepts: docs/methods.md."""
+"""Bias, error and coverage of every method on every protocol that it accepts: docs/method-comparison.md."""
 
 import argparse
 from pathlib import Path

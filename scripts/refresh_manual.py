@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import matplotlib
+from manual import arm_drawing
 from manual.running import WORKED, pictures, run_page
 from PIL import Image
 
@@ -27,5 +28,6 @@ def refresh(page: Path) -> None:
 
 if __name__ == "__main__":
     matplotlib.use("Agg")
+    arm_drawing.draw()
     for page in WORKED:
         refresh(page)

@@ -124,4 +124,7 @@ def test_the_warning_codes_are_those_of_the_manual():
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Notice" and node.args:
                 raised.add(ast.literal_eval(node.args[0]))
     page = (ROOT / "docs" / "warnings.md").read_text(encoding="utf-8")
-    assert raised == set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
+    entries = re.findall(r"^### `(\w+)`\n(.*?)(?=^#)", page, re.MULTILINE | re.DOTALL)
+    assert sorted(code for code, _ in entries) == sorted(raised)
+    for code, entry in entries:
+        assert re.findall(r"^- \*\*(\w+):\*\* \S", entry, re.MULTILINE) == ["Cause", "Effect", "Remedy"], code

@@ -4,9 +4,11 @@ import armid
 
 project = "armid"
 release = armid.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "manual.interface", "manual.mathml"]
 
 myst_heading_anchors = 4
+myst_enable_extensions = ["dollarmath"]  # as on GitHub
+html_math_renderer = "mathml"
 highlight_language = "text"
 smartquotes_action = "D"  # dashes only, since a quotation mark may be code
 
