@@ -28,8 +28,8 @@ from armid.rig.muscle import MUSCLE
 from armid.setup import Setup
 
 # The most by which a lag may raise the log of the residual's variance. Instrumental variables do not minimise that variance,
-# so a true lag can raise it a little.
-_MOST_RISE = 0.1
+# so a true lag can raise it too, on OpenSim's arm26 by up to 0.07.
+_MOST_RISE = 0.25
 # A reflex that a lag has replaced is still warned of if it fits better by this share of its own χ². Real muscles leave it up
 # to about 2%, and a real reflex under pulses or displacements keeps 2 to 60%.
 _LEAST_ADVANTAGE = 0.03
@@ -70,7 +70,9 @@ def weigh_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> ModelSel
     """
     lagged, rigid = with_lag.result, without_lag.result
     rise = lagged.linearisation.log_variance - rigid.linearisation.log_variance
-    if lagged.failed or rise > _MOST_RISE or leaves_a_reflex_on_one_axis(lagged, mimics_rig=True):
+    if lagged.failed or rise > _MOST_RISE or leaves_a_reflex_on_one_axis(lagged):
+        return None
+    if selects_a_reflex(lagged) and lagged.linearisation.problem.model.limb.has_one_axis:
         return None
     if rigid.failed:
         return None if with_lag.open_questions else with_lag

@@ -17,7 +17,7 @@ _LEAST_SHARE = 0.25
 _LEAST_SHARE_WITH_RIG = 0.5
 # On one axis a lag can stand in for part of a reflex. So it is not fitted where a reflex that the model lacks explains this
 # share of the whitened residual, even if there are too few trials for that to be significant.
-_MOST_LEFT_TO_A_REFLEX = 0.03
+_MOST_LEFT_TO_A_REFLEX = 0.01
 
 
 def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
@@ -39,9 +39,7 @@ def lag_as_candidate(result: SearchResult) -> Candidate:
 def hints_at_a_lag(selection: ModelSelection) -> bool:
     """Whether a fit without a lag shows one, either beside what it selected or in place of some of that."""
     result = selection.result
-    if leaves_a_reflex_on_one_axis(result, mimics_rig=False):
-        return False
-    if not result.linearisation.labels_of(LAGGING_DAMPING):
+    if not result.linearisation.labels_of(LAGGING_DAMPING) or leaves_a_reflex_on_one_axis(result):
         return False
     if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result):
         return True
@@ -79,15 +77,16 @@ def chi2_of(some: Sequence[Candidate], result: SearchResult) -> float:
     return explained(columns_of(result.selected)) - explained(columns_of(rest))
 
 
-def leaves_a_reflex_on_one_axis(result: SearchResult, *, mimics_rig: bool) -> bool:
-    """Whether a reflex explains much beyond the rest, of the kind that effects of the rig can mimic or of another kind."""
+def leaves_a_reflex_on_one_axis(result: SearchResult) -> bool:
+    """Whether a reflex explains much that neither a lag nor the rest of the selection can."""
     linearisation = result.linearisation
     if not linearisation.problem.model.limb.has_one_axis:
         return False
     selector = StepwiseSelector(linearisation)
     for explanation in linearisation.candidates:
-        if isinstance(explanation, Alternative) and is_a_reflex(explanation) and explanation.mimics_rig == mimics_rig:
+        if is_a_reflex(explanation):
             others = [candidate for candidate in result.selected if candidate.explanation != explanation]
+            others.append(lag_as_candidate(result))
             explained = selector.delta_chi2(selector.best_form(explanation, others), others)
             if explained > max(_MOST_LEFT_TO_A_REFLEX * linearisation.regression.observations, 2 * PENALTY):
                 return True
