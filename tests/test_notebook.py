@@ -43,8 +43,10 @@ def results(pulses, tmp_path_factory):
     return {type(result).__name__: result for result in shown}
 
 
-def in_cells(table, count):
-    return fit_table(pd.concat(table.assign(posture=f"place {n}", fx=table["fx"] + n / 100) for n in range(count)))
+def in_cells(count):
+    """Each cell has its own noise. In copies of one, chance would look like a misfit, which takes long to search."""
+    plan = {"protocol": {"repeats": 2}, "measurement": {"rate": 500, "command": False}}
+    return fit_table(pd.concat(armid.simulate(plan, n).to_frame().assign(posture=f"place {n}") for n in range(count)))
 
 
 def test_no_repr_dumps_arrays(results, pulses):
@@ -80,12 +82,13 @@ def test_a_fit_shows_its_own_numbers_and_its_labels_as_text(results, pulses):
 
 
 @pytest.mark.parametrize(("cells", "most"), [(1, 32), (5, 36), (13, 36)])
-def test_the_summary_fits_a_screen_and_names_every_cell(table, cells, most):
-    fit = replace(in_cells(table[table["trial"].astype(int) <= 16], cells), warnings=())
-    lines = fit.summary().splitlines()
+def test_the_summary_fits_a_screen_and_names_every_cell(cells, most):
+    fit = replace(in_cells(cells), warnings=())
+    summary = fit.summary()
+    lines = summary.splitlines()
     assert len(lines) <= most and max(map(len, lines)) <= 110
-    assert cells == 1 or all(re.search(rf"{cell.name}\b", fit.summary()) for cell in fit.cells)
-    assert "kxx" in fit.summary(full=True) and "kxx" not in fit.summary()
+    assert cells == 1 or all(re.search(rf"{cell.name}\b", summary) for cell in fit.cells)
+    assert "kxx" in fit.summary(full=True) and "kxx" not in summary
     if cells == 5:
         k11_line = next(line for line in lines if "k11" in line)
         words = pd.read_csv(io.StringIO(k11_line), sep=r"\s+", header=None).iloc[0]

@@ -32,6 +32,7 @@ _PICTURE = re.compile(r"!\[[^]]*\]\(([^)]+)\)")  # ![description](path)
 SHORTENING_FLAGS = {
     "validate": ["--runs", "2", "--jobs", "1"],
     "optimize": ["--jobs", "1", "--keep", "postures", "--keep", "kind"],
+    "simulate-study": ["--subjects", "4"],
     "study": ["--jobs", "1"],
 }
 # These scripts are given one run, and the others two.
