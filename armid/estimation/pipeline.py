@@ -161,7 +161,8 @@ def _with_lag_if_better(rigid: _Solved, solve_with_lag: Callable[[], _Solved]) -
         return rigid
     assert lagged.selection
     selection = weigh_lag(lagged.selection, rigid.selection)
-    return replace(lagged, selection=selection) if selection else rigid
+    better = lagged if selection.result is lagged.selection.result else rigid
+    return replace(better, selection=selection)
 
 
 def _solve_fuller_model(problem: Problem, method: str, solver: Solver, selection: ModelSelection | None) -> _Solved:

@@ -82,6 +82,16 @@ def test_the_lag_is_fitted_together_with_a_late_force():
     assert worst_inertia(fit) < 0.03
 
 
+def test_on_one_joint_a_lag_and_a_late_force_are_not_taken_for_a_grip():
+    ankle = replace(
+        ELBOW, mass=np.array([[0.015]]), damping=np.array([[0.7]]), stiffness=np.array([[60.0]]), delay=0.002
+    )
+    table = linear.steady_with_muscles(ankle, *linear.noise(1, 1, 10, 20), 0, [(ankle.damping, 0.005)]).iloc[::2]
+    fit = armid.fit(armid.read(table), cutoff=30)
+    assert list(fit.rig.index) == ["delay"]
+    assert fit.params["i11"] == pytest.approx(0.015, rel=0.05)
+
+
 def test_a_relaxed_condition_pins_the_inertia_down():
     def table(effort, seed):
         recorded = muscles.record(LAGS, effort, top=4, seed=seed, seconds=10)

@@ -5,13 +5,13 @@ fit is first made without it. If that fit hints at a lag (`hints.py`), it is mad
 the two.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from armid.errors import ArmidError
 from armid.estimation.muscle.hints import (
     chi2_of,
-    is_a_reflex,
     lag_as_candidate,
     leaves_a_reflex_on_one_axis,
     selects_a_reflex,
@@ -22,14 +22,15 @@ from armid.estimation.selection.alternatives import DelayedResponse
 from armid.estimation.selection.candidates import Candidate, columns_of
 from armid.estimation.selection.decision import ModelSelection
 from armid.estimation.selection.descent import SearchResult
+from armid.estimation.selection.rivals import CloseRival, estimates_at
 from armid.estimation.selection.stepwise import StepwiseSelector
-from armid.estimation.selection.thresholds import PENALTY
+from armid.estimation.selection.thresholds import CONFOUNDED_CHI2, FAIR_CHANCE, PENALTY
 from armid.rig.muscle import MUSCLE
 from armid.setup import Setup
 
 # The most by which a lag may raise the log of the residual's variance. Instrumental variables do not minimise that variance,
-# so a true lag can raise it too, on OpenSim's arm26 by up to 0.07.
-_MOST_RISE = 0.25
+# and a true lag has been seen to raise it by 0.3.
+_MOST_RISE = 0.7
 # A reflex that a lag has replaced is still warned of if it fits better by this share of its own χ². Real muscles leave it up
 # to about 2%, and a real reflex under pulses or displacements keeps 2 to 60%.
 _LEAST_ADVANTAGE = 0.03
@@ -62,33 +63,56 @@ def check_lag_can_be_fitted(problem: Problem, method: str, intervals: str) -> No
             )
 
 
-def weigh_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> ModelSelection | None:
-    """Return the selection with a lag if that is the better account, or else None.
+def weigh_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> ModelSelection:
+    """Return the selection that is the better account, with a note of the other if that is close.
 
-    Every muscle has a tendon, so the lag wins if it makes another explanation needless. Otherwise it must be significant beside
-    those explanations, and a reflex that the model lacks leaves that test without meaning.
+    Every muscle has a tendon, so the lag wins if it makes another explanation needless. If it only exchanges one effect of the
+    rig for another, it must fit better. Otherwise it must be significant beside the other explanations, and a reflex that the
+    model lacks leaves that test without meaning.
     """
     lagged, rigid = with_lag.result, without_lag.result
-    rise = lagged.linearisation.log_variance - rigid.linearisation.log_variance
-    if lagged.failed or rise > _MOST_RISE or leaves_a_reflex_on_one_axis(lagged):
-        return None
-    if selects_a_reflex(lagged) and lagged.linearisation.problem.model.limb.has_one_axis:
-        return None
+    if not _is_sound(lagged, rigid):
+        return without_lag
     if rigid.failed:
-        return None if with_lag.open_questions else with_lag
+        return without_lag if with_lag.open_questions else with_lag
 
     still_needed = {candidate.explanation for candidate in lagged.selected}
     replaced = [candidate for candidate in rigid.selected if candidate.explanation not in still_needed]
     advantage = _advantage_over_lag(replaced, lagged, rigid)
     if advantage > _penalty(replaced):
-        return None
-    if any(is_a_reflex(candidate.explanation) for candidate in replaced) and not selects_a_reflex(lagged):
+        return without_lag
+    if selects_a_reflex(rigid) and not selects_a_reflex(lagged):
         by_chance = sum(len(candidate.columns) for candidate in replaced)
         is_in_doubt = advantage > max(by_chance, _LEAST_ADVANTAGE * chi2_of(replaced, rigid))
         return _with_verdict_on_reflex(with_lag, without_lag) if is_in_doubt else with_lag
     if _penalty(rigid.selected) - _penalty(lagged.selected) >= PENALTY:
         return with_lag
-    return with_lag if shows_a_lag(rigid, rigid.selected) and not selects_a_reflex(lagged) else None
+    if selects_a_reflex(lagged):
+        return without_lag
+    if advantage < -CONFOUNDED_CHI2 or shows_a_lag(rigid, rigid.selected):
+        return with_lag
+    return _with_lag_as_rival(without_lag, lagged, replaced, advantage)
+
+
+def _is_sound(lagged: SearchResult, rigid: SearchResult) -> bool:
+    """Whether the search with a lag settled on a fair fit and, on one axis, leaves no reflex that the lag could be part of."""
+    rise = lagged.linearisation.log_variance - rigid.linearisation.log_variance
+    if lagged.failed or rise > _MOST_RISE or leaves_a_reflex_on_one_axis(lagged):
+        return False
+    return not (lagged.linearisation.problem.model.limb.has_one_axis and selects_a_reflex(lagged))
+
+
+def _with_lag_as_rival(
+    without_lag: ModelSelection, lagged: SearchResult, replaced: Sequence[Candidate], advantage: float
+) -> ModelSelection:
+    """Count the fit with a lag as a close rival of a fitted effect that it could replace, with Akaike's weight."""
+    rigid = without_lag.result
+    chosen = next((candidate for candidate in replaced if candidate in rigid.fitted), None)
+    weight = 1 / (1 + math.exp(advantage / 2))
+    if not chosen or weight < FAIR_CHANCE:
+        return without_lag
+    shifts = estimates_at(lagged.linearisation) - estimates_at(rigid.linearisation)
+    return replace(without_lag, close_rivals=[CloseRival(chosen, lag_as_candidate(rigid), weight, shifts)])
 
 
 def _advantage_over_lag(replaced: Sequence[Candidate], lagged: SearchResult, rigid: SearchResult) -> float:

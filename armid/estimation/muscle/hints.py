@@ -41,7 +41,7 @@ def hints_at_a_lag(selection: ModelSelection) -> bool:
     result = selection.result
     if not result.linearisation.labels_of(LAGGING_DAMPING) or leaves_a_reflex_on_one_axis(result):
         return False
-    if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result):
+    if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result) or _could_hide_behind_a_grip(result):
         return True
     return any(_could_replace(result, replaced) for replaced in _groups_to_replace(result.selected))
 
@@ -60,6 +60,12 @@ def _could_hide_behind_a_reflex(result: SearchResult) -> bool:
         return False
     replacements = [lag_as_candidate(result), *linearisation.effect_candidates]
     return _share_explained(result, alternatives, replacements) > _LEAST_SHARE_WITH_RIG
+
+
+def _could_hide_behind_a_grip(result: SearchResult) -> bool:
+    """On one axis, a lag and a late force together look almost exactly like a grip that gives."""
+    problem = result.linearisation.problem
+    return problem.model.limb.has_one_axis and any(rig.mimics_reflex for rig in problem.rigs)
 
 
 def _share_explained(result: SearchResult, replaced: Sequence[Candidate], replacements: Sequence[Candidate]) -> float:

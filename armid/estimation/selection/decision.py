@@ -95,7 +95,7 @@ def continue_selection(earlier: ModelSelection, problem: Problem, values: Array)
 def with_close_rivals(selection: ModelSelection) -> ModelSelection:
     """Weigh the rivals of a selection that is final."""
     scope = _scope(selection.result.linearisation.problem)
-    return replace(selection, close_rivals=close_rivals(selection.result, scope))
+    return replace(selection, close_rivals=[*selection.close_rivals, *close_rivals(selection.result, scope)])
 
 
 def _scope(problem: Problem) -> Scope:

@@ -54,7 +54,7 @@ def close_rivals(result: SearchResult, scope: Scope) -> list[CloseRival]:
                 continue
             other = min(ends, key=lambda end: end.log_variance)
             weight = _chance_of_winning(other, linearisation)
-            shifts = _estimates(other) - _estimates(linearisation)
+            shifts = estimates_at(other) - estimates_at(linearisation)
             matters = np.abs(shifts * linearisation.per_scale).max() > thresholds.EFFECT_MATTERS
             if weight > thresholds.FAIR_CHANCE and matters:
                 rivals.append(CloseRival(chosen, rival, weight, shifts))
@@ -116,7 +116,7 @@ def _quickest_start(coefficient: RigCoefficient) -> float:
     return thresholds.RESTART_SIZE * coefficient.search_sd
 
 
-def _estimates(linearisation: Linearisation) -> Array:
+def estimates_at(linearisation: Linearisation) -> Array:
     """Return the limb's parameters as a method would give them, without any alternative term."""
     if has_instrument(linearisation.problem):
         return linearisation.values_at(linearisation.present)
