@@ -9,7 +9,13 @@ from sphinx.util import logging
 from sphinx.writers.html5 import HTML5Translator
 
 _LOGGER = logging.getLogger(__name__)
-_FUNCTION = re.compile(r"<mi>(cos|sin|tanh)</mi>")
+
+# Patterns in the converter's output, and what makes a browser set them as LaTeX would.
+_TOUCH_UPS = {
+    r"<mi>(cos|sin|tanh)</mi>": r'<mo lspace="0.17em" rspace="0.17em">\1</mo>',  # or cos q runs together
+    r"<mover>": '<mover accent="true">',  # or a derivative's dots shrink to specks
+    r"<mo>(&#x022A4;)</mo>": r"<mi>\1</mi>",  # a transpose is no operator, and takes no space
+}
 
 
 def _write_formula(translator: HTML5Translator, node: nodes.math | nodes.math_block) -> None:
@@ -17,7 +23,8 @@ def _write_formula(translator: HTML5Translator, node: nodes.math | nodes.math_bl
     mathml = convert(node.astext(), display="block" if is_displayed else "inline")
     if "\\" in mathml:  # The converter passes a command that it does not know through as text.
         _LOGGER.warning("unknown LaTeX command in %s", node.astext(), location=node)
-    mathml = _FUNCTION.sub(r'<mo lspace="0.17em" rspace="0.17em">\1</mo>', mathml)  # or cos q would run together
+    for pattern, replacement in _TOUCH_UPS.items():
+        mathml = re.sub(pattern, replacement, mathml)
     translator.body.append(f'<div class="equation">{mathml}</div>' if is_displayed else mathml)
     raise nodes.SkipNode
 
