@@ -59,19 +59,22 @@ def run_study(options: Namespace) -> None:
 
 
 def _study_text(study: "Study") -> str:
-    """Return what was compared, and a table of the comparisons that are significant."""
+    """Return what was compared, how the main comparisons came out, and a table of all that are significant."""
     from armid.reporting import exports
+    from armid.reporting.study_answer import list_findings
     from armid.tables import align_columns
 
     significant = study.significant
     subjects = study.parameters["subject"].nunique()
-    lines = [
-        f"Fitted {subjects} subjects. {len(significant)} of {len(study.contrasts)} comparisons hold after correction."
-    ]
+    lines = [f"Fitted {subjects} subjects."]
     if study.factors or study.between:
         lines.append(f"Factors: {', '.join([*study.factors, *study.between])}.")
     if study.carried:
         lines.append(f"Carried into parameters.csv, and in no analysis: {', '.join(study.carried)}.")
+    for finding in list_findings(study):
+        lines += [f"{finding.title}.", f"  {finding.verdict}"]
+    count = f"{len(significant)} of all {len(study.contrasts)} comparisons are significant after correction."
+    lines.append(study.why_empty.get("contrasts", count))
     if len(significant):
         table = exports.rounded(significant.drop(columns=["p", "kind", "subjects", "model"]))
         lines.append(align_columns([list(table.columns), *table.to_numpy().tolist()]))

@@ -51,10 +51,22 @@ def fit_report(
     sections.append(Section("Figures", figures=embed_figures(_draw_figures(fit, recording, level))))
     sections.append(Section("Methods, a draft", [draft_fit_methods(fit, level)]))
 
-    warnings = [PageWarning(notice.code, notice.message) for notice in fit.warnings if not is_correction(fit, notice)]
-    corrections = [PageWarning(notice.code, notice.message) for notice in fit.warnings if is_correction(fit, notice)]
+    warnings, corrections = list_fit_warnings(fit)
     setup = fit.setup.to_toml(whole=["model", "fit"])
     return render_page("Arm mechanics: one fit", warnings, sections, [setup], fit.inputs, corrections=corrections)
+
+
+def list_fit_warnings(fit: Fit, title: str = "") -> tuple[list[PageWarning], list[PageWarning]]:
+    """Return the warnings to act on, and those that only report a correction. Their labels start with any `title`."""
+    problems = []
+    corrections = []
+    for notice in fit.warnings:
+        warning = PageWarning(f"{title}, {notice.code}" if title else notice.code, notice.message)
+        if is_correction(fit, notice):
+            corrections.append(warning)
+        else:
+            problems.append(warning)
+    return problems, corrections
 
 
 # Tables

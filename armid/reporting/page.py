@@ -38,6 +38,14 @@ class PageWarning(NamedTuple):
     message: str
 
 
+class Point(NamedTuple):
+    """An item of a list. Its `label`, if it has one, is set in bold, and leads to any `address`."""
+
+    label: str
+    text: str
+    address: str = ""
+
+
 class Link(NamedTuple):
     """A link to another page, by its address from this one."""
 
@@ -59,7 +67,7 @@ class EmbeddedFigure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A part of the page, with its contents in the order shown.
+    """A part of the page, with its paragraphs first.
 
     On a screen, a `folded` one shows only its heading until clicked. `row_links` has the address to which the first cell
     of a row of the table leads, by that cell's text.
@@ -70,6 +78,7 @@ class Section:
     table: ReadableTable | None = None
     figures: Sequence[EmbeddedFigure] = ()
     code: str = ""
+    points: Sequence[Point] = ()
     links: Sequence[Link] = ()
     row_links: Mapping[str, str] = field(default_factory=dict)
     folded: bool = False

@@ -23,7 +23,7 @@ from armid.reporting.wording import (
 from armid.tables import p_text
 
 UNSTABLE_MARK = "†"
-_UNSTABLE_NOTE = (
+UNSTABLE_NOTE = (
     f"{UNSTABLE_MARK} Unstable: a negative size means that one axis of the ellipse is negative, which no passive limb has. "
     "It is no area, and should not be compared as one."
 )
@@ -120,7 +120,7 @@ def make_readable(
             subheadings = prefixes + text.pop(subheading_column)
         values = text[value_column] if value_column else blank
         if (titles + values).str.contains(UNSTABLE_MARK).any():
-            notes.append(_UNSTABLE_NOTE)
+            notes.append(UNSTABLE_NOTE)
 
     interval_headings = _join_intervals(text, value_column, level)
     headings = interval_headings | headings

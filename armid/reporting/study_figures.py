@@ -5,6 +5,7 @@ In these figures a cell is a combination of the factors within subjects, and a g
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from armid.arrays import Array
 from armid.errors import ArmidError, listing, suggestion
 from armid.model.limb import Limb
 from armid.reporting.panels import add_legend_above, label_cells
@@ -85,6 +87,8 @@ def _label_quantity(rows: pd.DataFrame) -> str:
 def plot_paired(study: Study, ax: Axes | None = None, *, parameter: str = "k11") -> Axes:
     """Draw a line per subject across the cells, and each group's mean with its standard error.
 
+    A line joins only cells that differ in one factor, so it breaks where the next session or posture starts.
+
     Args:
         study: A `Study`.
         ax: The axes to draw on. By default, new ones.
@@ -99,18 +103,23 @@ def plot_paired(study: Study, ax: Axes | None = None, *, parameter: str = "k11")
     spacing = min(_GROUP_SPACING, _MAX_CLUSTER_WIDTH / len(group_names))
     group_offsets = spacing * (np.arange(len(group_names)) - (len(group_names) - 1) / 2)
 
+    breaks = _find_breaks(study)
+
+    def broken(values: Array | pd.Series | pd.DataFrame) -> Array:
+        return np.insert(np.asarray(values, dtype=float), breaks, np.nan, axis=0)
+
     for group, group_name in enumerate(group_names):
         group_rows = rows[rows["group"] == group]
         estimates = group_rows.pivot_table("estimate", index="cell", columns="subject").reindex(cell_positions)
         if estimates.empty:
             continue
-        x = cell_positions + group_offsets[group]
+        x = broken(cell_positions + group_offsets[group])
         subjects_x = x if study.factors else x - _DOTS_OFFSET
-        ax.plot(subjects_x, estimates.to_numpy(), ".-", color=colour(group), alpha=0.3, linewidth=0.8, markersize=4)
+        ax.plot(subjects_x, broken(estimates), ".-", color=colour(group), alpha=0.3, linewidth=0.8, markersize=4)
         ax.errorbar(
             x,
-            estimates.mean(axis=1),
-            estimates.sem(axis=1),
+            broken(estimates.mean(axis=1)),
+            broken(estimates.sem(axis=1)),
             color=colour(group),
             marker=marker(group),
             markersize=6 if len(cell_names) <= _MAX_CELLS_FOR_LARGE_MARKERS else 4,
@@ -128,6 +137,16 @@ def plot_paired(study: Study, ax: Axes | None = None, *, parameter: str = "k11")
     ax.set(xlim=(-0.5, len(cell_names) - 0.5), ylabel=_label_quantity(rows))
     add_legend_above(ax, columns=2)
     return ax
+
+
+def _find_breaks(study: Study) -> list[int]:
+    """Return the index of each cell that differs from the one before it in more than one factor."""
+    cells = name_combinations(study, choose_figure_factors(study).of_cells)
+    breaks = []
+    for index, (previous, cell) in enumerate(itertools.pairwise(cells), 1):
+        if np.not_equal(previous, cell).sum() > 1:
+            breaks.append(index)
+    return breaks
 
 
 def name_joint_stiffnesses(limb: Limb) -> dict[int, str]:

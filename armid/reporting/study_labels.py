@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import pandas as pd
 
 from armid.model.limb import Limb
+from armid.reporting.wording import append_unit, format_quantity, format_words
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Levels: TypeAlias = tuple[str, ...]  # one level of each of some factors, such as ("affected", "1")
 
 _MAX_LEADING_OUTCOMES = 6  # which fill two rows of panels
+_MAX_MAIN_OUTCOMES = 4  # of those, where the user has not narrowed the outcomes down
 _ELLIPSE_OUTCOMES = ("stiffness_size", "stiffness_shape", "stiffness_orientation_deg")
 _BARE_NUMBER = re.compile(r"[\d.]+")
 
@@ -29,6 +31,24 @@ def choose_leading_outcomes(study: Study) -> list[str]:
     at_hand = _list_main_entries(limb.hand) if limb.hand else []
     usual = [name for name in (*at_joints, *_ELLIPSE_OUTCOMES, *at_hand) if name in study.outcomes]
     return (usual or list(study.outcomes))[:_MAX_LEADING_OUTCOMES]
+
+
+def choose_main_outcomes(study: Study) -> list[str]:
+    """Return the outcomes that the report's answer is about: all if they are few, and otherwise the first leading ones."""
+    leading = choose_leading_outcomes(study)
+    return leading if len(leading) == len(study.outcomes) else leading[:_MAX_MAIN_OUTCOMES]
+
+
+def title_outcome(study: Study, name: str) -> str:
+    """Return a title without a unit. It names the joint of an entry on a diagonal, as in "Elbow stiffness k22"."""
+    limb = study.limb
+    if limb is not limb.hand and len(limb.axes) > 1:
+        for term in ("stiffness", "damping"):
+            axes = dict(zip(list_diagonal_names(limb, term), limb.axes, strict=False))
+            if name in axes:
+                return f"{format_words(axes[name])} {term} {name}"
+    unit = study.parameters.loc[study.parameters["parameter"] == name, "unit"].iloc[0]
+    return format_quantity(name, unit).removesuffix(append_unit("", unit))
 
 
 def _list_main_entries(limb: Limb) -> list[str]:
@@ -72,7 +92,7 @@ def name_combinations(study: Study, factors: Sequence[str]) -> dict[Levels, str]
     rows = blank_redundant_sides(study, study.parameters)
     names = {}
     for levels in sorted(set(list_levels(rows, factors)), key=rank):
-        parts = [_name_level(factor, level) for factor, level in zip(factors, levels, strict=True) if level]
+        parts = [name_level(factor, level) for factor, level in zip(factors, levels, strict=True) if level]
         names[levels] = ", ".join(parts)
     return names
 
@@ -85,7 +105,7 @@ def name_cell(study: Study, cell: str) -> str:
 def name_comparison(study: Study, kind: str, level: str, reference: str) -> str:
     """Return a name such as "loaded − rest", or "(loaded − rest) × (patient − control)" for an interaction."""
     if kind != "interaction":
-        return f"{_name_level(kind, level)} − {_name_level(kind, reference)}"
+        return f"{name_level(kind, level)} − {name_level(kind, reference)}"
     levels = _split_levels(study, level, " x ")
     references = _split_levels(study, reference, " x ")
     if len(levels) != len(references) or len(levels) < 2:
@@ -93,7 +113,7 @@ def name_comparison(study: Study, kind: str, level: str, reference: str) -> str:
     return " × ".join(f"({first} − {second})" for first, second in zip(levels, references, strict=True))
 
 
-def _name_level(factor: str, level: str) -> str:
+def name_level(factor: str, level: str) -> str:
     """Return the level, with its factor in front if it is a bare number, which says nothing alone."""
     return f"{factor} {level}" if _BARE_NUMBER.fullmatch(level) else level
 
@@ -108,7 +128,7 @@ def _split_levels(study: Study, joined: str, separator: str) -> list[str]:
     for factor, levels in study.order.items():
         for level in filter(None, levels):
             is_of_several_factors = level in level_names
-            level_names[level] = level if is_of_several_factors else _name_level(factor, level)
+            level_names[level] = level if is_of_several_factors else name_level(factor, level)
     readings = _list_readings(joined, separator, level_names)
     return readings[0] if len(readings) == 1 else [joined]
 

@@ -6,9 +6,21 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from armid.errors import listing
+from armid.reporting.fit_page import list_fit_warnings
 from armid.reporting.methods_text import draft_study_methods
-from armid.reporting.page import CHECKS_EXPLANATION, EmbeddedFigure, PageWarning, Section, embed_figures, render_page
+from armid.reporting.page import (
+    CHECKS_EXPLANATION,
+    EmbeddedFigure,
+    PageWarning,
+    Point,
+    Section,
+    embed_figures,
+    render_page,
+)
 from armid.reporting.readable import ReadableTable
+from armid.reporting.study_answer import Finding, list_findings, name_outcomes
+from armid.reporting.study_groups import tabulate_groups
+from armid.reporting.study_labels import choose_main_outcomes
 from armid.reporting.study_layouts import lay_out_figures
 from armid.reporting.study_quality import tabulate_checks, tabulate_estimates, tabulate_flaws, tabulate_subjects
 from armid.reporting.study_tables import (
@@ -25,7 +37,8 @@ if TYPE_CHECKING:
 
 # These keep the page of a large study short.
 _MAX_UNFOLDED_ROWS = 40
-_MAX_SUBJECTS_IN_ADVICE = 30
+_MAX_UNFOLDED_FINDINGS = 8
+_MAX_SUBJECTS_IN_ADVICE = 8
 
 
 def study_report(study: Study) -> str:
@@ -51,26 +64,102 @@ def study_page(study: Study, figures: Sequence[EmbeddedFigure], links: Mapping[s
     # Without each subject's arm, and the robot's inertia, most fits have the same setup, which is then shown once.
     setups = [fit.setup.changed({"arm": {}, "robot.inertia": {}}) for fit in study.fits.values()]
     setup_texts = [setup.to_toml(whole=["model", "fit"]) for setup in setups]
-    return render_page("Arm mechanics: a study", _list_warnings(study), sections, setup_texts, study.inputs)
+    problems, corrections = _list_warnings(study)
+    return render_page(
+        "Arm mechanics: a study",
+        problems,
+        sections,
+        setup_texts,
+        study.inputs,
+        opening=_make_answer_sections(study, links),
+        corrections=corrections,
+    )
 
 
-def _list_warnings(study: Study) -> list[PageWarning]:
-    """Return the files that were not used, and then the warnings of the fits and of the design."""
-    warnings = [PageWarning(f"{row.file} was not used", str(row.reason)) for row in study.failures.itertuples()]
-    for row in study.warnings.itertuples():
-        label = f"{row.subject}, {row.code}" if row.subject else row.code
-        warnings.append(PageWarning(label, str(row.message)))
-    return warnings
+def _make_answer_sections(study: Study, links: Mapping[str, str]) -> list[Section]:
+    """Return the verdicts, whose data to look at, the table of the groups, and then each main comparison's numbers."""
+    findings = list_findings(study)
+    outcomes = name_outcomes(study, choose_main_outcomes(study))
+    outline = f"Subjects fitted: {study.parameters['subject'].nunique()}. This summary is of {outcomes}."
+    verdicts = [Point(f"{finding.title}.", finding.verdict) for finding in findings]
+    sections = [Section("Summary", [outline], points=verdicts[:_MAX_UNFOLDED_FINDINGS])]
+    if len(verdicts) > _MAX_UNFOLDED_FINDINGS:
+        rest = verdicts[_MAX_UNFOLDED_FINDINGS:]
+        sections.append(Section(f"The other main comparisons ({len(rest)})", points=rest, folded=True))
+    sections += [Section("", _qualify_findings(study, findings)), _advise_on_data(study, links)]
+
+    sections += _fold_if_long("The groups" if study.between else "The subjects' means", tabulate_groups(study))
+    if findings:
+        sections.append(Section("The main comparisons", ["Each difference is the first level named less the second."]))
+    for number, finding in enumerate(findings):
+        points = [Point("", sentence) for sentence in finding.sentences]
+        folded = number >= _MAX_UNFOLDED_FINDINGS
+        sections.append(Section(finding.title, points=points, is_subsection=True, folded=folded))
+    return sections
+
+
+def _qualify_findings(study: Study, findings: Sequence[Finding]) -> list[str]:
+    """Return what a reader must know about the verdicts: what "significant" means, and what they leave out."""
+    if study.contrasts.empty:
+        return [study.why_empty["contrasts"]]
+    sentences = [
+        f"Significant means p < {1 - study.level:.2g} after Holm's correction for all {len(study.contrasts)} tests."
+    ]
+    if len(study.outcomes) > len(choose_main_outcomes(study)):
+        sentences.append(
+            f"That is strict, since it counts {len(study.outcomes)} quantities. If you chose fewer before you saw the "
+            "data, name them under --outcomes."
+        )
+    sentences.append(
+        "A difference that is not significant may still be real, and its interval says how large it could be."
+    )
+    further = study.significant.index.difference([row for finding in findings for row in finding.rows])
+    if len(further):
+        sentences.append(f"Significant tests that are not in this summary: {len(further)}, in the tables below.")
+    return [" ".join(sentences)]
+
+
+def _advise_on_data(study: Study, links: Mapping[str, str]) -> Section:
+    """Return the subjects whose data need a look, and a pointer to any warning about the whole study."""
+    doubtful = [review for review in study.reviews.values() if review.concerns]
+    names = listing([review.subject for review in doubtful], _MAX_SUBJECTS_IN_ADVICE)
+    sentences = ["No subject's data need a look."]
+    if doubtful:
+        sentences = [f"Look at the data of: {names}. All that could be fitted is counted in the results."]
+    corrected_count = sum(bool(review.corrections) for review in study.reviews.values())
+    if corrected_count:
+        sentences.append(
+            f"armid corrected for the rig or for the muscles' lag in {corrected_count} of the {len(study.reviews)} "
+            "subjects, which needs no action."
+        )
+    if (study.warnings["subject"] == "").any():
+        sentences.append(
+            "There are warnings about the study as a whole: read them below before you rely on the results."
+        )
+    points = [
+        Point(f"Subject {review.subject}", f"({'; '.join(review.concerns)})", links.get(review.subject, ""))
+        for review in doubtful[:_MAX_SUBJECTS_IN_ADVICE]
+    ]
+    return Section("Whose data to look at", [" ".join(sentences)], points=points, is_subsection=True)
+
+
+def _list_warnings(study: Study) -> tuple[list[PageWarning], list[PageWarning]]:
+    """Return the warnings to act on, with those about the whole study first; and those that only report a correction."""
+    about_study = study.warnings[study.warnings["subject"] == ""]
+    problems = [PageWarning(str(row.code), str(row.message)) for row in about_study.itertuples()]
+    problems += [PageWarning(f"{row.file} was not used", str(row.reason)) for row in study.failures.itertuples()]
+    corrections = []
+    for name, fit in study.fits.items():
+        fit_problems, fit_corrections = list_fit_warnings(fit, name)
+        problems += fit_problems
+        corrections += fit_corrections
+    return problems, corrections
 
 
 def _make_quality_sections(study: Study, links: Mapping[str, str]) -> list[Section]:
-    doubtful_subjects = study.subjects.loc[study.subjects["look_at"] != "", "subject"]
-    if len(doubtful_subjects):
-        advice = f"Look at the data of: {listing(doubtful_subjects, _MAX_SUBJECTS_IN_ADVICE)}."
-    else:
-        advice = "No subject's fits raise a doubt."
+    advice = ["Each subject's name leads to their own report."] if links else []
     return [
-        Section("Subjects", [advice], tabulate_subjects(study), row_links=links),
+        Section("Subjects", advice, tabulate_subjects(study), row_links=links),
         Section("The rig's flaws, fit by fit", table=tabulate_flaws(study), folded=True),
         Section("The model's checks, fit by fit", [CHECKS_EXPLANATION], tabulate_checks(study), folded=True),
         Section("Each subject's estimates, with total intervals", table=tabulate_estimates(study), folded=True),
@@ -78,9 +167,9 @@ def _make_quality_sections(study: Study, links: Mapping[str, str]) -> list[Secti
 
 
 def _outline_results(study: Study) -> list[str]:
-    """Return a paragraph on how many comparisons hold, and one on the study's factors."""
+    """Return a paragraph on how many comparisons are significant, and one on the study's factors."""
     comparisons = (
-        f"{len(study.significant)} of {len(study.contrasts)} comparisons hold at p < {1 - study.level:.2g} after "
+        f"{len(study.significant)} of {len(study.contrasts)} comparisons are significant at p < {1 - study.level:.2g} after "
         f"Holm's correction. Intervals are {format_level(study.level)} and not corrected."
     )
     columns_by_role = {
@@ -99,7 +188,7 @@ def _make_table_sections(study: Study) -> list[Section]:
     """Return the main tables, then why any of them is empty, and then the long ones, folded."""
     sections = []
     if len(study.significant):
-        sections += _fold_if_long("Comparisons that hold", tabulate_contrasts(study, study.significant))
+        sections += _fold_if_long("Significant comparisons", tabulate_contrasts(study, study.significant))
 
     optional_tables = {
         "Test-retest reliability": tabulate_reliability(study),

@@ -26,13 +26,17 @@ _SUBJECTS_HEADINGS = {
     "total_width": f"Total{NO_BREAK_SPACE}±",
     "delay": "Delay (ms)",
     "rotation_deg": "Rotation (deg)",
+    "corrected": "Corrected for",
     "look_at": "Why to look",
 }
 
 
 def tabulate_subjects(study: Study) -> ReadableTable:
     """Return one line for each subject. A flaw that no one's rig has gets no column."""
-    table = study.subjects.drop(columns=["warnings", "failed_checks"])
+    table = study.subjects.drop(columns=["warnings", "failed_checks", "look_at"])
+    reviews = [study.reviews[subject] for subject in table["subject"]]
+    table.insert(2, "look_at", ["; ".join(review.concerns) for review in reviews])
+    table["corrected"] = [", ".join(review.corrections) for review in reviews]
     table = table.assign(delay=1000 * table["delay"])  # from s to ms
     if (table["fits"] == 1).all():
         table = table.drop(columns="fits")

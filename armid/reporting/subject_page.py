@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from armid.analyses.fitted import Fit
 from armid.recordings.recording import Recording
-from armid.reporting.fit_page import draw_diagnostics, make_table_sections
+from armid.reporting.fit_page import draw_diagnostics, list_fit_warnings, make_table_sections
 from armid.reporting.load_figures import plot_torque
 from armid.reporting.page import Link, PageWarning, Section, embed_figures, render_page
 from armid.reporting.panels import CaptionedFigure
 from armid.reporting.study_labels import name_cell
 from armid.reporting.style import PrintFigure
-from armid.results.verdicts import is_correction
 from armid.studies.overview import SubjectReview
 from armid.studies.subjects import read_again
 
@@ -69,9 +68,9 @@ def _render(page: SubjectPage) -> str:
     inputs: dict[str, str] = {}
     for name, fit in page.fits.items():
         inputs |= fit.inputs
-        for notice in fit.warnings:
-            label = ", ".join(filter(None, [page.titles[name], notice.code]))
-            (corrections if is_correction(fit, notice) else problems).append(PageWarning(label, notice.message))
+        fit_problems, fit_corrections = list_fit_warnings(fit, page.titles[name])
+        problems += fit_problems
+        corrections += fit_corrections
 
     recordings = read_again(review.task, page.fits) if review.doubtful_fits else {}
     sections: list[Section] = []
@@ -80,7 +79,7 @@ def _render(page: SubjectPage) -> str:
 
     verdict = "Nothing in this subject's fits needs a look."
     if review.concerns:
-        verdict = f"Look at this subject's data: {'; '.join(review.concerns)}."
+        verdict = f"Look at this subject's data ({'; '.join(review.concerns)})."
     return render_page(
         f"Subject {review.subject}",
         problems,

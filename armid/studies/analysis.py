@@ -71,6 +71,7 @@ class Study:
     factors: tuple[str, ...]  # the columns that tell a subject's cells apart
     between: tuple[str, ...]  # those that tell subjects apart
     adjusted: tuple[str, ...]  # the covariates
+    scores: tuple[str, ...]
     carried: tuple[str, ...]  # the manifest's columns that are in no analysis
     retest: str | None
     outcomes: tuple[str, ...]
@@ -88,7 +89,7 @@ class Study:
 
     @property
     def significant(self) -> pd.DataFrame:
-        """The contrasts that hold after correction."""
+        """The contrasts that are significant after correction."""
         return self.contrasts[self.contrasts["p_adjusted"] < 1 - self.level]
 
     def plot(self) -> "Figure":
@@ -101,7 +102,9 @@ class Study:
         return f"<{self._title()}>"
 
     def _repr_html_(self) -> str:
-        note = f"Means over subjects. {len(self.significant)} of {len(self.contrasts)} contrasts hold after correction."
+        note = (
+            f"Means over subjects. {len(self.significant)} of {len(self.contrasts)} contrasts are significant (Holm)."
+        )
         return html_table(self._title(), self._means_by_cell(), self._cautions(), note)
 
     def _title(self) -> str:
@@ -222,6 +225,7 @@ def study(
         factors=design.within,
         between=design.between,
         adjusted=design.adjusted,
+        scores=roles.scores,
         carried=tuple(carried),
         retest=roles.retest,
         outcomes=tuple(chosen_outcomes),

@@ -16,6 +16,7 @@ from armid.studies.subjects import FailedFile, SubjectFits, SubjectTask
 # The table always has a column for each of these effects of the rig. Any other gets one if a fit has it.
 _USUAL_RIG_EFFECTS = ("delay", "rotation_deg", "grip_stiffness", "grip_damping")
 _GRIP_EFFECTS = ("grip_stiffness", "grip_damping")  # their smallest value is the worst: a perfect grip is rigid
+_CORRECTIONS = {"rig_corrected": "the rig", "series_elastic": "the muscles' lag"}
 
 
 class SubjectReview(NamedTuple):
@@ -26,6 +27,7 @@ class SubjectReview(NamedTuple):
         fit_names: Their keys in `Study.fits`.
         doubtful_fits: Those of them that need a look.
         concerns: Each reason to look at their data, as a phrase. What armid has corrected for is none.
+        corrections: What armid has corrected for, as phrases.
     """
 
     subject: str
@@ -34,6 +36,7 @@ class SubjectReview(NamedTuple):
     doubtful_fits: list[str]
     failures: list[FailedFile]
     concerns: list[str]
+    corrections: list[str]
 
 
 def review_subject(subject: SubjectFits, task: SubjectTask) -> SubjectReview:
@@ -41,14 +44,19 @@ def review_subject(subject: SubjectFits, task: SubjectTask) -> SubjectReview:
     is_unstable = _has_unstable_stiffness(subject)
     doubtful_fits = []
     codes: list[str] = []
+    corrected: set[str] = set()
     for name, fit in subject.fits.items():
         fit_codes = [notice.code for notice in fit.warnings if not is_correction(fit, notice)]
         codes += fit_codes
+        corrected.update(notice.code for notice in fit.warnings if is_correction(fit, notice))
         if fit_codes or is_unstable:
             doubtful_fits.append(name)
     failed_checks = _failed_checks(subject)
     concerns = _reasons_to_look(subject, [code for code in dict.fromkeys(codes) if code not in failed_checks])
-    return SubjectReview(subject.subject, task, list(subject.fits), doubtful_fits, subject.failures, concerns)
+    corrections = [_CORRECTIONS.get(code, code) for code in sorted(corrected)]
+    return SubjectReview(
+        subject.subject, task, list(subject.fits), doubtful_fits, subject.failures, concerns, corrections
+    )
 
 
 def summarise_subjects(subjects: Sequence[SubjectFits], group_of: Mapping[str, str]) -> pd.DataFrame:

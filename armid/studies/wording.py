@@ -22,7 +22,7 @@ def describe_statistics(
     percent = f"{100 * level:.4g}%"
     sentences = ["The subject was the unit of analysis."]
     if outcomes:
-        sentences.append(f"The outcomes were {_join_with_and(outcomes)}.")
+        sentences.append(f"The outcomes were {join_with_and(outcomes)}.")
     if comparisons:
         sentences += _describe_tests(comparisons, factors)
         sentences += _describe_values(comparisons, factors)
@@ -52,7 +52,7 @@ def _describe_tests(comparisons: Sequence[Comparison], factors: Factors) -> Iter
         tested = [comparison for comparison in comparisons if comparison.procedure is procedure]
         if not tested:
             continue
-        names = _join_with_and(list(dict.fromkeys(comparison.pairs[-1].factor for comparison in tested)))
+        names = join_with_and(list(dict.fromkeys(comparison.pairs[-1].factor for comparison in tested)))
         if procedure is Procedure.PAIRED:
             where = ", in each group," if factors.between else ""
             subject = f"Changes within subjects between levels of {names} were tested{where}"
@@ -61,7 +61,7 @@ def _describe_tests(comparisons: Sequence[Comparison], factors: Factors) -> Iter
         elif procedure is Procedure.WELCH:
             subject = f"Differences between subjects by {names} were tested"
         else:
-            subject = f"Differences between subjects by {names} were adjusted for {_join_with_and(factors.adjusted)}"
+            subject = f"Differences between subjects by {names} were adjusted for {join_with_and(factors.adjusted)}"
         yield f"{subject} by {procedure.method}."
         yield f"Their effect size was the difference over {procedure.spread}."
 
@@ -90,11 +90,11 @@ def _describe_values(comparisons: Sequence[Comparison], factors: Factors) -> Ite
 def _describe_correlations(relations: pd.DataFrame, factors: Factors) -> str:
     scores = list(relations["score"].unique())
     held_fixed = [*factors.between, *factors.adjusted]
-    holding = f", holding {_join_with_and(held_fixed)} fixed" if held_fixed else ""
+    holding = f", holding {join_with_and(held_fixed)} fixed" if held_fixed else ""
     by_group = ""
     if factors.between:
         by_group = (
-            "A group whose scores did not vary was left out, and each other had its own residual variance, with "
+            "A group whose scores did not vary was left out, and every other had its own residual variance, with "
             "Satterthwaite's degrees of freedom. "
         )
     return (
@@ -103,7 +103,7 @@ def _describe_correlations(relations: pd.DataFrame, factors: Factors) -> str:
     )
 
 
-def _join_with_and(words: Sequence[str]) -> str:
+def join_with_and(words: Sequence[str]) -> str:
     """Return "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last

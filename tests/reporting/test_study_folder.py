@@ -1,4 +1,5 @@
 import itertools
+import re
 import shutil
 from dataclasses import replace
 
@@ -6,16 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 
 import armid
 from armid import reporting
-from armid.errors import ArmidWarning
+from armid.errors import ArmidWarning, Notice
 from armid.overwriting import is_foreign_table
+from armid.reporting import study_folder
+from armid.reporting.study_answer import list_findings
+from armid.reporting.study_groups import tabulate_groups
 from armid.reporting.study_labels import name_cell, name_comparison
 from armid.reporting.study_layouts import lay_out_figures
 from armid.reporting.study_quality import tabulate_flaws, tabulate_subjects
 from armid.reporting.study_tables import tabulate_contrasts, tabulate_means
 from armid.results.uncertainty import FittedFlaw
+from armid.results.verdicts import is_correction
 from armid.studies.example import subject_designs
 from tests.reporting.typesetting import needs_pdflatex, typeset
 
@@ -39,9 +45,9 @@ def study(tmp_path_factory):
 def folder(study, tmp_path_factory):
     rows = study.parameters
     without_ellipses = replace(study, parameters=rows[rows["parameter"].isin(study.outcomes)])  # they are slow to draw
-    reporting.save_study(
-        replace(without_ellipses, reviews={"S3": study.reviews["S3"]}), root := tmp_path_factory.mktemp("results")
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(study_folder, "name_subject_pages", lambda _: {"S3": "S3.html"})  # as are these
+        reporting.save_study(without_ellipses, root := tmp_path_factory.mktemp("results"))
     return root
 
 
@@ -64,10 +70,60 @@ def test_the_report_points_to_the_subject_with_the_late_force(study, folder):
     assert delays[:3] == [""] * 3
     assert number(delays[3]) == pytest.approx(20, abs=2)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    for fact in ("Look at the data of: S3", "Force delay (s)", "Lack of fit", "CI, total", "ICC(2,1)", "β &amp; γ"):
+    for fact in ("Force delay (s)", "Lack of fit", "CI, total", "ICC(2,1)", "β &amp; γ"):
         assert fact in page
     assert study.why_empty["torque_slopes"] in page
     assert "background torque" in (folder / "torque_slopes.tex").read_text(encoding="utf-8")
+
+
+def test_what_was_corrected_is_set_apart_from_what_needs_a_look(study, folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    before, corrections = page.split("What armid corrected for")
+    assert "No subject&#39;s data need a look" in before
+    assert "rig_corrected" not in before
+    assert "S3/1, rig_corrected" in corrections
+    assert not is_correction(study.fits["S0/1"], Notice("series_elastic", "A lag that could not be fitted."))
+
+
+def test_the_report_opens_with_the_groups_and_their_difference(study, folder):
+    means = by_session(study).mean(axis=1)
+    test = stats.ttest_ind(means[["S1", "S3"]], means[["S0", "S2"]], equal_var=False)
+    [finding] = list_findings(study)
+    assert finding.title == "Group: β & γ against control (averaged over session)"
+    low, high, p = re.search(r"CI (\S+) to (\S+);.*?p\s=\s([\d.]+),", finding.sentences[0]).groups()
+    assert [number(low), number(high)] == pytest.approx(test.confidence_interval(), rel=0.05)
+    assert number(p) == pytest.approx(test.pvalue, abs=0.001)
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert page.index(finding.verdict) < page.index("The groups") < page.index(finding.sentences[0])
+    assert page.index(finding.sentences[0]) < page.index("<h2>Warnings")
+
+    ages = study.parameters["subject"].map({"S0": 20.0, "S1": 60.0, "S2": 30.0})
+    aged = replace(study, parameters=study.parameters.assign(age=ages), carried=("age",))
+    sizes, age, first_day, *_ = (row.cells for row in tabulate_groups(aged).rows)
+    assert (sizes, age) == (["Subjects", "2", "2"], ["Age", "25 (7)", "60, n = 1"])
+    assert number(first_day[1].split()[0]) == pytest.approx(by_session(study).loc[["S0", "S2"], "1"].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("difference", "p", "p_adjusted", "verdict", "sentence"),
+    [
+        (1, 0.001, 0.01, "Significantly higher in shoulder stiffness k11.", "was significantly higher:"),
+        (-1, 0.001, 0.01, "Significantly lower in shoulder stiffness k11.", "was significantly lower:"),
+        (
+            1,
+            0.01,
+            0.2,
+            "Higher in shoulder stiffness k11, but not significantly after correction.",
+            "after correction:",
+        ),
+        (1, 0.2, 1, "No significant difference.", "did not differ significantly:"),
+    ],
+)
+def test_a_verdict_follows_its_numbers(study, difference, p, p_adjusted, verdict, sentence):
+    contrasts = study.contrasts.assign(difference=difference, p=p, p_adjusted=p_adjusted)
+    [finding] = list_findings(replace(study, contrasts=contrasts, outcomes=("k11",)))
+    assert finding.verdict == verdict
+    assert sentence in finding.sentences[0]
 
 
 def test_a_flaw_that_the_reports_do_not_know_is_tabled_by_its_name_and_unit(study):
@@ -158,7 +214,8 @@ def test_no_table_is_later_taken_for_a_recording(folder):
     assert not [path.name for path in folder.glob("*.csv") if is_foreign_table(3 * path.read_text(encoding="utf-8"))]
 
 
-def test_a_rerun_removes_what_is_outdated_and_spares_the_users_files(study, folder, tmp_path):
+def test_a_rerun_removes_what_is_outdated_and_spares_the_users_files(study, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(study_folder, "name_subject_pages", lambda _: {})
     root = shutil.copytree(folder, tmp_path / "again")
     theirs = {root / "subjects.csv": "subject,age\nS0,61\n", root / "relations.tex": "Mine."}
     for path, text in theirs.items():
@@ -167,7 +224,7 @@ def test_a_rerun_removes_what_is_outdated_and_spares_the_users_files(study, fold
     parameters = study.parameters.query("parameter == 'k11'")
     plain = replace(study, retest=None, retest_pairs=study.retest_pairs[:0], parameters=parameters, outcomes=("k11",))
     with pytest.warns(ArmidWarning, match="subjects.csv is not armid's"):
-        reporting.save_study(replace(plain, reviews={}), root)
+        reporting.save_study(plain, root)
     gone = {path.name for path in folder.rglob("*")} - {path.name for path in root.rglob("*")}
     assert gone == {"reliability.csv", "reliability.tex", "retest_pairs.csv", "bland_altman.svg", "S3.html"}
     assert {path: path.read_text() for path in theirs} == theirs

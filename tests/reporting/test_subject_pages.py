@@ -44,6 +44,7 @@ def test_the_studys_report_leads_to_each_subjects_own(folder):
     addresses = set(re.findall('href="(subjects/.*?)"', (folder / "report.html").read_text(encoding="utf-8")))
     assert {folder / unquote(address) for address in addresses} == set((folder / "subjects").iterdir())
     assert len(addresses) == 2
+    assert "Look at the data of: é/1, lost." in (folder / "report.html").read_text(encoding="utf-8")
     assert "absent.csv was not used" in (folder / "subjects/lost.html").read_text(encoding="utf-8")
 
 
@@ -70,7 +71,8 @@ def test_a_rerun_removes_only_the_pages_that_armid_wrote(study, folder, tmp_path
     pages = shutil.copytree(folder, tmp_path / "again") / "subjects"
     shutil.copy(pages / "é_1.html", pages / "kept.html")
     (pages / "mine.html").write_text("<!doctype html>")
-    reporting.save_study(replace(study, reviews={"lost": study.reviews["lost"]}), pages.parent, jobs=1)
+    fewer = replace(study, reviews={"lost": study.reviews["lost"]}, subjects=study.subjects[1:])
+    reporting.save_study(fewer, pages.parent, jobs=1)
     assert {path.name for path in pages.iterdir()} == {"lost.html", "kept.html", "mine.html"}
 
 

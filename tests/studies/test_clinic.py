@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from matplotlib.figure import Figure
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import armid
+from armid.reporting.study_answer import list_findings
+from armid.reporting.study_groups import tabulate_groups
 from armid.studies import analysis
 
 
@@ -63,6 +66,23 @@ def test_adjustment_reaches_the_group_rows(clinic):
     assert "adjusted for age" in clinic.statistics_text
 
 
+def test_the_main_comparisons_are_of_the_groups_and_the_arms_on_the_first_day(clinic):
+    chosen = clinic.contrasts.loc[[finding.rows[0] for finding in list_findings(clinic)]]
+    assert list(zip(chosen["condition"], chosen["within"], strict=True)) == [
+        ("patient", ""),
+        ("affected", "1/control"),
+        ("affected", "1/patient"),
+        ("affected x patient", "1"),
+    ]
+
+
+def test_a_subjects_line_joins_the_arms_of_one_day_and_stops_there(clinic):
+    line = armid.reporting.plot_paired(clinic, Figure().add_subplot()).lines[0]
+    k11 = clinic.parameters.query("parameter == 'k11' and subject == '001'").set_index(["session", "arm"])["estimate"]
+    first, second = ([k11[day, "unaffected"], k11[day, "affected"]] for day in "12")
+    assert np.allclose(line.get_ydata(), [*first, np.nan, *second], equal_nan=True)
+
+
 def test_holm_runs_over_the_outcomes_once_each(clinic):
     assert set(clinic.contrasts["parameter"]) == set(clinic.outcomes) == {"k11", "mxy"}
     assert np.allclose(clinic.contrasts["p_adjusted"], multipletests(clinic.contrasts["p"], method="holm")[1])
@@ -104,6 +124,8 @@ def test_arms_are_compared_although_controls_have_no_affected_one(study, first_d
     assert (row["within"], row["subjects"]) == ("patient", 2)
     assert row["p"] == pytest.approx(stats.ttest_rel(k11["affected"], k11["unaffected"]).pvalue)
     assert list(found.contrasts.query("kind == 'group'")["within"]) == ["", "right", "left"]
+    assert "Group: patient against control (averaged over" in list_findings(found)[0].title
+    assert ["Subjects", "2", "2"] in [line.cells for line in tabulate_groups(found).rows]
 
 
 def test_sides_can_be_compared_too_and_no_two_rows_read_alike(study, clinic_rows):

@@ -9,6 +9,7 @@ import study_accuracy
 from scipy import stats
 
 import armid
+from armid.reporting.study_answer import list_findings
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,14 @@ def test_estimates_and_contrasts_recover_the_truth(whole, manifest):
     assert row["difference"] == pytest.approx((k11["value", "cocontract"] - k11["value", "rest"]).mean(), rel=0.1)
     assert row["p"] < row["p_adjusted"] < 0.05
     assert "a2" not in set(whole.contrasts["parameter"])
+
+
+def test_without_chosen_outcomes_the_answer_is_of_a_few_and_the_table_of_all(whole):
+    cocontract, _ = list_findings(whole)
+    assert cocontract.title == "Condition: cocontract against rest"
+    assert list(whole.contrasts.loc[cocontract.rows, "parameter"]) == ["k11", "k22", "b11", "stiffness_size"]
+    assert cocontract.verdict.startswith("Significantly higher in shoulder stiffness k11, elbow stiffness k22")
+    assert whole.contrasts["parameter"].nunique() > 20
 
 
 def test_left_arms_are_mirrored(whole):
