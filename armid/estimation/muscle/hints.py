@@ -18,16 +18,20 @@ _LEAST_SHARE_WITH_RIG = 0.5
 # On one axis a lag can stand in for part of a reflex. So it is not fitted where a reflex that the model lacks explains this
 # share of the whitened residual, even if there are too few trials for that to be significant.
 _MOST_LEFT_TO_A_REFLEX = 0.01
+# A lag whose columns explain less χ² is never significant, so its likelihood is not worked out. It needs 9.5 for p = 0.001.
+_LEAST_CHI2 = 5.0
 
 
 def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
     """Whether a fit without a lag shows one that is significant and matters, with these other explanations free."""
     linearisation = result.linearisation
-    likelihood = lag_likelihood(linearisation, columns_of(beside))
-    if not likelihood or likelihood.p >= EFFECT_LEVEL:
+    if not linearisation.labels_of(LAGGING_DAMPING):
         return False
     selector = StepwiseSelector(linearisation)
-    if selector.delta_chi2(lag_as_candidate(result), beside) <= selector.fakeable_chi2():
+    if selector.delta_chi2(lag_as_candidate(result), beside) <= max(selector.fakeable_chi2(), _LEAST_CHI2):
+        return False
+    likelihood = lag_likelihood(linearisation, columns_of(beside))
+    if not likelihood or likelihood.p >= EFFECT_LEVEL:
         return False
     return bool(abs(likelihood.shifts[likelihood.best] * linearisation.per_scale).max() > EFFECT_MATTERS)
 

@@ -164,13 +164,22 @@ def present_values(coefficients: Sequence[RigCoefficient], rigs: Sequence[Rig]) 
     return values
 
 
-def rig_columns(problem: Problem, trial_set: TrialSet, coefficients: Sequence[RigCoefficient], values: Array) -> Array:
+def rig_columns(
+    problem: Problem,
+    trial_set: TrialSet,
+    coefficients: Sequence[RigCoefficient],
+    values: Array,
+    *,
+    only_identifiable: bool = False,
+) -> Array:
     """Return the column −∂e/∂β of each coefficient β, (coefficients, axes, rows), by finite differences.
 
     The residual e is the corrected load less the model's, at the limb's parameters `values`.
 
     A shape does nothing where its effect's size is 0, so a column for it alone would be 0 just where the search begins. Its
     coefficient is therefore its step times that size, and its column is the derivative of the size's column by the shape.
+
+    With `only_identifiable`, the other coefficients get a column of 0.
     """
     equations = trial_set.equations
     axes = len(equations.load)
@@ -188,9 +197,9 @@ def rig_columns(problem: Problem, trial_set: TrialSet, coefficients: Sequence[Ri
         return (residual_at_rig - residual(stepped, coefficient.effect)) / STEP
 
     present_residual = equations.decimated.inner_load - present_model_load
-    columns = np.empty((len(coefficients), *present_residual.shape))
+    columns = np.zeros((len(coefficients), *present_residual.shape))
     for index, coefficient in enumerate(coefficients):
-        if not coefficient.is_shape:
+        if not coefficient.is_shape and (coefficient.prior.is_identifiable or not only_identifiable):
             columns[index] = column(coefficient, equations.rig, present_residual)
     for index, coefficient in enumerate(coefficients):
         if coefficient.is_shape:

@@ -88,10 +88,11 @@ class _AlternativeColumns:
     stiffness: Array | None = None
 
 
-def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialSetColumns:
+def trial_set_columns(point: OperatingPoint, index: int, floor: float, *, is_final: bool = True) -> TrialSetColumns:
     """Build the columns of the trial set of this index, whiten them with this `floor`, and sum their products.
 
-    Their order is the model's, the rig's, the linear alternatives', the nonlinear ones', and the factors on K.
+    Their order is the model's, the rig's, the linear alternatives', the nonlinear ones', and the factors on K. The
+    columns that only the total interval needs are left at 0 unless the point `is_final`.
     """
     problem = point.problem
     trial_set = problem.trial_sets[index]
@@ -105,7 +106,7 @@ def trial_set_columns(point: OperatingPoint, index: int, floor: float) -> TrialS
 
     # K's own column comes last among the linear ones, until its products with the factors take its place.
     stiffness = [] if alternatives.stiffness is None else [alternatives.stiffness]
-    of_rig = rig_columns(problem, trial_set, coefficients, point.values)
+    of_rig = rig_columns(problem, trial_set, coefficients, point.values, only_identifiable=not is_final)
     linear, nonlinear, nonlinear_instruments = _whiten_blocks(
         equations,
         model.innovation,

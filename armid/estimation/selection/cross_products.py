@@ -106,17 +106,21 @@ def sum_cross_products(
     """
     model_size = columns.shape[1] - len(extra.indices)
     axes = len(residual) // bounds[-1]
-    with_target = np.column_stack([columns, residual + columns[:, model_size:] @ extra.present])
+    target = residual + columns[:, model_size:] @ extra.present
     instrument_products = cluster_products(instruments, instruments, axes * bounds)
 
     column_slopes = np.zeros((model_size, len(extra.indices) + 1))
     instrument_slopes = np.zeros((model_size, len(extra.indices)))
     shares_left = _shares_left(instrument_products.sum(axis=0), model_size)
     if shares_left[extra.is_solved_for].min(initial=1) < _LEAST_SHARE_LEFT:
-        with_target, column_slopes = _without_leading(with_target, model_size)
+        with_target, column_slopes = _without_leading(np.column_stack([columns, target]), model_size)
         instruments, instrument_slopes = _without_leading(instruments, model_size)
         instrument_products = cluster_products(instruments, instruments, axes * bounds)
-    products = cluster_products(instruments, with_target, axes * bounds)
+        products = cluster_products(instruments, with_target, axes * bounds)
+    else:
+        products = np.dstack(
+            [cluster_products(instruments, part, axes * bounds) for part in (columns, target[:, None])]
+        )
     return CrossProducts(
         columns, residual, axes, extra.indices, column_slopes, instrument_slopes, products, instrument_products
     )

@@ -85,13 +85,14 @@ def select_effects(linearisation: Linearisation, scope: Scope, *, only_forced: b
 def descend(point: OperatingPoint, scope: Scope, *, exploring: bool = False) -> SearchResult:
     """Take steps from a point until they are small and the selection stands.
 
-    While `exploring`, only the forced effects are in the regression, and near will do.
+    While `exploring`, only the forced effects are in the regression, and near will do. The regression of such
+    a result, or of one that failed, lacks what the total interval needs.
     """
     tolerance = thresholds.ROUGH_TOLERANCE if exploring else 1.0
     selected: Sequence[Candidate] = []
     fitted: Sequence[Candidate] = []
     has_settled = False
-    linearisation = linearise(point)
+    linearisation = linearise(point, is_final=False)
     for count in range(thresholds.MOST_STEPS):
         fitted_before = effects_of(fitted)
         if count < thresholds.STEPS_TO_SELECT or (has_settled and count < 2 * thresholds.STEPS_TO_SELECT):
@@ -103,7 +104,7 @@ def descend(point: OperatingPoint, scope: Scope, *, exploring: bool = False) -> 
         point, step_size = take_step(linearisation, selected, fitted)
         has_settled = step_size < tolerance
         del linearisation  # to free its memory before the next is made
-        linearisation = linearise(point)
+        linearisation = linearise(point, is_final=has_settled and not exploring)
         if np.abs(linearisation.present).max(initial=0) > thresholds.FARTHEST:
             break
     return SearchResult(linearisation, selected, fitted, failed=True)

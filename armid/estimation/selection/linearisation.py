@@ -163,10 +163,15 @@ class Linearisation:
         return _assemble(point, by_trial_set, _present(point, len(self.labels)))
 
 
-def linearise(point: OperatingPoint, floor: float | None = None) -> Linearisation:
-    """Build the regression at this point. `floor` replaces the usual one of the whitening filter."""
+def linearise(point: OperatingPoint, floor: float | None = None, *, is_final: bool = True) -> Linearisation:
+    """Build the regression at this point. `floor` replaces the usual one of the whitening filter.
+
+    One that is only a step on the way, and so not `is_final`, goes without what only the total interval needs.
+    """
     floor = floor or point.whitening_floor
-    by_trial_set = [trial_set_columns(point, index, floor) for index in range(len(point.problem.trial_sets))]
+    by_trial_set = [
+        trial_set_columns(point, index, floor, is_final=is_final) for index in range(len(point.problem.trial_sets))
+    ]
     return _assemble(point, by_trial_set, _present(point, len(by_trial_set[0].labels)))
 
 

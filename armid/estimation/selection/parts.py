@@ -93,7 +93,7 @@ def try_each_axis(result: SearchResult, effect: Effect, scope: Scope) -> SearchR
     if not effect.differs_between_axes or effect not in _shared_effects(point.rig_coefficients):
         return result
     point = OperatingPoint(point.problem, point.values, split(point.rig_coefficients, effect, _axes(point.problem)))
-    if not parts_differ(linearise(point), effect, result.selected):
+    if not parts_differ(linearise(point, is_final=False), effect, result.selected):
         return result
     by_axis = descend(point, scope.forcing([effect]))
     return result if by_axis.failed else by_axis

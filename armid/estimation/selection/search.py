@@ -13,7 +13,7 @@ from armid.estimation.preparation.problem import Problem
 from armid.estimation.selection import thresholds
 from armid.estimation.selection.alternatives import Alternative
 from armid.estimation.selection.candidates import Candidate, are_all_effects, effects_of, without
-from armid.estimation.selection.coefficients import RigCoefficient, rig_coefficients
+from armid.estimation.selection.coefficients import RigCoefficient, always_fitted, rig_coefficients
 from armid.estimation.selection.columns import OperatingPoint
 from armid.estimation.selection.descent import Scope, SearchResult, descend, reweighted, select_effects
 from armid.estimation.selection.grid import best_start
@@ -31,16 +31,18 @@ def search(problem: Problem, uncertainty: Uncertainty, scope: Scope) -> SearchRe
     """Fit the effects that are forced, and those of the allowed that are significant and matter."""
     values = unweighted_fit(problem)
     as_stated = OperatingPoint(problem, values, rig_coefficients(problem, uncertainty, values))
-    linearisation = linearise(as_stated)
-    has_effect_in_limb = bool(linearisation.regression.always)
+    has_effect_in_limb = bool(always_fitted(as_stated.rig_coefficients))
     if has_effect_in_limb:  # It is fitted first, or the rest would be tested against a limb that is only typical.
         linearisation = descend(as_stated, Scope(), exploring=True).linearisation
         as_stated = linearisation.point
+    else:
+        linearisation = linearise(as_stated)
     selected = StepwiseSelector(linearisation).select()
 
     grid_rigs = _start_if_worth_searching(problem, linearisation, selected, scope)
     if grid_rigs is None and has_effect_in_limb:
-        return descend(as_stated, Scope())
+        result = descend(as_stated, Scope())
+        return replace(result, linearisation=linearise(result.linearisation.point)) if result.failed else result
     if grid_rigs is None:
         return SearchResult(reweighted(linearisation, selected) if selected else linearisation, selected, fitted=[])
     del linearisation  # to free its memory before the next is made
