@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from armid.estimation.muscle.likelihood import lag_likelihood
-from armid.estimation.selection.alternatives import LAGGING_DAMPING, Alternative, DelayedResponse
+from armid.estimation.selection.alternatives import CHANGE_WITHIN_TRIAL, LAGGING_DAMPING, Alternative, DelayedResponse
 from armid.estimation.selection.candidates import Candidate, Explanation, columns_of
 from armid.estimation.selection.decision import ModelSelection
 from armid.estimation.selection.descent import SearchResult
@@ -25,7 +25,7 @@ _LEAST_CHI2 = 5.0
 def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
     """Whether a fit without a lag shows one that is significant and matters, with these other explanations free."""
     linearisation = result.linearisation
-    if not linearisation.labels_of(LAGGING_DAMPING):
+    if not _can_show_a_lag(result):
         return False
     selector = StepwiseSelector(linearisation)
     if selector.delta_chi2(lag_as_candidate(result), beside) <= max(selector.fakeable_chi2(), _LEAST_CHI2):
@@ -36,6 +36,12 @@ def shows_a_lag(result: SearchResult, beside: Sequence[Candidate]) -> bool:
     return bool(abs(likelihood.shifts[likelihood.best] * linearisation.per_scale).max() > EFFECT_MATTERS)
 
 
+def _can_show_a_lag(result: SearchResult) -> bool:
+    """A profile cannot. Its K jumps where the subject's changes gradually, and what that misses passes for a lag."""
+    linearisation = result.linearisation
+    return bool(linearisation.labels_of(LAGGING_DAMPING)) and not linearisation.problem.model.edges
+
+
 def lag_as_candidate(result: SearchResult) -> Candidate:
     return Candidate(LAGGING_DAMPING, tuple(result.linearisation.labels_of(LAGGING_DAMPING)))
 
@@ -43,8 +49,10 @@ def lag_as_candidate(result: SearchResult) -> Candidate:
 def hints_at_a_lag(selection: ModelSelection) -> bool:
     """Whether a fit without a lag shows one, either beside what it selected or in place of some of that."""
     result = selection.result
-    if not result.linearisation.labels_of(LAGGING_DAMPING) or leaves_a_reflex_on_one_axis(result):
+    if not _can_show_a_lag(result) or leaves_a_reflex_on_one_axis(result):
         return False
+    if any(verdict.fails and verdict.alternative is CHANGE_WITHIN_TRIAL for verdict in selection.verdicts):
+        return False  # A K that changes, and that the model holds constant, passes for a lag too.
     if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result) or _could_hide_behind_a_grip(result):
         return True
     return any(_could_replace(result, replaced) for replaced in _groups_to_replace(result.selected))

@@ -49,10 +49,11 @@ def close_rivals(result: SearchResult, scope: Scope) -> list[CloseRival]:
     rivals = []
     for chosen, rival in _pairs_worth_fitting(result, scope):
         with contextlib.suppress(ArmidError, np.linalg.LinAlgError):  # A step may go where no limb is.
-            ends = [end.linearisation for end in _fits_in_place(result, chosen, rival) if not end.failed]
-            if not ends:
+            ends = [end for end in _fits_in_place(result, chosen, rival) if not end.failed]
+            best = min(ends, key=lambda end: end.linearisation.log_variance, default=None)
+            if not best or _is_still_needed(chosen, best):
                 continue
-            other = min(ends, key=lambda end: end.log_variance)
+            other = best.linearisation
             weight = _chance_of_winning(other, linearisation)
             shifts = estimates_at(other) - estimates_at(linearisation)
             matters = np.abs(shifts * linearisation.per_scale).max() > thresholds.EFFECT_MATTERS
@@ -108,6 +109,11 @@ def _fits_in_place(result: SearchResult, chosen: Candidate, rival: Candidate) ->
     for rigs in starts:
         start = OperatingPoint(problem.with_rigs(rigs), point.values, coefficients)
         yield descend(start, Scope(effects, effects), exploring=True)
+
+
+def _is_still_needed(chosen: Candidate, with_rival: SearchResult) -> bool:
+    """Whether the chosen effect is significant even beside its rival, which then cannot take its place."""
+    return StepwiseSelector(with_rival.linearisation).wald_test(chosen, with_rival.fitted).is_significant
 
 
 def _quickest_start(coefficient: RigCoefficient) -> float:
