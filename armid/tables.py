@@ -60,6 +60,11 @@ def _finite_or_none(value: Any) -> Any:
     return value
 
 
+def format_unit(unit: str) -> str:
+    """Return "kg m²" for "kg m^2"."""
+    return unit.replace("^2", "²").replace("^3", "³")
+
+
 def p_text(p: float) -> str:
     """Format a p-value. NaN is left blank."""
     if math.isnan(p):

@@ -1,7 +1,6 @@
 """How results show themselves, and what `help` and an editor can tell of the public names."""
 
 import inspect
-import io
 import re
 import typing
 from dataclasses import fields, is_dataclass, replace
@@ -71,7 +70,7 @@ def test_a_figure_shows_without_pyplot(results):
 
 
 def test_a_fit_shows_its_own_numbers_and_its_labels_as_text(results, pulses):
-    assert f"<td>{results['Fit'].params['k11']:.4g}</td>" in results["Fit"]._repr_html_()
+    assert f"<td>{results['Fit'].params['k11']:.1f}</td>" in results["Fit"]._repr_html_()
     trials = []
     for index, trial in enumerate(pulses.trials):
         condition = "<b>x</b>" if index < 16 else "a & b"
@@ -90,11 +89,10 @@ def test_the_summary_fits_a_screen_and_names_every_cell(cells, most):
     assert cells == 1 or all(re.search(rf"{cell.name}\b", summary) for cell in fit.cells)
     assert "kxx" in fit.summary(full=True) and "kxx" not in summary
     if cells == 5:
-        k11_line = next(line for line in lines if "k11" in line)
-        words = pd.read_csv(io.StringIO(k11_line), sep=r"\s+", header=None).iloc[0]
-        k11 = fit.table().loc["k11[place 4]"]
-        half_width = k11["total_high"] - k11["estimate"]
-        assert list(words[[13, 15]]) == pytest.approx([k11["estimate"], half_width], abs=0.051)
+        first_row = next(line for line in lines if line.startswith("place 4"))
+        shown = re.search(r"([\d.]+) \(([\d.]+) to ([\d.]+)\)", first_row).groups()
+        k11 = fit.table().loc["k11[place 4]", ["estimate", "total_low", "total_high"]]
+        assert list(map(float, shown)) == pytest.approx(list(k11), abs=0.051)
 
 
 def test_fit_names_every_setting():

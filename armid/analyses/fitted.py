@@ -14,16 +14,17 @@ from armid.display import html_table
 from armid.errors import system_faults
 from armid.files import PathLike, write_files
 from armid.recordings.recording import Recording
-from armid.results.brief import brief_text, headline, plus_minus
-from armid.results.budget import total_text
+from armid.results.brief import brief_text, notebook_table
+from armid.results.budget import interval_note
 from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.instant import hand_at_time
 from armid.results.intervals import flaw_table
+from armid.results.opening import opening_sentences
 from armid.results.storage import as_dict, as_json, load
-from armid.results.summary import interval_prefix, method_text, summary_text, window_text
+from armid.results.summary import reflex_note, summary_text, variation_sentences
 from armid.simulation.design import Design
 
 if TYPE_CHECKING:
@@ -98,12 +99,12 @@ class Fit(FitData):
         return curves(self, times, level)
 
     def summary(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None, full: bool = False) -> str:
-        """The estimates, the stiffness ellipse and the warnings, as text that fits a screen.
+        """A verdict, the estimates with the intervals to report, and the warnings, as text that fits a screen.
 
         Args:
             level: Of the intervals, from 0 to 1.
             truth: Known values by name, in SI, to show beside the estimates.
-            full: Whether to add the hand's matrices, the contrasts, the rig and each test of the model.
+            full: Whether to add the sampling intervals, the hand's matrices, the contrasts, the rig and each check.
 
         Returns:
             The text.
@@ -112,7 +113,7 @@ class Fit(FitData):
         return "\n".join([text, *(f"warning: {notice}" for notice in self.warnings)])
 
     def plot(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None) -> "Figure":
-        """The measured and the predicted load, and the estimates with their intervals.
+        """The arm with its stiffness ellipse, the measured and the predicted load, and the estimates with their intervals.
 
         Args:
             level: Of the intervals, from 0 to 1.
@@ -186,19 +187,8 @@ class Fit(FitData):
         return as_fit(load(path))
 
     def _repr_html_(self) -> str:
-        (entries, table), prefix = headline(self, 0.95), interval_prefix(self)
-        caption = f"Fit by {method_text(self)}, over {window_text(self)}. Variance accounted for: {self.vaf:.1%}."
-        if len(self.cells) == 1:
-            shown = table[list(dict.fromkeys(["estimate", f"{prefix}low", f"{prefix}high", "low", "high", "unit"]))]
-            kind = "95% intervals: low and high count sampling error alone."
-        else:
-            rows: dict[str, dict[str, str]] = {}
-            for entry in entries:
-                text = plus_minus(table.loc[entry.name], prefix)
-                rows.setdefault(entry.base, {"unit": entry.unit})[entry.cell or "(all)"] = text
-            shown = pd.DataFrame(rows.values(), index=list(rows))
-            kind = f"Estimate ± half the 95% {'total ' * bool(prefix)}interval."
-        return html_table(caption, shown, self.warnings, " ".join([kind, *total_text(self)]))
+        note = " ".join([*variation_sentences(self), interval_note(self), reflex_note(self)])
+        return html_table(" ".join(opening_sentences(self)), notebook_table(self, 0.95), self.warnings, note)
 
 
 def as_fit(estimates: FitData) -> Fit:

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 _POLL_INTERVAL = 0.2  # s between looks at the watched files: soon enough to seem immediate
 _CLEAR_SCREEN = "\033[H\033[2J"
 
+# Postures far apart show the inertia's coupling and the errors of the geometry, which one posture hides.
+_DEMO_DESIGN = {
+    "protocol": {"postures_deg": [[20, 110], [45, 75], [75, 50]]},
+    "measurement": {"rate": 500, "shoulder_error": [0.01, -0.01], "length_error": [0.005, -0.005]},
+}
+
 
 def add_demo(commands: Commands) -> None:
     parser = add_command(commands, "demo", run_demo, "simulate an experiment, fit it, and show truth beside estimate")
@@ -32,30 +38,37 @@ def add_demo(commands: Commands) -> None:
 def run_demo(options: Namespace) -> None:
     from armid.analyses.fitting import fit
     from armid.reporting import fit_figure, style
-    from armid.results.summary import summary_text
+    from armid.results.brief import tables_text
+    from armid.results.opening import opening_sentences
+    from armid.results.summary import wrap_paragraphs
     from armid.simulation.design import Design
     from armid.simulation.experiment import simulate
 
-    say("Simulating 24 force pulses on a noisy arm. The first run also compiles the simulator.")
-    design = Design()
+    say("Simulating an arm whose true values are known. The first run also compiles the simulator.")
+    design = Design.from_dict(_DEMO_DESIGN)
     truth = design.subject.parameters
     result = fit(simulate(design))
     path = options.output / "fit.png"
     style.save_figure(fit_figure(result, truth=truth), path)
 
     table = result.table()
-    covered = sum(table.loc[name, "low"] <= value <= table.loc[name, "high"] for name, value in truth.items())
-    coverage = (
-        f"{covered} of the {len(truth)} sampling intervals hold the truth. In the long run, one in twenty misses."
+    true_values = [truth[parameter.base] for parameter in result.parameters]
+    held = (table["total_low"].le(true_values) & table["total_high"].ge(true_values)).sum()
+    score = (
+        f"{held} of the {len(table)} total intervals hold the truth, although the simulated shoulder and lengths were "
+        "mismeasured by up to 1 cm. They are the intervals to report, and are meant to miss one time in twenty."
     )
-    show(f"{summary_text(result, 0.95, truth)}\n\n{coverage}", result.warnings, f"Wrote {path}.")
+    sections = [wrap_paragraphs(opening_sentences(result)), tables_text(result, 0.95, truth), wrap_paragraphs([score])]
+    show("\n\n".join(sections), result.warnings, f"Wrote {path}.")
 
 
 def add_fit(commands: Commands) -> None:
     purpose = "estimate inertia, stiffness and damping"
     parser = add_command(commands, "fit", run_fit, purpose, ["--setup", "--method", "--level", "--json", "--plot"])
     add_files(parser, "recordings of one arm")
-    parser.add_argument("--full", action="store_true", help="also print the hand's matrices, contrasts, rig and tests")
+    parser.add_argument(
+        "--full", action="store_true", help="add sampling intervals, the hand's matrices, contrasts and checks"
+    )
     parser.add_argument("--report", type=Path, metavar="F.html", help="write a self-contained report")
     parser.add_argument("--bode", type=Path, metavar="F", help="with --method spectral, save the Bode figure")
     parser.add_argument("--save", type=Path, metavar="F.json", help="save the whole fit, to load again")

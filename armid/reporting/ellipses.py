@@ -31,9 +31,9 @@ from armid.reporting.panels import (
     label_cells_once,
 )
 from armid.reporting.style import colour, prepare_axes, wrap_label
-from armid.reporting.wording import format_unit
 from armid.results.derived import hand_matrices, perturbed_hand_matrices
 from armid.results.intervals import half_interval
+from armid.tables import format_unit
 
 DRAWN_SEMI_AXIS = 0.17  # m, that the longest semi-axis takes on the drawing of the arm
 MAX_ELLIPSES_AT_HAND = 4  # more would hide each other, and stand in a row

@@ -12,8 +12,9 @@ from armid.model.limb import Limb
 from armid.model.terms import Term
 from armid.reporting.panels import add_legend_above
 from armid.reporting.style import GREY, colour, escape_label, prepare_axes, wrap_label
-from armid.reporting.wording import PER_UNIT_OF, format_unit, split_name
+from armid.reporting.wording import PER_UNIT_OF, split_name
 from armid.results.intervals import half_interval
+from armid.tables import format_unit
 
 CELL_LABEL_WIDTH = 30  # characters on a line of a cell's name in a legend
 

@@ -14,8 +14,7 @@ from armid.recordings.cell_text import csv_text
 from armid.reporting.latex import format_latex_table
 from armid.reporting.number_text import approximate_standard_error
 from armid.reporting.readable import make_readable
-from armid.reporting.wording import format_unit
-from armid.tables import p_text, round_to_error
+from armid.tables import format_unit, p_text, round_to_error
 
 # For each kind of table, the columns that are rounded alike. A table is of a kind if it has the first and the last.
 _ROUNDED_ALIKE = (

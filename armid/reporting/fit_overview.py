@@ -1,4 +1,4 @@
-"""Lay out the overview of one fit: the load on the left, the estimates on the right, and what varies underneath."""
+"""Lay out the overview of one fit: the arm, the load and the estimates side by side, and what varies underneath."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -8,16 +8,22 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure, SubFigure
 
 from armid.analyses.fitted import Fit
+from armid.reporting.ellipses import has_crowded_hand, list_planes, plot_ellipses
 from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, plot_estimates
 from armid.reporting.load_figures import plot_torque
 from armid.reporting.panels import Panel, add_legend_above, add_legend_below, legend_entries
 from armid.reporting.style import escape_label, new_figure, wrap_label
 from armid.reporting.time_varying import list_elastic_terms, plot_covariate, plot_curves, plot_reflex
 from armid.reporting.wording import format_level
-from armid.results.summary import method_text, window_text
+from armid.results.derived import hand_matrices
+from armid.results.opening import name_files, name_method, window_text
+from armid.results.verdicts import is_correction
 
 # In inches.
-_FIGURE_WIDTH = 11
+_FIGURE_WIDTH = 11  # without the arm
+_WIDTH_WITH_ARM = 13
+_ARM_WIDTH_RATIO = 2.2  # where the load and the estimates together have 5
+_ESTIMATE_COLUMN_WIDTH = 4.6
 _LOAD_PANEL_HEIGHT = 2.25
 _LOAD_TITLES_HEIGHT = 1.5
 _ESTIMATE_TITLES_HEIGHT = 1.0
@@ -31,7 +37,7 @@ _MAX_TERMS_IN_ONE_COLUMN = 3
 
 
 def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | None = None) -> Figure:
-    """Return a figure of the measured against the predicted torque, beside the estimates and their intervals.
+    """Return a figure of the arm with its stiffness ellipse, the measured and the predicted torque, and the estimates.
 
     Args:
         fit: A `Fit`.
@@ -45,28 +51,62 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
     bottom_panels = _choose_bottom_panels(fit, level)
 
     loads_height = _LOAD_TITLES_HEIGHT + _LOAD_PANEL_HEIGHT * len(fit.model.limb.axes)
-    estimates_height = _ESTIMATE_TITLES_HEIGHT + max(sum(_measure_panels(fit, terms)) for terms in columns_of_terms)
-    row_heights = [max(loads_height, estimates_height)]
+    row_heights = [max(loads_height, _measure_estimates(fit, columns_of_terms))]
     if bottom_panels:
         row_heights.append(_BOTTOM_ROW_HEIGHT)
-    width_ratios = (3, 2) if len(columns_of_terms) == 1 else (2, 3)
+    width_ratios: list[float] = [3, 2] if len(columns_of_terms) == 1 else [2, 3]
+    has_arm = has_ellipse_panel(fit)
+    if has_arm:
+        width_ratios.insert(0, _ARM_WIDTH_RATIO)
 
-    figure = new_figure(_FIGURE_WIDTH, sum(row_heights))
-    grid = figure.add_gridspec(len(row_heights), 2, width_ratios=width_ratios, height_ratios=row_heights)
-    left = figure.add_subfigure(grid[0, 0])
-    right = figure.add_subfigure(grid[0, 1])
+    figure = new_figure(_WIDTH_WITH_ARM if has_arm else _FIGURE_WIDTH, sum(row_heights))
+    grid = figure.add_gridspec(
+        len(row_heights), len(width_ratios), width_ratios=width_ratios, height_ratios=row_heights
+    )
+    if has_arm:
+        _draw_arm(figure.add_subfigure(grid[0, 0]), fit, level)
+    left = figure.add_subfigure(grid[0, -2])
+    right = figure.add_subfigure(grid[0, -1])
     if bottom_panels:
         _draw_bottom_row(figure.add_subfigure(grid[1, :]), fit, bottom_panels)
     _draw_loads(left, fit)
     entries = _draw_estimates(right, fit, columns_of_terms, level, truth)
     add_legend_below(figure, entries)
 
-    title = f"Method {method_text(fit)}"
-    if fit.warnings:
-        codes = dict.fromkeys(notice.code for notice in fit.warnings)
+    files = name_files(fit)
+    title = f"{escape_label(files, 80)}, fitted by {name_method(fit)}" if files else f"Fitted by {name_method(fit)}"
+    codes = dict.fromkeys(notice.code for notice in fit.warnings if not is_correction(fit, notice))
+    if codes:
         title += f"\nWarnings: {', '.join(codes)}"
     figure.suptitle(title, wrap=True)
     return figure
+
+
+def estimates_figure(fit: Fit, level: float) -> Figure:
+    """Return the estimates with their intervals, as a figure of their own."""
+    columns_of_terms = _split_into_columns(fit)
+    figure = new_figure(
+        _ESTIMATE_COLUMN_WIDTH * (len(columns_of_terms) + 0.5), _measure_estimates(fit, columns_of_terms)
+    )
+    subfigure = figure.add_subfigure(figure.add_gridspec()[0])
+    add_legend_below(figure, _draw_estimates(subfigure, fit, columns_of_terms, level, truth=None))
+    return figure
+
+
+def has_ellipse_panel(fit: Fit) -> bool:
+    """Return whether the fit has stiffness ellipses at the hand, and so few to a posture that one panel can hold them."""
+    has_ellipse = bool(list_planes(fit.model.limb)) and "stiffness" in hand_matrices(fit, fit.cells[0])
+    return has_ellipse and not has_crowded_hand(fit)
+
+
+def _draw_arm(subfigure: SubFigure, fit: Fit, level: float) -> None:
+    plot_ellipses(fit, subfigure.subplots(), level=level)
+    subfigure.suptitle("Stiffness ellipse at the hand", fontsize="medium")
+
+
+def _measure_estimates(fit: Fit, columns_of_terms: Sequence[Sequence[str]]) -> float:
+    """Return the height in inches of the longer column of estimates, with its title."""
+    return _ESTIMATE_TITLES_HEIGHT + max(sum(_measure_panels(fit, terms)) for terms in columns_of_terms)
 
 
 def _measure_panels(fit: Fit, terms: Sequence[str]) -> list[float]:

@@ -12,7 +12,8 @@ from armid.reporting.bode import bode_figure
 from armid.reporting.contact_sheet import recording_figure
 from armid.reporting.ellipses import caption_ellipses, draw_ellipse_panels, has_crowded_hand, list_planes, plot_ellipses
 from armid.reporting.estimate_figures import plot_drift
-from armid.reporting.fit_overview import fit_figure
+from armid.reporting.fit_opening import make_checklist, make_opening
+from armid.reporting.fit_overview import estimates_figure
 from armid.reporting.load_figures import plot_directions, plot_residuals
 from armid.reporting.methods_text import draft_fit_methods
 from armid.reporting.page import CHECKS_EXPLANATION, PageWarning, Section, embed_figures, render_page
@@ -23,14 +24,15 @@ from armid.reporting.wording import format_level
 from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
 from armid.results.intervals import flaw_table
-from armid.results.summary import intervals_text, method_text, window_text
+from armid.results.opening import describe_method, name_files
+from armid.results.summary import details_text
 from armid.results.verdicts import check_outcome, is_correction
 
 # These keep the page of a fit with many cells short.
 _MAX_CELL_FIGURES = 6  # of each kind that has a figure for every cell
 _MAX_UNFOLDED_ROWS = 30
 
-_BANDS_CAPTION = "Bands are pointwise: total, and sampling."
+_BANDS_CAPTION = "The bands are the total and the sampling interval at each point."
 
 
 def fit_report(
@@ -47,13 +49,15 @@ def fit_report(
     Returns:
         The text of the page, which needs no other file.
     """
-    sections = make_table_sections(fit, level, budget)
+    sections = [make_checklist(fit, level), *make_table_sections(fit, level, budget)]
     sections.append(Section("Figures", figures=embed_figures(_draw_figures(fit, recording, level))))
     sections.append(Section("Methods, a draft", [draft_fit_methods(fit, level)]))
 
     warnings, corrections = list_fit_warnings(fit)
     setup = fit.setup.to_toml(whole=["model", "fit"])
-    return render_page("Arm mechanics: one fit", warnings, sections, [setup], fit.inputs, corrections=corrections)
+    title = name_files(fit) or "A fit of limb mechanics"
+    opening = make_opening(fit, level)
+    return render_page(title, warnings, sections, [setup], fit.inputs, opening=opening, corrections=corrections)
 
 
 def list_fit_warnings(fit: Fit, title: str = "") -> tuple[list[PageWarning], list[PageWarning]]:
@@ -85,10 +89,7 @@ def make_table_sections(fit: Fit, level: float, budget: pd.DataFrame | None = No
 
 
 def _make_estimates_section(fit: Fit, level: float) -> Section:
-    outline = (
-        f"Method {method_text(fit)}; {format_level(level)} intervals, {intervals_text(fit)}. "
-        f"K and B are over {window_text(fit)}. The fit accounts for {fit.vaf:.1%} of the variance of held-out data."
-    )
+    outline = f"{describe_method(fit)} It accounts for {fit.vaf:.1%} of the variance. {details_text(fit)}"
     estimates = fit.table(level).assign(predicted=pd.Series(fit.predicted, dtype=float))
     return Section("Estimates", [outline, *total_text(fit)], make_readable(_trim_table(fit, estimates), level))
 
@@ -123,13 +124,14 @@ def _trim_table(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_figures(fit: Fit, recording: Recording | None, level: float) -> Iterator[CaptionedFigure]:
     """Yield every figure that this fit has the data for, in the order of the page."""
-    if fit.traces:
-        yield CaptionedFigure("fit", "The fit, on trials that each prediction left out.", fit_figure(fit, level=level))
+    yield CaptionedFigure("estimates", "The estimates, with their intervals.", estimates_figure(fit, level))
     yield from _draw_ellipses(fit, level)
     yield from _draw_variation(fit, level)
     if fit.traces and fit.model.reflex:
         panels = [partial(plot_reflex, fit, joint=joint) for joint in _number_joints(fit)]
-        yield CaptionedFigure("reflex", "Intrinsic and reflex.", draw_panels(panels, row_height=2.6))
+        yield CaptionedFigure(
+            "reflex", "The intrinsic and the reflex part of the response.", draw_panels(panels, row_height=2.6)
+        )
     for response in fit.responses[:_MAX_CELL_FIGURES]:
         caption = f"The measured impedance and the model's. {response.cell}"
         yield CaptionedFigure("bode", caption, bode_figure(fit, cell=response.cell))
@@ -142,7 +144,7 @@ def draw_diagnostics(fit: Fit, recording: Recording | None, level: float) -> Ite
         yield from _draw_misfit(fit)
     if fit.stiffness_by_trial:
         figure = draw_panels([partial(plot_drift, fit, level=level)], row_height=2.6)
-        yield CaptionedFigure("drift", "K against the order of the trials.", figure)
+        yield CaptionedFigure("drift", "Stiffness against the order of the trials.", figure)
     if recording:
         figure = recording_figure(replace(recording, setup=fit.setup))
         yield CaptionedFigure("trials", "Every trial, with the excluded ones marked.", figure)
@@ -197,4 +199,8 @@ def _draw_misfit(fit: Fit) -> Iterator[CaptionedFigure]:
         caption = f"Measured and predicted, by perturbation{ending}"
         yield CaptionedFigure("directions", caption, draw_panels(panels, row_height=2.5))
     panels = [partial(plot_residuals, fit, joint=joint) for joint in _number_joints(fit)]
-    yield CaptionedFigure("residuals", "Held-out residuals.", draw_panels(panels, row_height=2.4))
+    yield CaptionedFigure(
+        "residuals",
+        "What the model leaves unexplained, in data that the fit left out.",
+        draw_panels(panels, row_height=2.4),
+    )

@@ -11,7 +11,7 @@ from armid.errors import ArmidError, listing
 from armid.reporting.estimate_figures import cell_colour
 from armid.reporting.panels import add_legend_above
 from armid.reporting.style import colour, escape_label, label_time_axis, prepare_axes
-from armid.results.summary import window_text
+from armid.results.opening import window_text
 from armid.results.traces import Trace
 from armid.tables import natural_order
 

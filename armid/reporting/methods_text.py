@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from armid._version import __version__
@@ -13,13 +13,15 @@ from armid.reporting.ellipses import list_planes
 from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
 from armid.results.intervals import flaw_table, possibly_absent
-from armid.results.summary import intervals_text, window_text
+from armid.results.labels import describe_check
+from armid.results.opening import describe_perturbations, describe_postures, join_with_and, window_text
+from armid.results.summary import intervals_text, name_instruments
 from armid.tables import round_to_error
 
 if TYPE_CHECKING:
     from armid.studies.analysis import Study
 
-# A method or a check that has no phrase here is called by its name.
+# A method that has no phrase here is called by its name.
 _ESTIMATORS = {
     "ols": "ordinary least squares",
     "iv": "instrumental variables, after whitening by a vector autoregression of the residual",
@@ -27,13 +29,6 @@ _ESTIMATORS = {
     "output-error": "matching the simulated to the measured joint angles, with each trial's initial state free",
     "static": "regressing the change in torque on the change in angle between baseline and plateau",
 }
-_CHECKS = {
-    "delayed_response": "a delayed response",
-    "nonlinear": "nonlinearity",
-    "drift": "a drift of stiffness",
-    "lack_of_fit": "any other repeatable misfit",
-}
-_INSTRUMENTS = {"repeats": "the other trials", "command": "the robot's command"}
 _BODY_PRIOR = (
     "The inertias and the geometry were joined by Bayes' rule with what body size predicts, which was given a standard "
     f"deviation of {SIZE_SD:.0%} for the arm's overall size and {SHAPE_SD:.0%} for its proportions."
@@ -46,6 +41,7 @@ def draft_fit_methods(fit: Fit, level: float, *, in_study: bool = False) -> str:
     rig_and_checks = _describe_rig_and_checks_in_general(fit) if in_study else _describe_rig_and_checks(fit, level)
     sentences = [
         *_describe_data(fit),
+        *(() if in_study else _describe_protocol(fit)),
         *_describe_regression(fit),
         *_describe_model_options(fit),
         *_describe_estimator(fit),
@@ -65,15 +61,8 @@ def draft_study_methods(study: Study) -> list[str]:
     return [fits_paragraph, " ".join(_describe_study(study))]
 
 
-def _join_with_and(items: Sequence[str]) -> str:
-    """Return "a, b and c"."""
-    if len(items) == 1:
-        return items[0]
-    return f"{', '.join(items[:-1])} and {items[-1]}"
-
-
 def _describe_data(fit: Fit) -> Iterator[str]:
-    terms = _join_with_and([term.phrase or term.name for term in fit.model.intrinsic if not term.factor])
+    terms = join_with_and([term.phrase or term.name for term in fit.model.intrinsic if not term.factor])
     trials = "1 trial" if fit.trials == 1 else f"{fit.trials} trials"
     exclusions = f", after excluding {len(fit.excluded)}" if fit.excluded else ""
     yield (
@@ -81,11 +70,19 @@ def _describe_data(fit: Fit) -> Iterator[str]:
         f"sampled at {fit.rate:.4g} Hz{exclusions}."
     )
     if fit.corrections:
-        yield f"The force was corrected for {_join_with_and(fit.corrections)}."
+        yield f"The force was corrected for {join_with_and(fit.corrections)}."
     if fit.setup.recording.converted:
         yield "Any corrections made in converting the recording are not listed here."
     if fit.setup.robot.motors:
         yield "The torques are the motors', so the estimates include the robot."
+
+
+def _describe_protocol(fit: Fit) -> Iterator[str]:
+    perturbations = describe_perturbations(fit, with_timing=True)
+    if perturbations:
+        yield f"The trials consisted of {perturbations}."
+    postures = describe_postures(fit)
+    yield f"{postures[0].upper()}{postures[1:]}."
 
 
 def _describe_regression(fit: Fit) -> Iterator[str]:
@@ -95,12 +92,12 @@ def _describe_regression(fit: Fit) -> Iterator[str]:
     )
     cells = {parameter.whole_cell for parameter in fit.parameters if parameter.whole_cell}
     if len(cells) > 1:
-        yield f"Stiffness and damping were estimated for each of {len(cells)} cells of condition and posture."
+        yield f"Stiffness and damping were estimated for each of {len(cells)} combinations of condition and posture."
     if fit.method == "static" and fit.mean_subtracted:
         yield "In a movement, the torques of inertia and damping on the plateau were estimated and taken off first."
     inertia = fit.model.inertia
     if len(fit.cells) > 1 and inertia and set(inertia.names) <= set(fit.names):
-        yield "The cells shared their inertia."
+        yield "One inertia was fitted to all the trials."
     if fit.mean_subtracted:
         yield "At each instant, the mean over trials of the same movement was subtracted from both sides."
     if fit.options.profile:
@@ -113,7 +110,7 @@ def _describe_model_options(fit: Fit) -> Iterator[str]:
     settings = fit.setup.model
     linear_reflexes = [kind for kind in settings.reflex if kind != "stretch"]
     if linear_reflexes:
-        added = _join_with_and(linear_reflexes)
+        added = join_with_and(linear_reflexes)
         if settings.reflex_form == "scaled":
             added += " in proportion to the intrinsic"
         yield f"A reflex added {added} after one delay, which was estimated unless fixed."
@@ -122,15 +119,15 @@ def _describe_model_options(fit: Fit) -> Iterator[str]:
     if settings.vary:
         yield "Stiffness and damping were sums of cosines over the trial, a few more than Akaike's criterion chose."
     if settings.covariates:
-        yield f"Stiffness and damping were linear in {_join_with_and(settings.covariates)}."
+        yield f"Stiffness and damping were linear in {join_with_and(settings.covariates)}."
     if settings.physical:
         yield "Estimates were constrained to a positive-definite inertia and a stable stiffness and damping."
     if settings.fixed:
         fixed_values = [f"{name} = {value:g}" for name, value in settings.fixed.items()]
-        yield f"Held fixed, in SI: {_join_with_and(fixed_values)}."
+        yield f"Held fixed, in SI: {join_with_and(fixed_values)}."
     symmetric_terms = [term.name for term in fit.model.plain if settings.ties(term.name)]
     if symmetric_terms:
-        yield f"The {_join_with_and(symmetric_terms)} were taken to be symmetric."
+        yield f"The {join_with_and(symmetric_terms)} were taken to be symmetric."
 
 
 def _describe_estimator(fit: Fit) -> Iterator[str]:
@@ -138,9 +135,9 @@ def _describe_estimator(fit: Fit) -> Iterator[str]:
     if method == "iv" and fit.instrument == "motion":  # a motion that is its own instrument gives least squares
         method = "ols"
     sentence = f"Parameters were estimated by {_ESTIMATORS.get(method, method)}"
-    sources = [phrase for source, phrase in _INSTRUMENTS.items() if source in (fit.instrument or "")]
-    if sources:
-        sentence += f"; the instruments came from {_join_with_and(sources)}"
+    instruments = name_instruments(fit)
+    if instruments:
+        sentence += f"; the instruments came from {instruments}"
     yield f"{sentence}."
     if fit.options.instrument == "motion":
         yield "The robot was taken to be far stiffer than the limb, and so to impose its motion."
@@ -148,7 +145,7 @@ def _describe_estimator(fit: Fit) -> Iterator[str]:
 
 def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
     if fit.flaws:
-        flaws = _join_with_and(_list_fitted_flaws(fit, level))
+        flaws = join_with_and(list_fitted_flaws(fit, level))
         yield f"The rig's flaws were estimated from the same trials and corrected for: {flaws}."
     if fit.muscle_rows:
         yield (
@@ -163,11 +160,11 @@ def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
         tests = []
         for check in fit.model_checks:
             p_value = f"< {_SMALLEST_P}" if check.p < _SMALLEST_P else f"= {check.p:.2g}"
-            tests.append(f"{_name_check(check.name)} (p {p_value})")
-        yield f"Against the variation between trials, the model was tested for {_join_with_and(tests)}."
+            tests.append(f"{describe_check(check.name)} (p {p_value})")
+        yield f"Against the variation between trials, the model was tested for {join_with_and(tests)}."
 
 
-def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
+def list_fitted_flaws(fit: Fit, level: float) -> list[str]:
     """Return a phrase such as "delay 0.0102 s" for each flaw of the rig, whatever its name."""
     table = flaw_table(fit.flaws, level)
     phrases = []
@@ -183,7 +180,7 @@ def _list_fitted_flaws(fit: Fit, level: float) -> list[str]:
 
 def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
     if fit.systematic and fit.setup.model.rig:
-        yield "Where a subject's data showed a delay, a turned sensor or a compliant grip, these were fitted and corrected for."
+        yield "Any sensor delay, sensor rotation or grip compliance that a subject's data showed was fitted and corrected for."
     if fit.setup.model.prior:
         yield _BODY_PRIOR
     if fit.systematic and fit.setup.model.muscle == "elastic":
@@ -191,21 +188,15 @@ def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
     elif fit.systematic and fit.setup.model.muscle == "auto" and fit.setup.uncertainty.muscle_lag:
         yield "Where they showed that the damping lags, as it does through an elastic tendon, that lag was fitted."
     if fit.model_checks:
-        checks = [_name_check(check.name) for check in fit.model_checks]
-        yield f"Each fit was tested for {_join_with_and(checks)}."
-
-
-def _name_check(name: str) -> str:
-    return _CHECKS.get(name, name.replace("_", " "))
+        checks = [describe_check(check.name) for check in fit.model_checks]
+        yield f"Each fit was tested for {join_with_and(checks)}."
 
 
 def _describe_intervals(fit: Fit, level: float) -> Iterator[str]:
     kind = f"Intervals are {format_level(level)} Student's t intervals"
     source = f"the {intervals_text(fit)}"
-    if fit.intervals == "textbook":
-        source += " formula"
     if fit.systematic:
-        yield f"{kind}. Total intervals count {assumptions(fit)}; sampling error is by {source}."
+        yield f"{kind}. Total intervals allow for {assumptions(fit)}; sampling error is by {source}."
     else:
         yield f"{kind} by {source}."
     if fit.free_swing:
@@ -233,7 +224,7 @@ def _describe_hand(fit: Fit) -> Iterator[str]:
 def _describe_study(study: Study) -> Iterator[str]:
     rows = study.parameters
     factors = _list_factors_fitted_apart(study)
-    fits = f"a fit per {_join_with_and(factors)}" if factors else "one fit"
+    fits = f"a fit per {join_with_and(factors)}" if factors else "one fit"
     yield f"{rows['subject'].nunique()} subjects were analysed, each in {fits}."
     if len(study.failures):
         yield f"{len(study.failures)} of the listed files could not be used."

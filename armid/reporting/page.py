@@ -70,7 +70,8 @@ class Section:
     """A part of the page, with its paragraphs first.
 
     On a screen, a `folded` one shows only its heading until clicked. `row_links` has the address to which the first cell
-    of a row of the table leads, by that cell's text.
+    of a row of the table leads, by that cell's text. A `lead` is a sentence that stands out, before the paragraphs. Small
+    figures stand side by side where there is room, and otherwise shrink to the screen.
     """
 
     heading: str
@@ -83,6 +84,8 @@ class Section:
     row_links: Mapping[str, str] = field(default_factory=dict)
     folded: bool = False
     is_subsection: bool = False
+    lead: str = ""
+    has_small_figures: bool = False
 
 
 @one_font_warning()

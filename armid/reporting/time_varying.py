@@ -16,9 +16,9 @@ from armid.model.terms import Term
 from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, cell_colour
 from armid.reporting.panels import add_legend_above
 from armid.reporting.style import colour, escape_label, label_time_axis, line_style, prepare_axes, wrap_label
-from armid.reporting.wording import format_unit
 from armid.results.curves import curve_span, curves, lines
-from armid.results.summary import interval_prefix
+from armid.results.key_numbers import interval_prefix
+from armid.tables import format_unit
 
 _REFLEX_DURATION = 3.0  # s of the first trial that are shown
 _POINTS_OVER_TIME = 400  # enough to show a brief stretch between two gaps

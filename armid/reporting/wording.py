@@ -7,6 +7,8 @@ one place in `reporting` that takes a name apart. A name that it does not know i
 import re
 from typing import NamedTuple
 
+from armid.tables import format_unit
+
 PER_UNIT_OF = " per unit of "  # stands between a slope's unit and its covariate, as in "N m/rad per unit of effort"
 NO_BREAK_SPACE = "\u00a0"
 
@@ -94,11 +96,6 @@ def format_heading(column: str) -> str:
 def format_level(level: float) -> str:
     """Return "95%" for a confidence level of 0.95."""
     return f"{100 * level:.4g}%"
-
-
-def format_unit(unit: str) -> str:
-    """Return "kg m²" for "kg m^2"."""
-    return unit.replace("^2", "²").replace("^3", "³")
 
 
 def format_quantity(name: str, unit: str = "") -> str:

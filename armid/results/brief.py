@@ -1,79 +1,57 @@
-"""A Fit on one screen: the estimates, the stiffness ellipse, and the tests of the model, with the cells side by side."""
+"""A Fit on one screen: what was recorded, the verdict, and each estimate with the one interval to report."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TypeAlias
 
 import pandas as pd
 
-from armid.errors import listing
-from armid.model.parameters import Parameter
-from armid.results.budget import total_text
-from armid.results.derived import hand_quantities
+from armid.results.budget import interval_note
 from armid.results.fit_data import FitData
-from armid.results.summary import (
-    WIDTH,
-    column_headings,
-    format_estimate,
-    interval_prefix,
-    opening_text,
-    reference_columns,
-    term_heading,
-    variation_text,
-)
-from armid.results.verdicts import PASSED, check_outcome
-from armid.tables import COLUMN_GAP, Row, align_columns, p_text, round_to_error
+from armid.results.key_numbers import KeyNumber, interval_heading, key_numbers
+from armid.results.opening import has_one_posture, join_with_and, opening_sentences, posture_text
+from armid.results.summary import look_up, reference_columns, reflex_note, variation_text, wrap_paragraphs
+from armid.tables import Row, align_columns, round_to_error
 
 _WIDEST_TABLE = 110  # characters; a table with a column for each cell that would be wider gets a row for each
-_MOST_COLUMNS = 7  # in a table with a row for each cell: room for a planar K and three measures of its ellipse
-
-# The measures of the hand's stiffness that are shown, with their labels. Only an ellipsoid has an elevation.
-_ELEVATION = "stiffness_elevation_deg"
-_ELLIPSE_LABELS = {
-    "stiffness_size": "size",
-    "stiffness_shape": "shape",
-    "stiffness_orientation_deg": "orientation",
-    _ELEVATION: "elevation",
-}
-ELLIPSE = tuple(_ELLIPSE_LABELS)
-
-
-class Headline(NamedTuple):
-    """The quantities that a brief account shows, and a `table` like `FitData.table` with a row for each."""
-
-    entries: list[Parameter]
-    table: pd.DataFrame
-
-
-def headline(fit: FitData, level: float) -> Headline:
-    """Return the parameters, without the cosines of any curve, and the measures of the stiffness ellipse."""
-    hand = hand_quantities(fit)
-    entries = [parameter for parameter in fit.parameters if not fit.model.terms[parameter.term].shapes_a_curve]
-    entries += [entry for entry in hand.entries if entry.base in ELLIPSE]
-    table = pd.concat([fit.table(level), hand.table(level)])
-    return Headline(entries, table.loc[[entry.name for entry in entries]])
-
-
+_MOST_LINES = 24  # of the tables that have a row for each cell; further quantities are left to the full summary
 _LOPSIDED = 0.3  # An interval whose sides differ by less than this share of their mean is shown with ±.
+
+# One quantity, such as k11, by the name of each cell.
+_Quantity: TypeAlias = dict[str, KeyNumber]
 
 
 def brief_text(fit: FitData, level: float, truth: Mapping[str, float] | None, more: str) -> str:
     """Return the brief summary. `more` says how to ask for the full one, such as "--full"."""
-    entries, table = headline(fit, level)
-    shared = [entry for entry in entries if not entry.cell]
-    per_cell = [entry for entry in entries if entry.cell]
-    tables = []
-    if shared:
-        tables.append(_shared_text(fit, level, shared, table, truth))
-    if per_cell:
-        tables.append(_per_cell_text(fit, level, per_cell, table, truth))
-    tables_text = "\n\n".join(tables)
+    notes = " ".join(filter(None, [interval_note(fit), reflex_note(fit), f"For more, use {more}."]))
+    sections = [wrap_paragraphs(opening_sentences(fit)), tables_text(fit, level, truth), wrap_paragraphs([notes])]
+    return "\n\n".join(sections)
 
-    left_out = _list_left_out(fit, entries, tables_text)
-    notes = [" ".join(total_text(fit)), _checks_text(fit), f"For more, use {more}: {listing(left_out)}."]
-    notes_text = "\n".join(textwrap.fill(note, WIDTH) for note in notes if note)
-    sections = [opening_text(fit), tables_text, variation_text(fit, level), notes_text]
-    return "\n\n".join(section for section in sections if section)
+
+def tables_text(fit: FitData, level: float, truth: Mapping[str, float] | None) -> str:
+    """Return a table of what all cells share, one of what differs between them, and any curves."""
+    numbers = key_numbers(fit, level)
+    shared = [number for number in numbers if not number.parameter.cell]
+    per_cell = [number for number in numbers if number.parameter.cell]
+    tables = [
+        _shared_text(fit, level, shared, truth) if shared else "",
+        _per_cell_text(fit, level, per_cell, truth) if per_cell else "",
+        variation_text(fit, level),
+    ]
+    return "\n\n".join(table for table in tables if table)
+
+
+def notebook_table(fit: FitData, level: float) -> pd.DataFrame:
+    """Return the same numbers as texts, with a column for each cell where there are several."""
+    interval = interval_heading(fit, level)
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    for number in key_numbers(fit, level):
+        row = rows.setdefault((number.heading, number.label), {})
+        if len(fit.cells) == 1:
+            row |= {"estimate": number.estimate_text, interval: number.interval_text}
+        else:
+            row[number.parameter.cell or "shared"] = number.text
+    table = pd.DataFrame(rows.values(), index=pd.MultiIndex.from_tuples(list(rows)))
+    return table if len(fit.cells) == 1 else table.rename_axis(columns=f"Estimate ({interval})")
 
 
 def plus_minus(row: pd.Series, prefix: str) -> str:
@@ -91,113 +69,117 @@ def plus_minus(row: pd.Series, prefix: str) -> str:
     return " ± ".join(round_to_error([row["estimate"], half_width], half_width))
 
 
-def _section_heading(fit: FitData, entry: Parameter) -> str:
-    if entry.base in ELLIPSE:
-        return "stiffness ellipse at the hand"
-    return term_heading(fit, entry.term)
+def _grouped_rows(numbers: Sequence[KeyNumber], texts: Sequence[Sequence[str]]) -> list[Row]:
+    """Return a row for each number, with its label and its `texts`, under the heading of its group."""
+    rows: list[Row] = []
+    for number, row_texts in zip(numbers, texts, strict=True):
+        if number.heading not in rows:
+            rows.append(number.heading)
+        symbol_width = max(len(other.symbol) for other in numbers if other.heading == number.heading)
+        label = f"{number.symbol:{symbol_width}}  {number.meaning}" if number.symbol else number.meaning
+        rows.append([f"  {label}".rstrip(), *row_texts])
+    return rows
 
 
-def _label(entry: Parameter) -> str:
-    """Return a row's label. The ellipse's measures differ in unit, so theirs cannot stand in the section's heading."""
-    if entry.base not in ELLIPSE:
-        return entry.base
-    label = _ELLIPSE_LABELS[entry.base]
-    return label if entry.unit == "1" else f"{label}, {entry.unit}"
-
-
-def _add_row(rows: list[Row], fit: FitData, entry: Parameter, texts: Sequence[str]) -> None:
-    """Append the entry's row, after its section's heading if it is the first of that section."""
-    heading = _section_heading(fit, entry)
-    if heading not in rows:
-        rows.append(heading)
-    rows.append([f"  {_label(entry)}", *texts])
-
-
-def _shared_text(
-    fit: FitData, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
-) -> str:
-    """Return a table of the quantities that all cells share, with their intervals in full."""
-    headings = column_headings(fit, level)
+def _shared_text(fit: FitData, level: float, numbers: Sequence[KeyNumber], truth: Mapping[str, float] | None) -> str:
     references = reference_columns(fit, truth)
-    rows: list[Row] = [["", *references, *headings.values()]]
-    for entry in entries:
-        known = [values.get(entry.name) for values in references.values()]
-        _add_row(rows, fit, entry, format_estimate(table.loc[entry.name], list(headings), known))
-    return align_columns(rows)
+    texts = []
+    for number in numbers:
+        known = [number.format(look_up(values, number.parameter)) for values in references.values()]
+        texts.append([*known, number.estimate_text, number.interval_text])
+    return align_columns([["", *references, "estimate", interval_heading(fit, level)], *_grouped_rows(numbers, texts)])
 
 
-def _per_cell_text(
-    fit: FitData, level: float, entries: Sequence[Parameter], table: pd.DataFrame, truth: Mapping[str, float] | None
-) -> str:
-    """Return a table of the quantities that differ between cells, with a column for each cell if that fits a screen."""
-    texts_by_cell: dict[str, dict[str, str]] = {}
-    for entry in entries:
-        text = plus_minus(table.loc[entry.name], interval_prefix(fit))
-        true_value = truth.get(entry.name, truth.get(entry.base)) if truth else None
-        if true_value is not None:
-            text += f" ({true_value:.3g})"
-        texts_by_cell.setdefault(entry.cell, {})[entry.base] = text
+def _per_cell_text(fit: FitData, level: float, numbers: Sequence[KeyNumber], truth: Mapping[str, float] | None) -> str:
+    """Return a table with a column for each cell if that fits a screen, and otherwise tables with a row for each."""
+    by_base: dict[str, _Quantity] = {}
+    for number in numbers:
+        by_base.setdefault(number.parameter.base, {})[number.parameter.cell] = number
+    quantities = list(by_base.values())
+    postures = {cell.name: "" if has_one_posture(fit) else posture_text(fit, cell) for cell in fit.cells}
+    title = f"Estimate ({interval_heading(fit, level)})"
 
-    interval = "total interval" if fit.systematic else "interval"
-    title = f"Estimate ± half the {100 * level:.4g}% {interval}"
-    if truth:
-        title += " (truth)"
-
-    quantities = list({entry.base: entry for entry in entries}.values())
-    width = max(len(f"  {_label(entry)}") for entry in entries)
-    for cell, texts in texts_by_cell.items():
-        width += len(COLUMN_GAP) + max(len(text) for text in [cell, *texts.values()])
-    if width > _WIDEST_TABLE:
-        return f"{title}: {_section_heading(fit, entries[0])}\n{_row_per_cell(quantities, texts_by_cell)}"
-
-    rows: list[Row] = [title, ["", *texts_by_cell]]
-    for quantity in quantities:
-        _add_row(rows, fit, quantity, [texts.get(quantity.base, "") for texts in texts_by_cell.values()])
-    return align_columns(rows)
+    table = _column_per_cell(quantities, postures, title, truth)
+    if _measure_width(table) <= _WIDEST_TABLE:
+        return table
+    return _row_per_cell(quantities, postures, title, truth)
 
 
-def _row_per_cell(quantities: Sequence[Parameter], texts_by_cell: Mapping[str, Mapping[str, str]]) -> str:
-    """Return a table with a row for each cell. It has room only for the first term, which is usually K, and the ellipse."""
-    columns = []
-    for quantity in quantities:
-        is_planar_measure = quantity.base in ELLIPSE and quantity.base != _ELEVATION
-        if is_planar_measure or quantity.term == quantities[0].term:
-            columns.append(quantity)
-    columns = columns[:_MOST_COLUMNS]
-    rows = [["", *map(_label, columns)]]
-    for cell, texts in texts_by_cell.items():
-        rows.append([cell, *(texts.get(quantity.base, "") for quantity in columns)])
-    return align_columns(rows)
+def _measure_width(text: str) -> int:
+    return max(map(len, text.splitlines()))
 
 
-def _list_left_out(fit: FitData, entries: Sequence[Parameter], tables_text: str) -> list[str]:
-    """Return what the full summary adds to these tables."""
-    left_out = []
-    if any(entry.base in ELLIPSE for entry in entries):
-        left_out.append("the hand's matrices")
-    if any(entry.base not in tables_text for entry in entries if entry.base not in ELLIPSE):
-        left_out.append("each cell's other values")
-    if len(fit.cells) > 1:
-        left_out.append("contrasts")
-    if fit.flaws or fit.geometry:
-        left_out.append("the rig")
-    if fit.muscle_rows:
-        left_out.append("the muscles' lag")
-    left_out.append("each test")
-    return left_out
+def _first(quantity: _Quantity) -> KeyNumber:
+    return next(iter(quantity.values()))
 
 
-def _checks_text(fit: FitData) -> str:
-    """Return a paragraph that groups the tests of the model by how they came out."""
-    if not fit.model_checks:
+def _cell_text(number: KeyNumber | None, truth: Mapping[str, float] | None) -> str:
+    if number is None:
         return ""
-    checks_by_verdict: dict[str, list[str]] = {}
-    for check in fit.model_checks:
-        checks_by_verdict.setdefault(check_outcome(fit, check), []).append(f"{check.name} (p {p_text(check.p)})")
-    sentences = ["Does the model fit?"]
-    for verdict, checks in checks_by_verdict.items():
-        sentences.append(f"{verdict.capitalize()}: {', '.join(checks)}.")
-    passed = [check.name for check in fit.model_checks if check_outcome(fit, check) == PASSED]
-    if "delayed_response" in passed and not fit.model.reflex:
-        sentences.append("A quick reflex can pass unseen; K and B include any.")
-    return " ".join(sentences)
+    true_value = look_up(truth or {}, number.parameter)
+    return number.text if true_value is None else f"{number.text}, truth {number.format(true_value)}"
+
+
+def _column_per_cell(
+    quantities: Sequence[_Quantity], postures: Mapping[str, str], title: str, truth: Mapping[str, float] | None
+) -> str:
+    """Return the table. A truth that is the same in all cells gets a column of its own."""
+    true_values = [{look_up(truth or {}, number.parameter) for number in quantity.values()} for quantity in quantities]
+    has_truth_column = bool(truth) and all(len(values) == 1 for values in true_values)
+    truth_heading = ["truth"] if has_truth_column else []
+
+    texts = []
+    for quantity, values in zip(quantities, true_values, strict=True):
+        known = [_first(quantity).format(values.pop())] if has_truth_column else []
+        in_cells = [_cell_text(quantity.get(cell), None if has_truth_column else truth) for cell in postures]
+        texts.append([*known, *in_cells])
+    rows: list[Row] = [[title, *truth_heading, *postures]]
+    if any(postures.values()):
+        rows.append(["Mean posture", *[""] * len(truth_heading), *postures.values()])
+    return align_columns([*rows, *_grouped_rows([_first(quantity) for quantity in quantities], texts)])
+
+
+def _row_per_cell(
+    quantities: Sequence[_Quantity], postures: Mapping[str, str], title: str, truth: Mapping[str, float] | None
+) -> str:
+    """Return as many tables as fit a screen. They leave out the cross terms, and begin with the stiffness if they must."""
+    main = [quantity for quantity in quantities if not _first(quantity).is_cross_term]
+    tables = _split_into_tables(main, postures, truth)
+    most_tables = max(1, _MOST_LINES // (len(postures) + 3))
+    if len(tables) > most_tables:
+        main.sort(key=lambda quantity: _first(quantity).parameter.term != "stiffness")
+        tables = _split_into_tables(main, postures, truth)[:most_tables]
+
+    shown = {_first(quantity).parameter.base for table in tables for quantity in table}
+    left_out = [_first(quantity).symbol for quantity in quantities if _first(quantity).parameter.base not in shown]
+    text = "\n\n".join(_format_rows_of_cells(table, postures, truth) for table in tables)
+    if any(left_out):
+        text += "\n" + wrap_paragraphs([f"The full summary also has {join_with_and(list(filter(None, left_out)))}."])
+    return f"{title}\n{text}"
+
+
+def _split_into_tables(
+    quantities: Sequence[_Quantity], postures: Mapping[str, str], truth: Mapping[str, float] | None
+) -> list[list[_Quantity]]:
+    tables: list[list[_Quantity]] = []
+    for quantity in quantities:
+        if tables and _measure_width(_format_rows_of_cells([*tables[-1], quantity], postures, truth)) <= _WIDEST_TABLE:
+            tables[-1].append(quantity)
+        else:
+            tables.append([quantity])
+    return tables
+
+
+def _format_rows_of_cells(
+    quantities: Sequence[_Quantity], postures: Mapping[str, str], truth: Mapping[str, float] | None
+) -> str:
+    """Return one table. A group's heading stands over the first of its columns."""
+    headings: list[str] = []
+    for quantity in quantities:
+        heading = _first(quantity).heading
+        headings.append("" if heading in headings else heading)
+    rows = [["", *headings], ["", *(_first(quantity).label for quantity in quantities)]]
+    for cell, posture in postures.items():
+        label = f"{cell} ({posture})" if posture else cell
+        rows.append([label, *(_cell_text(quantity.get(cell), truth) for quantity in quantities)])
+    return align_columns(rows)

@@ -10,7 +10,7 @@ from armid.rig.effect import ErrorSource
 from armid.rig.muscle import MUSCLE_LAG
 from armid.rig.registry import error_sources
 
-_SAMPLING = ErrorSource("sampling", "sampling error", "More trials, or larger perturbations, would shrink it.")
+_SAMPLING = ErrorSource("sampling", "random noise", "More trials, or larger perturbations, would shrink it.")
 _TRIALS = ErrorSource("trials", "K's variation between trials", "More and shorter trials would shrink it.")
 
 # The share of an inertia's scale by which an unknown lag must be able to move it, for advice on that to be worth giving.
@@ -20,7 +20,7 @@ _LAG_MATTERS = 0.1
 def _source_named(name: str) -> ErrorSource:
     """Any source that is not the rig's own is a departure from the model that was confounded with an effect of the rig."""
     known = error_sources() | {source.name: source for source in (_SAMPLING, _TRIALS)}
-    phrase = f"a departure that the data cannot tell from a flaw ({name})"
+    phrase = f"a misfit that could come from either the limb or the rig ({name})"
     return known.get(name, ErrorSource(name, phrase, "Faster perturbations, or more of them, would shrink it."))
 
 
@@ -48,9 +48,9 @@ def assumptions(fit: FitData) -> str:
         prior_sd = fit.setup.uncertainty.of(source)
         if source.name in fit.systematic.sources and prior_sd:
             counted.append(f"{source.label or source.name} {source.size_text(prior_sd)}")
-    text = "sampling error and what the data cannot rule out about the rig"
+    text = "sampling error and for the systematic errors that the data cannot rule out"
     if counted:
-        text += f", from standard deviations of: {listing(counted)}"
+        text += f", given these standard deviations beforehand: {listing(counted, len(counted))}"
     return text
 
 
@@ -75,16 +75,33 @@ def lag_advice(fit: FitData) -> str:
     return f"{doubt.format(name=fit.names[worst], share=shares[worst])} {MUSCLE_LAG.remedy}"
 
 
-def total_text(fit: FitData) -> list[str]:
-    """Return two paragraphs on the total intervals, or none for a fit without them."""
-    if not fit.systematic:
-        return []
+def _largest_source_text(fit: FitData, *, with_share: bool) -> str:
     shares = variance_shares(fit)
     largest = next(iter(shares))
     source = _source_named(largest)
     postures = {cell.posture for cell in fit.cells if not cell.span}
     remedy = source.remedy_in_postures if source.remedy_in_postures and len(postures) > 1 else source.remedy
+    share = f", with {shares[largest]:.0%} of the error's variance," if with_share else ""
+    return f"The largest source of uncertainty{share} is {source.phrase}. {remedy}"
+
+
+def interval_note(fit: FitData) -> str:
+    """Return a few sentences on whether to report the fit's intervals, what they allow for, and how to narrow them."""
+    if fit.intervals == "textbook":
+        return "Do not report these intervals: the textbook formula makes them far too narrow."
+    if not fit.systematic:
+        return "These intervals allow for random noise only. Fit the recording again to allow for the rig's errors too."
+    allowed = "random noise and for systematic errors of the rig" if fit.systematic.sources else "random noise only"
+    largest = _largest_source_text(fit, with_share=False)
+    return f"The total interval is the one to report. It allows for {allowed}. {largest}"
+
+
+def total_text(fit: FitData) -> list[str]:
+    """Return two paragraphs on the total intervals, or none for a fit without them."""
+    if not fit.systematic:
+        return []
     return [
-        f"Total intervals count {assumptions(fit)}.",
-        f"The largest part, {shares[largest]:.0%} of the variance, is {source.phrase}. {remedy}",
+        f"The total interval is the one to report. It allows for {assumptions(fit)}. "
+        "The sampling interval allows for random noise only.",
+        _largest_source_text(fit, with_share=True),
     ]

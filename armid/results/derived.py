@@ -3,8 +3,9 @@
 A quantity f(θ) of the parameters θ has the variance g V gᵀ, where g = ∂f/∂θ and V is the parameters' covariance.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,9 @@ from armid.results.intervals import interval_table
 _STEP = 1e-3  # of a finite difference, in standard deviations: well inside the range where f must be linear anyway
 _TINY_VARIANCE = 1e-300  # keeps the degrees of freedom of a quantity without any error from being 0 / 0
 _DOUBTFUL_ORIENTATION = 3  # standard errors; an orientation this near to 0° or 180° may lie on either side of it
+
+# The measures of the hand's stiffness that papers compare. Only an ellipsoid has an elevation.
+ELLIPSE = ("stiffness_size", "stiffness_shape", "stiffness_orientation_deg", "stiffness_elevation_deg")
 
 
 class StandardErrors(NamedTuple):
@@ -181,16 +185,47 @@ def hand_quantities(fit: FitData, *, parameters: bool = False, mirrored: bool = 
         parameters: Whether to put the fit's parameters themselves first.
         mirrored: Whether to reflect a left arm, so that it can be compared with a right one.
     """
+    return _linearise(fit, partial(evaluate_quantities, parameters=parameters, mirrored=mirrored))
+
+
+def stiffness_axes(fit: FitData) -> Quantities:
+    """Return the half-axes in N/m of each cell's stiffness ellipse at the hand, and the direction of the longest.
+
+    The half-axes are the eigenvalues of the matrix's symmetric part. There are none on one axis, or without the geometry.
+    """
+    return _linearise(fit, _evaluate_stiffness_axes)
+
+
+def _evaluate_stiffness_axes(fit: FitData, values: Array) -> Evaluation:
+    hand = fit.model.limb.hand
+    quantities: dict[Parameter, Array] = {}
+    for cell in fit.cells:
+        matrix = hand_matrices(fit, cell, values).get("stiffness")
+        if hand is None or hand.has_one_axis or matrix is None:
+            continue
+        term = hand.terms["stiffness"]
+        eigenvalues = np.linalg.eigvalsh(matrix + matrix.swapaxes(-1, -2)) / 2
+        names = ("major", "minor") if len(hand.axes) == 2 else ("major", "middle", "minor")
+        for name, half_axis in zip(names, eigenvalues.T[::-1], strict=True):
+            quantities[Parameter(f"stiffness_{name}", cell.name, term.name, term.unit, kind="positive")] = half_axis
+        for measure, measure_values in hand.measures(term, matrix, cell.name):
+            if measure.kind in ("axial", "tilt"):
+                quantities[measure] = measure_values
+    return Evaluation(tuple(quantities), np.array(list(quantities.values())).reshape(len(quantities), len(values)))
+
+
+def _linearise(fit: FitData, evaluate: Callable[[FitData, Array], Evaluation]) -> Quantities:
+    """Differentiate the quantities that `evaluate` gives for a fit and sets of values (cases, parameters)."""
     count = len(fit.values)
     steps = _STEP * np.where(fit.errors > 0, fit.errors, 1.0)
     cases = fit.values + np.vstack([np.zeros(count), np.diag(steps), -np.diag(steps)])
-    entries, values = evaluate_quantities(fit, cases, parameters, mirrored)
+    entries, values = evaluate(fit, cases)
     central, stepped_up, stepped_down = np.split(values, [1, 1 + count], axis=1)
     jacobian = difference(entries, stepped_up, stepped_down) / (2 * steps)
 
     systematic_jacobian = chain_to_systematic(fit, jacobian)
     for error, stepped_fit in _step_cell_states(fit):
-        stepped = evaluate_quantities(stepped_fit, fit.values[None], parameters, mirrored)
+        stepped = evaluate(stepped_fit, fit.values[None])
         if stepped.entries == entries:
             systematic_jacobian[:, error] += difference(entries, stepped.values, central)[:, 0] / _STEP
 

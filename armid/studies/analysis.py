@@ -15,7 +15,7 @@ from armid.files import PathLike, digest, read_bytes
 from armid.model.limb import Limb
 from armid.parallel import in_parallel
 from armid.recordings.lookup import SetupLike, as_setup
-from armid.results.brief import ELLIPSE
+from armid.results.derived import ELLIPSE
 from armid.results.intervals import check_level
 from armid.studies import design_checks, tidy, wording
 from armid.studies.cells import Factors, by_quantity

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,14 +21,24 @@ def test_simulate_then_fit(run):
     assert 1.64 < (k11["high"] - k11["estimate"]) / k11["se"] < 1.8
     assert "<svg" in Path("fit.svg").read_text()
     code, output, errors = run("fit", "s.csv", "--textbook")
-    assert "Intervals: textbook" in output
+    assert "textbook interval" in output and "Do not report" in output
     assert "textbook_intervals" in errors
 
 
 def test_demo(run):
     code, output, _ = run("demo", "-o", "out")
     assert code == 0
-    assert "truth" in output
+    lines = output.splitlines()
+    assert len(lines) <= 32 and max(map(len, lines)) <= 110
+    held = []
+    for line in lines:
+        row = re.fullmatch(r"  [akb]\d\S* \D+ ([\d.]+) (.*)", line)  # a parameter, its truth, and its intervals
+        if row:
+            held += [
+                float(low) <= float(row[1]) <= float(high) for low, high in re.findall(r"([-\d.]+) to ([\d.]+)", row[2])
+            ]
+    assert len(held) == 3 + 3 * 8
+    assert f"{sum(held)} of the {len(held)} total intervals" in output
     assert Path("out/fit.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -13,7 +13,7 @@ def test_the_result_is_labelled_like_statsmodels(pulses):
     assert (fit.conf_int(0.01)[0] < fit.conf_int(0.05)[0]).all()
     assert (fit.method, fit.trials, fit.warnings) == ("iv", 24, ())
     assert 0.95 < fit.vaf < 0.99
-    assert "stiffness, N m/rad, over 0.048 to 0.752 s" in fit.summary()
+    assert "over 0.048 to 0.752 s" in fit.summary()
 
 
 def test_conditions_and_postures_share_inertia():

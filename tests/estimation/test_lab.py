@@ -252,7 +252,7 @@ def test_several_postures_narrow_the_geometry(flawed):
 def test_k_that_differs_between_a_few_long_trials_widens_the_total():
     table = arm.record(arm.stochastic(4, 10), Subject(variability=0.2), Rig(), np.random.default_rng(0))
     fit = armid.fit(armid.read(table, KNOWN))
-    assert "variation between trials" in fit.summary()
+    assert "variation between trials" in " ".join(fit.summary().split())
     assert fit.table().loc["k22", "total_se"] > 1.5 * fit.bse["k22"]
 
 
@@ -282,7 +282,7 @@ def test_everything_is_shown_and_stored(flawed, tmp_path):
     stored = flawed.to_dict()
     assert [check["name"] for check in stored["checks"]] == ["delayed_response", "nonlinear", "drift", "lack_of_fit"]
     assert set(stored["rig"]["delay"]) == set(stored["parameters"]["k11"]) == set(stored["hand"]["kxx"])
-    for text in (flawed.summary(), armid.reporting.fit_report(flawed)):
+    for text in (flawed.summary(full=True), armid.reporting.fit_report(flawed)):
         assert all(
             fact in " ".join(text.split())
             for fact in ("shoulder 1.5 cm", "is the shoulder", "grip_stiffness", "nonlinear")

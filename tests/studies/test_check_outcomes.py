@@ -7,7 +7,7 @@ import pytest
 
 import armid
 from armid.errors import Notice
-from armid.reporting import fit_page
+from armid.reporting import fit_opening, fit_page
 from armid.reporting.study_quality import tabulate_checks
 from armid.results.uncertainty import Check
 from armid.studies.overview import summarise_subjects
@@ -34,6 +34,7 @@ def sound():
 )
 def test_every_account_of_a_check_agrees(sound, monkeypatch, check, codes, outcome):
     monkeypatch.setattr(fit_page, "embed_figures", lambda _: [])
+    monkeypatch.setattr(fit_opening, "embed_figures", lambda _: [])
     fit = replace(sound, model_checks=(check,), warnings=tuple(Notice(code, "Something.") for code in codes))
     subject = SubjectFits("1", {"1": fit}, warnings=[SubjectWarning("1", code, "Something.") for code in codes])
 
@@ -42,4 +43,5 @@ def test_every_account_of_a_check_agrees(sound, monkeypatch, check, codes, outco
     assert bool(line["look_at"]) == bool(codes)
     assert tabulate_checks(SimpleNamespace(fits=subject.fits)).rows[0].cells[1].startswith(outcome)
     assert f"<td>{outcome}</td>" in fit_page.fit_report(fit)
-    assert outcome in fit.summary().lower()
+    assert outcome in fit.summary(full=True)
+    assert ("The model fits" in fit.summary()) == (not codes and outcome == "passed")
