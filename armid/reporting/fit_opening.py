@@ -30,6 +30,7 @@ from armid.results.verdicts import check_outcome
 # Inches. A figure this wide can be read on a phone without scrolling, and two stand side by side on a laptop.
 _FIGURE_WIDTH = 4.4
 _FIGURE_HEIGHT = 4.0
+_LOAD_PANEL_HEIGHT = 2.0
 
 
 def make_opening(fit: Fit, level: float) -> list[Section]:
@@ -55,7 +56,7 @@ def _draw_figures(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
     if fit.traces:
         count = len(fit.model.limb.axes)
         panels = [partial(plot_torque, fit, joint=joint) for joint in range(1, count + 1)]
-        figure = draw_panels(panels, row_height=_FIGURE_HEIGHT / max(count, 2), width=_FIGURE_WIDTH)
+        figure = draw_panels(panels, row_height=_LOAD_PANEL_HEIGHT, width=_FIGURE_WIDTH)
         for ax in figure.axes:
             ax.label_outer()
         caption = f"The measured {fit.model.limb.load_name}, and its prediction by a fit that left those data out."
