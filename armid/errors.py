@@ -105,6 +105,12 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def amount(value: float, unit: str) -> str:
+    """Return a rough size for a sentence, with two digits and its unit, such as "0.042 kg m^2" or "1300 N/m"."""
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:g}" if unit == "1" else f"{rounded:g} {unit}"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the known word nearest to a mistyped one, or else all of them."""
     spellings = {name.casefold(): name for name in known}

@@ -81,7 +81,8 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
         fit = with_body_prior(fit, solved.selection, cells, add_uncertainty)
     elif solved.selection:
         fit = add_uncertainty(solved.selection)
-    return FitContext(recording, solved.problem, solved.selection, solver, solved.result, fit)
+    fit_again = functools.partial(estimate, method=method, intervals=intervals)
+    return FitContext(recording, solved.problem, solved.selection, solver, solved.result, fit, fit_again)
 
 
 def with_warnings(context: FitContext) -> FitData:

@@ -21,9 +21,9 @@ Values: TypeAlias = Mapping[str, Any]  # by parameter's name: numbers, or arrays
 # These three are indexed by a matrix's order, which is the derivative of the position that it multiplies.
 ROLES = ("stiffness", "damping", "inertia")
 CURES = (
-    "Use larger or longer perturbations, a longer window, or more trials.",
+    "Use larger or longer perturbations, or more trials.",
     "Use larger perturbations, or more trials.",
-    "Use faster or larger perturbations, more trials or another posture, or [model] fixed.",
+    "Use faster or larger perturbations, more trials or another posture, or give known values under [model] fixed.",
 )
 CONSTRAINTS = ("stable K", "stable B", "positive-definite inertia")
 

@@ -1,17 +1,18 @@
-"""Many simulated experiments, each fitted by `armid.fit` and kept only as running sums so that memory does not grow."""
+"""Many simulated experiments, each fitted as by `armid.fit` and kept only as running sums so that memory does not grow."""
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from armid.analyses.fitted import Fit
-from armid.analyses.fitting import fit
+from armid.analyses.fitted import Fit, as_fit
 from armid.arrays import Array
-from armid.errors import ArmidError
+from armid.errors import ArmidError, system_faults
+from armid.estimation.pipeline import estimate, with_warnings
 from armid.parallel import in_parallel
+from armid.recordings.recording import Recording
 from armid.results.intervals import half_interval, total_half_interval
 from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
@@ -120,11 +121,17 @@ def run_monte_carlo(
     return total
 
 
+@system_faults()
+def _fit_without_trying_remedies(recording: Recording, method: str) -> Fit:
+    """Only the warnings' codes are counted, so the further fits that their advice rests on are spared."""
+    return as_fit(with_warnings(replace(estimate(recording, method), fit_again=None)))
+
+
 def _run_batch(batch: _Batch) -> Tally:
     tally = Tally.empty(len(batch.truth))
     for seed in batch.seeds:
         try:
-            result = fit(simulate(batch.design, seed), method=batch.method)
+            result = _fit_without_trying_remedies(simulate(batch.design, seed), batch.method)
         except ArmidError as error:
             tally.failures[str(error)] += 1
         else:

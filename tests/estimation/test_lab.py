@@ -172,7 +172,7 @@ def test_a_flawless_rig_keeps_its_estimates_and_a_forced_fit_finds_nothing(pulse
 
 def test_a_flaw_that_is_left_out_is_named_and_widens_the_total():
     fit = armid.fit(armid.read(table_of(rig=Rig(delay=0.003)), KNOWN), rig=[])
-    assert "a delay of the force" in message(fit, "lack_of_fit")
+    assert "delay" in message(fit, "lack_of_fit")
     for total, least, most in ((False, 0, 8), (True, 10, 11)):
         low, high = fit.conf_int(total=total).to_numpy().T
         assert least <= np.count_nonzero((low < TRUTH) & (high > TRUTH)) <= most
@@ -258,7 +258,7 @@ def test_k_that_differs_between_a_few_long_trials_widens_the_total():
 
 def test_the_window_that_is_advised_ends_before_the_correction():
     recording = armid.read(table_of("Pulses", Rig(), correction=(6, 0.15), motor_noise=0.03), KNOWN)
-    end = float(message(armid.fit(recording), "delayed_response").rpartition(", ")[2].rstrip("]."))
+    end = float(message(armid.fit(recording), "delayed_response").partition("[-0.1, ")[2].partition("]")[0])
     assert 0.1 < end < 0.15
     assert "delayed_response" not in codes(armid.fit(recording, align="onset", window=[-0.1, end]))
 

@@ -162,7 +162,7 @@ def test_output_error_refuses_a_small_reach_and_does_not_claim_to_subtract_a_bas
 def test_a_reach_at_the_hand_is_named_as_the_cause():
     fit = armid.fit(armid.simulate(REACH.quiet), space="hand")
     assert "hand's mass" in message(fit, "large_movement")
-    assert not any("lower [fit] cutoff" in notice.message for notice in fit.warnings)
+    assert not any("[fit] cutoff =" in notice.message for notice in fit.warnings)
 
 
 def test_natural_reaches_from_another_simulator(reference):

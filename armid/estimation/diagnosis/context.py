@@ -1,11 +1,13 @@
 """What the diagnostics look at, and the conclusions that several of them share."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from armid.arrays import Array
+from armid.errors import amount
 from armid.estimation.apparent_mass import apparent_mass, exchanged_axes, is_pushed_along_one_line
 from armid.estimation.methods.choice import Solver
 from armid.estimation.methods.result import MethodResult
@@ -38,6 +40,7 @@ class FitContext:
         solver: The method, for a diagnostic that fits again.
         solution: What the method gave, which takes the rig as known.
         fit: The estimates as they are reported.
+        fit_again: Makes the whole fit of another recording in the same way, to try a remedy. With None, none is tried.
     """
 
     recording: Recording
@@ -46,6 +49,7 @@ class FitContext:
     solver: Solver
     solution: MethodResult
     fit: FitData
+    fit_again: "Callable[[Recording], FitContext] | None" = None
 
     @functools.cached_property
     def model(self) -> Model:
@@ -54,6 +58,15 @@ class FitContext:
     @functools.cached_property
     def scales(self) -> Array:
         return scales(self.fit.parameters, self.fit.values)
+
+    def shift_text(self, name: str, shift: float) -> str:
+        """Return a shift that model selection gives as a share of scale in the parameter's unit: "k11 by about 4.2 N m/rad"."""
+        assert self.selection
+        linearisation = self.selection.result.linearisation
+        parameters = linearisation.problem.layout.parameters
+        index = [parameter.name for parameter in parameters].index(name)
+        size = shift * scales(parameters, linearisation.point.values)[index]
+        return f"{name} by about {amount(size, parameters[index].unit)}"
 
     @functools.cached_property
     def typical_fit(self) -> FitData:

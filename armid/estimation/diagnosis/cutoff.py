@@ -1,6 +1,6 @@
 """Whether the cutoff suits the limb: high enough to see its inertia, and low enough for it to be rigid."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice, listing
 from armid.estimation.diagnosis.context import FitContext
-from armid.estimation.diagnosis.imposed_motion import noise_in_acceleration
+from armid.estimation.diagnosis.position_noise import noise_in_acceleration
+from armid.estimation.diagnosis.remedies import first_that_works
 from armid.estimation.methods.linear import unweighted_fit
 from armid.estimation.solving.moments import ParameterEstimate
 from armid.results.intervals import half_interval
@@ -25,6 +26,7 @@ _RESONANCES_AGREE = 0.3  # as a share
 
 _LARGE_SHIFT = 0.15  # of scale, when the cutoff is halved
 _SHIFT_LEVEL = 0.995  # A shift must also lie outside the interval of this level, so that noise is not warned of.
+_LOWER_SHARES = (0.5, 0.3)  # of the cutoff, which are tried where a lower one may help
 
 
 def cutoff(context: FitContext) -> Iterator[Notice]:
@@ -41,7 +43,8 @@ def cutoff(context: FitContext) -> Iterator[Notice]:
     yield Notice(
         "low_cutoff",
         f"The limb resonates near {resonance:.2g} Hz, and a cutoff of {context.problem.options.cutoff:g} Hz leaves out "
-        f"the frequencies that show its inertia, which any misfit then moves far. Set [fit] cutoff = {advised:g}{faster}.",
+        "the frequencies that show its inertia. A small error of the model then makes a large error in the inertia. "
+        f"Set [fit] cutoff = {advised:g}{faster}.",
     )
 
 
@@ -109,14 +112,21 @@ def _weighting_is_known_not_to_matter(context: FitContext) -> bool:
 
 
 def _sensitivity_to_cutoff(context: FitContext) -> Iterator[Notice]:
+    changes = _changes_at_half_the_cutoff(context)
+    if changes:
+        lower = context.problem.options.cutoff / 2
+        cause = _cause_of_sensitivity(context, lower)
+        yield Notice("cutoff_sensitive", f"Halving the cutoff to {lower:g} Hz changes {listing(changes, 4)}. {cause}")
+
+
+def _changes_at_half_the_cutoff(context: FitContext) -> list[str]:
     """Fit again at half the cutoff. A rigid arm on a sound rig gives the same values, to within their noise."""
     fit = context.fit
     if fit.intervals == "textbook" or _weighting_is_known_not_to_matter(context):
-        return
-    lower = context.problem.options.cutoff / 2
-    at_lower = _refit(context, lower)
+        return []
+    at_lower = _refit(context, context.problem.options.cutoff / 2)
     if not at_lower:
-        return
+        return []
     as_fitted = context.solution.estimate  # Like the refit, it takes the rig as known.
     errors = np.sqrt(np.maximum(np.diag(as_fitted.covariance), np.diag(at_lower.covariance)))
     noise = half_interval(errors, np.minimum(as_fitted.dof, at_lower.dof), _SHIFT_LEVEL)
@@ -125,10 +135,19 @@ def _sensitivity_to_cutoff(context: FitContext) -> Iterator[Notice]:
     for index in np.flatnonzero(has_moved):
         parameter = fit.parameters[index]
         if context.model.terms[parameter.term].order is not None:
-            moved.append(f"{parameter.name} from {fit.values[index]:.3g} to {at_lower.values[index]:.3g}")
-    if moved:
-        cause = _cause_of_sensitivity(context, lower)
-        yield Notice("cutoff_sensitive", f"Halving the cutoff to {lower:g} Hz moves {listing(moved, 4)}. {cause}")
+            moved.append(
+                f"{parameter.name} from {fit.values[index]:.3g} to {at_lower.values[index]:.3g} {parameter.unit}"
+            )
+    return moved
+
+
+def lower_cutoff_that_works(context: FitContext, ends_warning: Callable[[FitContext], bool]) -> float | None:
+    """Return a lower cutoff in Hz at which a fit is seen to end a warning, without being too low for the limb."""
+    remedies = [{"fit.cutoff": float(f"{share * context.problem.options.cutoff:.2g}")} for share in _LOWER_SHARES]
+    tried = first_that_works(
+        context, remedies, lambda tried: ends_warning(tried) and _resonance_above_the_band(tried) is None
+    )
+    return tried.problem.options.cutoff if tried else None
 
 
 def _cause_of_sensitivity(context: FitContext, lower: float) -> str:
@@ -138,14 +157,22 @@ def _cause_of_sensitivity(context: FitContext, lower: float) -> str:
         return f"Keep [fit] cutoff, since a lower one would only hide the cause: see {context.named_cause}."
     has_true_instrument = fit.instrument not in (None, "motion")
     if not has_true_instrument and noise_in_acceleration(context.problem.trial_sets[0].equations) > _LARGE_SHIFT:
-        return "The position sensor's noise shrinks least squares' inertia: use an instrument, or lower [fit] cutoff."
+        cause = "Without repeats or the robot's command, noise in the position makes the inertia too low."
+        return f"{cause} {_lower_cutoff_remedy(context)}"
     resonance = _resonance(context, fit.values) if context.model.inertia and context.model.stiffness else 0.0
     if lower < _LEAST_OVER_RESONANCE * resonance < np.inf:
         return (
-            f"That is too low for a resonance of {resonance:.2g} Hz, so keep [fit] cutoff, and report it: the limb is not "
-            "one spring and damper at all frequencies."
+            f"The limb is not one spring and damper at all frequencies, and {lower:g} Hz is too low for its resonance of "
+            f"{resonance:.2g} Hz. So this warning will stay: keep [fit] cutoff, and report it with the estimates."
         )
-    cause = f"The body is not rigid up to {2 * lower:g} Hz: lower [fit] cutoff until the estimates settle."
+    cause = f"The limb or the rig is not rigid up to {2 * lower:g} Hz."
     if fit.instrument is None:
-        cause += " With no instrument, motor noise can do the same."
-    return cause
+        cause += " Without repeats or the robot's command, the subject's motor noise can look the same."
+    return f"{cause} {_lower_cutoff_remedy(context)}"
+
+
+def _lower_cutoff_remedy(context: FitContext) -> str:
+    lower = lower_cutoff_that_works(context, lambda tried: not _changes_at_half_the_cutoff(tried))
+    if lower:
+        return f"Set [fit] cutoff = {lower:g}. armid tried that, and it ends this warning."
+    return "armid tried lower cutoffs, and this warning will stay: keep [fit] cutoff, and report it with the estimates."

@@ -30,14 +30,16 @@ def rig_corrected(context: FitContext) -> Iterator[Notice]:
         corrections.append(f"the geometry, by up to {_largest_corrections(fit)}")
         sections.append(_arm_section(fit))
 
-    sentences = [f"Fitted from the data, and corrected for: {listing(corrections, 12)}."]
+    sentences = [f"armid estimated these from the data, and corrected the fit for them: {listing(corrections, 12)}."]
     if sections:
-        sentences.append(f"To keep them, set {' and '.join(sections)}.")
+        sentences.append(f"To use the same values for other recordings, set {' and '.join(sections)}.")
+        if any(not hasattr(fit.setup.sensor, row.name) for row in fit.flaws):
+            sentences.append("The others have no setting, so armid will estimate and report them in every fit.")
     sentences += _contradictions(fit)
     if any(row.part and hasattr(fit.setup.sensor, row.base) for row in fit.flaws) and len(fit.cells) > 1:
         sentences.append("The sensor differs between conditions: check whether it was mounted or set up anew.")
     if context.named_cause:
-        sentences.append(f"The model misfits too ({context.named_cause}), so these may be further off.")
+        sentences.append(f"Because of the warning {context.named_cause}, these values may be wrong.")
     yield Notice("rig_corrected", " ".join(sentences))
 
 
@@ -92,7 +94,7 @@ def _contradictions(fit: FitData) -> list[str]:
         distance = abs(row.estimate - getattr(fit.setup.sensor, row.name))
         if distance > _CONTRADICTS_THE_SETUP * np.hypot(stated_sd, row.se) and stated_sd < sources[row.name].usual_sd:
             sentences.append(
-                f"[uncertainty] {row.name} allows far less: if that is right, leave it out of [model] rig."
+                f"[uncertainty] {row.name} allows far less. If you trust that, give [model] rig a list without it."
             )
     return sentences
 
@@ -105,13 +107,13 @@ def rig_in_doubt(context: FitContext) -> Iterator[Notice]:
     if selection.result.failed and not selection.unfitted:
         yield Notice(
             "not_converged",
-            "The data do not fit the rig as it is set up, but the search for a delay, rotation and grip did not settle on any "
-            "that explain them. Nothing was corrected, and even the total intervals may miss. Run armid calibrate, and check "
-            "the columns.",
+            "The data do not fit the rig as the setup describes it. armid searched for a sensor delay, a sensor rotation and "
+            "grip compliance that would explain them, but the search did not settle. Nothing was corrected, and even the total "
+            "intervals may miss the truth. Run armid calibrate, and check the columns.",
         )
         return
     if selection.unfitted:
-        yield _left_out(list(selection.unfitted), selection.result.failed)
+        yield _left_out(context, list(selection.unfitted), selection.result.failed)
     if selection.confoundings or selection.close_rivals:
         selected = [confounding.selected for confounding in selection.confoundings]
         selected += [close.chosen for close in selection.close_rivals]
@@ -125,15 +127,19 @@ def rig_in_doubt(context: FitContext) -> Iterator[Notice]:
         )
 
 
-def _left_out(tests: list[WaldTest], search_failed: bool) -> Notice:
+def _left_out(context: FitContext, tests: list[WaldTest], search_failed: bool) -> Notice:
+    assert context.selection
     candidates = [test.candidate for test in tests]
     if any(effect.is_auxiliary for effect in effects_of(candidates)):
         cure = 'set it to "auto"'
     else:
         cure = "add " + " and ".join(f'"{candidate.explanation.name}"' for candidate in candidates)
+    largest = max(tests, key=lambda test: test.shift)
+    most_moved = context.selection.result.linearisation.problem.layout.parameters[int(np.abs(largest.shifts).argmax())]
     message = (
-        f"The data show {_phrase(candidates)}, which moves estimates by about {max(test.shift for test in tests):.0%} of "
-        f"scale. [model] rig leaves that out: {cure}. A lower cutoff would hide it, and not mend it."
+        f"The data show {_phrase(candidates)}, and correcting for that would change "
+        f"{context.shift_text(most_moved.name, largest.shift)}. [model] rig leaves that out: {cure}. A lower cutoff would "
+        "hide the error, and not remove it."
     )
     if search_failed:
         message += " Without it the other flaws could not be fitted, so nothing was corrected."
@@ -161,4 +167,4 @@ def _how_to_separate(candidates: Iterable[Candidate]) -> str:
     for candidate in candidates:
         if candidate.effect and candidate.effect.how_to_separate:
             return candidate.effect.how_to_separate
-    return "Faster perturbations, or more of them, would tell the two apart."
+    return "Faster perturbations, or more of them, would distinguish the two."

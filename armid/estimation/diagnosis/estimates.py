@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from armid.arrays import Array
-from armid.errors import Notice, listing
+from armid.errors import Notice, amount, listing
 from armid.estimation.diagnosis.context import FitContext
 from armid.model.cell import where
 from armid.model.parameters import Parameter, in_cell
@@ -18,6 +18,8 @@ _WEAK = 0.3
 _DRAWS = 100
 # A warning names no more than this many unphysical matrices.
 _MOST_FAULTS = 6
+# Nor does it name more than this many poorly determined parameters.
+_MOST_NAMED = 6
 
 
 def weak_parameters(context: FitContext) -> Iterator[Notice]:
@@ -35,10 +37,12 @@ def weak_parameters(context: FitContext) -> Iterator[Notice]:
         else:  # a curve's single cosine, or the load that goes with a covariate, is of no interest in itself
             continue
         if width > _WEAK:
-            share = f"±{width:.0%}" if width < 10 else "over ±1000%"
-            names_by_remedy.setdefault(_remedy(context, parameter), []).append(f"{parameter.name} ({share})")
+            named = f"{parameter.name} (±{amount(half_width, parameter.unit)})"
+            names_by_remedy.setdefault(_remedy(context, parameter), []).append(named)
     for remedy, names in names_by_remedy.items():
-        yield Notice("weak_parameter", f"Poorly determined, as a share of scale: {listing(names, 12)}. {remedy}")
+        yield Notice(
+            "weak_parameter", f"The 95% confidence interval is wide for {listing(names, _MOST_NAMED)}. {remedy}"
+        )
 
 
 def _width_of_slope(context: FitContext, slope: Parameter, half_width: float) -> float:
@@ -64,7 +68,7 @@ def _remedy(context: FitContext, parameter: Parameter) -> str:
     model = context.model
     term = model.terms[parameter.term]
     if term.factor:
-        return "That is over half the covariate's range. Vary it more, or record more trials."
+        return "Vary the covariate over a wider range, or record more trials."
     for name, (least, mean, most) in model.variation.typical.items():
         if term.per_cell and abs(mean) > most - least:
             return f"These are the values where {name} is 0, far outside its range. Subtract {mean:.3g} from it."
@@ -77,11 +81,11 @@ def _remedy(context: FitContext, parameter: Parameter) -> str:
     if model.has_stretch_reflex:
         return "A stretch reflex needs a minute or more of brisk steps to both sides, under a steady contraction."
     remedy = (
-        "This input cannot tell a reflex from intrinsic K and B, which it differs from only at high frequencies. Two minutes "
-        "of stochastic force past 15 Hz can."
+        "A reflex differs from the intrinsic K and B only at high frequencies, where these perturbations are weak. Record two "
+        "minutes of a stochastic force with frequencies up to 15 Hz or more."
     )
     if model.settings.reflex_form == "matrix":
-        remedy += ' So can [model] reflex_form = "scaled", with less.'
+        remedy += ' With [model] reflex_form = "scaled" there are fewer parameters, and less data will do.'
     return remedy
 
 
@@ -106,9 +110,7 @@ def _why_not_physical(context: FitContext) -> str:
     if context.is_reversed:
         return "For the cause, see force_sign."
     if _is_physical_within(context, fit.covariance):
-        return (
-            "That is within their sampling error, so they are merely weak. [model] physical = true keeps them physical."
-        )
+        return "Noise is enough to explain that. Record more trials, or set [model] physical = true to rule such values out."
     if context.named_cause:
         return f"For the likely cause, see {context.named_cause}."
     if fit.systematic:
