@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from armid.analyses.pilot import design_like
 from armid.analyses.prediction import Prediction, predict
-from armid.display import html_table
+from armid.display import html_table, warning_text
 from armid.errors import system_faults
 from armid.files import PathLike, write_files
 from armid.recordings.recording import Recording
@@ -20,6 +20,7 @@ from armid.results.contrasts import contrasts
 from armid.results.curves import curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
+from armid.results.folding import shown_warnings
 from armid.results.instant import hand_at_time
 from armid.results.intervals import flaw_table
 from armid.results.opening import opening_sentences
@@ -110,7 +111,7 @@ class Fit(FitData):
             The text.
         """
         text = summary_text(self, level, truth) if full else brief_text(self, level, truth, "summary(full=True)")
-        return "\n".join([text, *(f"warning: {notice}" for notice in self.warnings)])
+        return "\n".join([text, *map(warning_text, shown_warnings(self, full=full))])
 
     def plot(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None) -> "Figure":
         """The arm with its stiffness ellipse, the measured and the predicted load, and the estimates with their intervals.
@@ -188,7 +189,7 @@ class Fit(FitData):
 
     def _repr_html_(self) -> str:
         note = " ".join([*variation_sentences(self), interval_note(self), reflex_note(self)])
-        return html_table(" ".join(opening_sentences(self)), notebook_table(self, 0.95), self.warnings, note)
+        return html_table(" ".join(opening_sentences(self)), notebook_table(self, 0.95), shown_warnings(self), note)
 
 
 def as_fit(estimates: FitData) -> Fit:

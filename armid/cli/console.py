@@ -15,6 +15,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from pathlib import Path
 from typing import Any, TextIO
 
+from armid.display import warning_text
 from armid.errors import ArmidError, ArmidWarning
 
 
@@ -29,7 +30,7 @@ def show(result: str | None = None, warnings: Iterable[object] = (), note: str |
             _write_output(result + "\n")
     finally:
         for warning in warnings:
-            say(f"warning: {warning}")
+            say(warning_text(warning))
         if note is not None:
             say(note)
 

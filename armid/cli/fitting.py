@@ -86,6 +86,7 @@ def run_fit(options: Namespace) -> None:
     from armid.analyses.sensitivity import sensitivity
     from armid.files import check_outputs, write_files
     from armid.recordings.reading import read
+    from armid.results.folding import shown_warnings
     from armid.results.intervals import check_level
 
     check_level(options.level)
@@ -100,7 +101,7 @@ def run_fit(options: Namespace) -> None:
         budget = sensitivity(recording, method=result.method, level=options.level)
 
     write_files(_render_fit_files(options, result, recording, budget), recording.inputs)
-    show(_fit_text(options, result, budget), result.warnings)
+    show(_fit_text(options, result, budget), shown_warnings(result, full=options.full))
 
 
 def _render_fit_files(
@@ -153,9 +154,7 @@ def add_check(commands: Commands) -> None:
     purpose = "judge the trials so far: good, more, or fix"
     parser = add_command(commands, "check", run_check, purpose, ["--setup", "--json"])
     add_files(parser)
-    parser.add_argument(
-        "--target", type=float, default=0.1, help="K's half-interval, as a share of scale (default 0.1)"
-    )
+    parser.add_argument("--target", type=float, default=0.1, help="the precision wanted in K (default 0.1, for ±10%%)")
     parser.add_argument("--watch", action="store_true", help="follow the files as they grow, until Ctrl-C")
 
 

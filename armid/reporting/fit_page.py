@@ -23,10 +23,11 @@ from armid.reporting.time_varying import list_elastic_terms, plot_covariate, plo
 from armid.reporting.wording import format_level
 from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
+from armid.results.folding import shown_warnings
 from armid.results.intervals import flaw_table
 from armid.results.opening import describe_method, name_files
 from armid.results.summary import details_text
-from armid.results.verdicts import check_outcome, is_correction
+from armid.results.verdicts import check_outcome
 
 # These keep the page of a fit with many cells short.
 _MAX_CELL_FIGURES = 6  # of each kind that has a figure for every cell
@@ -64,9 +65,9 @@ def list_fit_warnings(fit: Fit, title: str = "") -> tuple[list[PageWarning], lis
     """Return the warnings to act on, and those that only report a correction. Their labels start with any `title`."""
     problems = []
     corrections = []
-    for notice in fit.warnings:
-        warning = PageWarning(f"{title}, {notice.code}" if title else notice.code, notice.message)
-        if is_correction(fit, notice):
+    for shown in shown_warnings(fit):
+        warning = PageWarning(f"{title}, {shown.code}" if title else shown.code, shown.text)
+        if shown.is_correction:
             corrections.append(warning)
         else:
             problems.append(warning)

@@ -148,12 +148,27 @@ def _list_warnings(study: Study) -> tuple[list[PageWarning], list[PageWarning]]:
     about_study = study.warnings[study.warnings["subject"] == ""]
     problems = [PageWarning(str(row.code), str(row.message)) for row in about_study.itertuples()]
     problems += [PageWarning(f"{row.file} was not used", str(row.reason)) for row in study.failures.itertuples()]
-    corrections = []
+    problems_by_fit, corrections_by_fit = {}, {}
     for name, fit in study.fits.items():
-        fit_problems, fit_corrections = list_fit_warnings(fit, name)
-        problems += fit_problems
-        corrections += fit_corrections
-    return problems, corrections
+        problems_by_fit[name], corrections_by_fit[name] = list_fit_warnings(fit)
+    return problems + _once_for_each_code(problems_by_fit), _once_for_each_code(corrections_by_fit)
+
+
+def _once_for_each_code(warnings_by_fit: Mapping[str, list[PageWarning]]) -> list[PageWarning]:
+    """Return an entry for each code, which names all the fits that have it, and quotes the first."""
+    messages_by_code: dict[str, dict[str, str]] = {}
+    for name, warnings in warnings_by_fit.items():
+        for code, message in warnings:
+            messages_by_code.setdefault(code, {})[name] = message
+    entries = []
+    for code, messages in messages_by_code.items():
+        (first, message), *others = messages.items()
+        if others:
+            message += f"\nThe same warning is given for {', '.join(name for name, _ in others)}."
+        if len(set(messages.values())) > 1:
+            message += " Their details differ, and are in each subject's report and in warnings.csv."
+        entries.append(PageWarning(f"{first}, {code}", message))
+    return entries
 
 
 def _make_quality_sections(study: Study, links: Mapping[str, str]) -> list[Section]:
