@@ -71,10 +71,10 @@ _NOTES = {
     "unrepeated_trials": "Some perturbations have no repeat yet, and add nothing until they do.",
     "delayed_response": "The subject responds to the push: ask them not to intervene. K and B include the response.",
     "nonlinear": "K or B depends on the size of the push: keep that the same throughout, or push less far.",
-    "lack_of_fit": "The model misses something that repeats: run armid fit for what is known of it.",
-    "poor_fit": "The subject's own torque is large beside the pushes: push harder, or ask them to keep still.",
-    "low_cutoff": "The limb is too stiff for [fit] cutoff: armid fit names a better one.",
-    "rig_corrected": "The sensor is late or turned, or the grip gives. That was corrected; armid fit says by how much.",
+    "lack_of_fit": "The model misses something that repeats: run armid fit for the details.",
+    "poor_fit": "The subject's own torque is large compared with the pushes: push harder, or ask them to keep still.",
+    "low_cutoff": "[fit] cutoff is too low for so stiff a limb: armid fit gives a better value.",
+    "rig_corrected": "armid corrected for a flaw of the rig, such as a sensor delay or grip compliance: see armid fit.",
 }
 
 
@@ -118,7 +118,7 @@ def advise(warnings: Sequence[Notice], context: FitContext | None) -> Advice:
     notes = [remedy for code, remedy in _NOTES.items() if code in messages]
     notes += [notice.message for notice in warnings if notice.message.endswith(UNFINISHED)]
     if "weak_parameter" in messages and _posture_hides_a_parameter(context):
-        notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be seen.")
+        notes.append("Add a posture with the elbow near 60 or 120 degrees: near 90, a3 cannot be estimated.")
 
     lag_in_doubt = lag_advice(context.fit)
     if lag_in_doubt:

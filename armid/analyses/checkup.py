@@ -43,7 +43,7 @@ class Checkup:
             for, and otherwise "more".
         trials: How many were judged.
         trials_needed: How many it takes in all; None if that cannot yet be told.
-        precision: The widest 95% sampling half-interval of K so far, as a share of scale; None without a fit. With
+        precision: The widest 95% sampling half-interval of K so far, as a share of its largest entry; None without a fit. With
             covariates it is that of K at their means.
         target: The `precision` that was asked for.
         advice: What to do now, the most urgent first.
@@ -89,12 +89,11 @@ class Checkup:
     def _headline(self) -> str:
         trials = "1 trial" if self.trials == 1 else f"{self.trials} trials"
         if self.verdict == "fix":
-            return f"FIX: something is wrong that more trials will not mend. {trials} so far."
+            return f"FIX: something is wrong that more trials will not correct. {trials} so far."
         if self.precision is None or self.trials_needed is None:
             return f"MORE: {trials} so far, which cannot be judged yet."
-        progress = (
-            f"after {trials}, K is known to ±{self.precision:.1%} of its scale; the target is ±{100 * self.target:g}%."
-        )
+        known = f"K is known to ±{self.precision:.1%} of its largest entry"
+        progress = f"after {trials}, {known}; the target is ±{100 * self.target:g}%."
         if self.verdict == "good":
             return f"GOOD: {progress}"
         if self.trials_needed >= MOST_TRIALS:
@@ -132,7 +131,7 @@ class _CellProgress:
     Attributes:
         trials: How many it has.
         extra_trials: How many more it needs. It is negative if fewer would have done.
-        precision: The widest 95% half-interval of its K, as a share of scale.
+        precision: The widest 95% half-interval of its K, as a share of its largest entry.
     """
 
     name: str
@@ -143,12 +142,12 @@ class _CellProgress:
 
 @system_faults()
 def check(source: Recording | Source, setup: SetupLike | None = None, *, target: float = 0.1) -> Checkup:
-    """Judge the trials so far, while the subject is still there. One that is half written is left out.
+    """Judge the trials so far, while the subject is still there. A trial that is still being written is left out.
 
     Args:
         source: A `Recording`, or whatever `read` takes. The rig may still be writing it.
         setup: As for `read`.
-        target: The widest 95% sampling half-interval wanted for an entry of K, as a share of K's largest entry.
+        target: The precision wanted in K, as a fraction of its largest entry. 0.1 asks for 95% sampling intervals of ±10%.
 
     Returns:
         A `Checkup`.
@@ -165,7 +164,7 @@ def check(source: Recording | Source, setup: SetupLike | None = None, *, target:
     except ArmidError as error:
         return _judge_failure(recording, target, error)
     if not context.model.stiffness:
-        raise ArmidError('the check is of the precision of K. Add "stiffness" to [model] terms.')
+        raise ArmidError('armid check judges the precision of K. Add "stiffness" to [model] terms.')
     return _judge_fit(fit, context, len(recording.trials), target)
 
 
@@ -249,7 +248,7 @@ def _measure_progress(context: FitContext, target: float) -> list[_CellProgress]
         if len(stiffness_columns):
             cells.append(_measure_cell(context, cell, stiffness_columns, target))
     if not cells:
-        raise ArmidError("the check is of the precision of K, and [model] fixed leaves none of it free.")
+        raise ArmidError("armid check judges the precision of K, and [model] fixed leaves none of it free.")
     return cells
 
 

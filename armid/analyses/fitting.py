@@ -1,8 +1,10 @@
 """`armid.fit`."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec
 
 from armid.analyses.fitted import Fit, as_fit
 from armid.errors import ArmidError, suggestion, system_faults
@@ -16,13 +18,31 @@ class _AsInTheSetup:
     """A default other than None, since None takes a setup's window or alignment away."""
 
     def __repr__(self) -> str:
-        return "<setup>"
+        return "<as in the setup file>"
 
 
 _SETUP: Any = _AsInTheSetup()
 
 
+_Arguments = ParamSpec("_Arguments")
+
+
+def _suggesting_keywords(function: Callable[_Arguments, Fit]) -> Callable[_Arguments, Fit]:
+    """Make a misspelt keyword an ArmidError that offers the nearest real one."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Fit:
+        for name in keywords:
+            if name not in known:
+                raise ArmidError(f"there is no setting '{name}'. {suggestion(name, list(known)[1:])}")
+        return function(*arguments, **keywords)
+
+    return checked
+
+
 @system_faults()
+@_suggesting_keywords
 def fit(
     recording: Recording,
     *,
@@ -51,19 +71,20 @@ def fit(
     muscle: Literal["auto", "elastic", "rigid"] = _SETUP,
     prior: Literal["body"] | None = _SETUP,
     uncertainty: Mapping[str, float] = _SETUP,
-    **unknown: Any,
 ) -> Fit:
-    """Estimate a limb's inertia, stiffness K and damping B from a recording, with intervals.
+    """Estimate a limb's inertia, stiffness K and damping B from a recording, with confidence intervals.
 
     The model is I(q) q̈ + C(q, q̇) q̇ + K (q − q0) + B q̇ = Jᵀ F. Every setting from `cutoff` on is a key of the setup's
-    [fit], [model] or [uncertainty]. One that is left out keeps the setup's value, whose default is given here.
+    [fit], [model] or [uncertainty]. One that you leave out is as in the recording's setup file. The defaults below
+    apply where the setup does not give it either.
 
     Args:
         recording: From `read` or `simulate`: two links, one joint, or the hand.
         method: "auto" takes "iv", instrumental variables, where there are repeats or a command, and otherwise "ols",
             least squares. The others are "spectral", "output-error" and "static".
-        intervals: "jackknife", over the trials; or "textbook", least squares' far too narrow ones, for comparison.
-        cutoff: The smoother's −3 dB point in Hz. Default 13.
+        intervals: How the confidence intervals are found. "jackknife" leaves out each trial in turn. "textbook" gives those
+            of ordinary least squares, which are far too narrow, and serve only for comparison.
+        cutoff: The cutoff frequency of the smoothing filter (−3 dB), in Hz. Default 13.
         align: What each trial's time counts from: "onset", or an event's name. Default None, the trial's start.
         window: The (start, end) to fit, in s from the alignment. Default None, the whole trial.
         subtract_movement: Whether to take the mean trial off each, which removes a planned movement. By default it is
@@ -74,22 +95,22 @@ def fit(
         instrument: "motion" if the actuator is so stiff that the limb cannot move it. Default "auto".
         terms: By default "inertia", "stiffness" and "damping". Also "gravity", "friction", "rotor" and "offaxis".
         space: "joint", the default; or "hand", which needs no geometry.
-        axes: Those of a fit at the hand. Default "xy".
+        axes: The axes of a fit at the hand. Default "xy".
         per: The labels whose levels get their own K and B. By default "condition" and "posture".
         fixed: Known parameters by name, in SI, as in {"a3": 0.13}; or "body" for what body size predicts.
         symmetric: The matrices to make symmetric, or True for both. By default neither.
-        reflex: What acts again after a delay, to be fitted apart from the intrinsic K and B. By default nothing.
-        reflex_form: "matrix", the default, for full gains; or "scaled" for shares of K and B.
+        reflex: The parts of a reflex to estimate separately from the intrinsic K and B. By default there is none.
+        reflex_form: "matrix", the default, for full gains; or "scaled" for gains that are multiples of K and B.
         vary: "time" makes K and B smooth curves over the trial. Default None.
         covariates: Columns that K and B are linear in; also "torque1", "torque2", or "envelope:NAME" for a raw EMG.
         physical: Whether to keep the estimates to those of a passive limb. Default False.
-        rig: The flaws to fit. The default, "auto", fits those that the data clearly show; [] fits none.
+        rig: Which of sensor delay, sensor rotation and grip compliance to estimate and correct for. The default, "auto",
+            takes those that the data clearly show, and [] takes none.
         muscle: Whether the damping lags, as it does through a tendon. The default, "auto", fits the lag where the data
             show it. "elastic" always fits it, and "rigid" takes the damping to act at once.
-        prior: "body" draws the inertia toward what [arm] body_mass predicts, by that prediction's spread. Default None.
-        uncertainty: Standard deviations for the total intervals: shoulder and lengths in m, delay and muscle_lag in s,
-            angles_deg, rotation_deg, handle_mass in kg and force_gain as a share. It replaces the whole section.
-        unknown: Any other keyword is refused, with the nearest that exists.
+        prior: "body" combines the data with the inertia that [arm] body_mass predicts, as a prior. Default None.
+        uncertainty: Standard deviations of the systematic errors: shoulder and lengths in m, delay and muscle_lag in s,
+            angles_deg, rotation_deg, handle_mass in kg and force_gain as a fraction. It replaces the whole section.
 
     Returns:
         A `Fit`, in SI: kg m², N m/rad and N m s/rad in the joints, and kg, N/m and N s/m at the hand. Read its `warnings`.
@@ -102,9 +123,9 @@ def fit(
         raise ArmidError(f"fit takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first.")
     settings = {}
     for key, value in arguments.items():
-        if key not in ("recording", "method", "intervals", "unknown") and value is not _SETUP:
+        if key not in ("recording", "method", "intervals") and value is not _SETUP:
             settings[key] = value
-    context = estimate(with_settings(recording, settings | unknown), method, intervals)
+    context = estimate(with_settings(recording, settings), method, intervals)
     return as_fit(with_warnings(context))
 
 

@@ -78,9 +78,9 @@ def with_curves(problem: Problem) -> Problem:
     if any(waves[name] < count for name, count in best.items()):
         held_constant = ", and B is held constant" if 0 in waves.values() else ""
         message = (
-            "This input cannot tell curves of K and B apart in as much detail as the data hint at, so they were smoothed "
-            f"further{held_constant}. The bands do not count what that misses. Use stochastic force that differs between "
-            "trials, and cut a cyclic movement into a trial for each cycle."
+            "These perturbations cannot resolve the curves of K and B in as much detail as the data hint at, so they "
+            f"were smoothed further{held_constant}. The confidence bands do not allow for what that misses. Use a random "
+            "force that differs between trials, and cut a cyclic movement into a trial for each cycle."
         )
         problem = replace(problem, notices=[*problem.notices, Notice("smoothed", message)])
     return problem

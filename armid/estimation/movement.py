@@ -80,7 +80,7 @@ def aligned_problem(trial_sets: Sequence[Signals], model: Model, options: FitOpt
     if dropped:
         message = (
             f"The unperturbed reaches {listing(trial.name for trial in dropped)} have no event '{options.align}', whose "
-            "time varies, and were left out. The mean of the perturbed reaches removes the plan instead. Record the event "
+            "time varies, and were left out. The mean of the perturbed reaches is subtracted instead. Record the event "
             "on every trial to use them."
         )
         notices.append(Notice("skipped", message))
@@ -184,14 +184,14 @@ def _align_reaches(reaches: _ShiftedReaches, are_staggered: bool, model: Model, 
         if lined_up is None:
             message = (
                 "The subject's torque differs too much between trials of one movement to line them up, so their mean "
-                "does not remove the plan. Name an event in [fit] align, and check the movement labels."
+                "does not remove the movement. Name an event in [fit] align, and check the movement labels."
             )
             notices.append(Notice("large_movement", message))
         else:
             reaches = lined_up
             message = (
                 f"The movements start up to {1000 * np.ptp(reaches.shifts):.0f} ms apart, and were lined up. Their timing "
-                "is then left free, which widens the intervals; an event in [fit] align would avoid that."
+                "had to be estimated too, which widens the confidence intervals. An event in [fit] align would avoid that."
             )
             notices.append(Notice("aligned", message))
     origin = _typical_onset(reaches.problem(subtract_mean=True)) if options.align == "onset" else 0.0

@@ -32,7 +32,7 @@ class OneJoint(Limb):
             unit="kg m",
             columns=COLUMNS["gravity"],
             acts_at_rest=True,
-            cure="Over a small range gravity is just a spring. Swing further, or give g1 or k11 under [model] fixed.",
+            cure="Over a small range, gravity looks like stiffness. Swing further, or give g1 or k11 under [model] fixed.",
         )
         friction = Term(
             name="friction",

@@ -66,8 +66,8 @@ class _LinkInertia(Term):
         if parameter.base != "a3" or np.abs(elbow_deg - 90).max() >= _NEAR_RIGHT_ANGLE_DEG:
             return None
         return (
-            f"With the elbow at {elbow_deg.mean():.0f} degrees, cos q2 is near 0 and hides it. Add another posture with "
-            "the elbow near 60 or 120 degrees, or give it under [model] fixed."
+            f"With the elbow at {elbow_deg.mean():.0f} degrees, a3 has almost no effect on the torque. Add another posture with "
+            "the elbow near 60 or 120 degrees, or give a3 under [model] fixed."
         )
 
 

@@ -17,6 +17,11 @@ from armid.tables import align_columns, records
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PERCENTAGES = "Errors are in % of the inertia itself, or of the largest entry of K or B."
+_COLUMNS = (
+    "The bound is the least possible standard error. Width and coverage are those of the 95% confidence interval."
+)
+
 _BARELY_SEEN = 0.1  # of scale; the summary lists every combination of parameters whose bound is above it
 # Each trial informs only some parameters, which leaves about two thirds of the degrees of freedom.
 _TRIALS_PER_DEGREE_OF_FREEDOM = 1.5
@@ -157,16 +162,18 @@ class Forecast:
         }
 
     def summary(self) -> str:
-        """Return the table as text, in % of scale, with what the design asks of the subject."""
+        """Return the table as text, with what the design asks of the subject."""
         lines = [
             f"{self.name}: {self.runs} runs by {self.method}, {self.failed} failed.",
             self._describe_demands(),
             self._format_table(),
+            PERCENTAGES,
+            _COLUMNS,
             *self._describe_least_seen(),
         ]
         if self.tally.warnings:
             warned = [f"{code} in {count / self.runs:.0%}" for code, count in self.tally.warnings.most_common()]
-            lines.append(f"Warned: {listing(warned)}.")
+            lines.append(f"Warnings: {listing(warned)}.")
         return "\n".join(lines + self._describe_failures())
 
     def _title(self) -> str:
@@ -188,9 +195,9 @@ class Forecast:
 
     def _format_table(self) -> str:
         shows_total_interval = self.design.measurement.draw_rig or self.design.breaks_model
-        headings = ["% of scale", "truth", "bias", "rmse", "bound", "95% width", "coverage"]
+        headings = ["", "truth", "bias %", "rmse %", "bound %", "width %", "coverage"]
         if shows_total_interval:
-            headings += ["total width", "total coverage"]
+            headings += ["total width %", "total coverage"]
 
         lines = [headings]
         for name, row in self.table().iterrows():
@@ -207,10 +214,12 @@ class Forecast:
         for rank, combination in enumerate(self.bound.least_seen()):
             is_barely_seen = combination.bound > _BARELY_SEEN
             if rank == 0 or is_barely_seen:
-                adverb = "Barely" if is_barely_seen else "Least"
+                label = "Poorly determined" if is_barely_seen else "Hardest to determine"
                 terms = [f"{weight:+.2f} {name}" for name, weight in combination.weights.items()]
                 weighted_sum = " ".join(terms).removeprefix("+")
-                lines.append(f"{adverb} seen: {weighted_sum}, to {combination.bound:.1%} of scale at best.")
+                lines.append(
+                    f"{label}: the sum {weighted_sum}, whose standard error is at least {combination.bound:.1%}."
+                )
         return lines
 
     def _describe_failures(self) -> list[str]:

@@ -13,7 +13,7 @@ from armid.arrays import Pair
 from armid.errors import ArmidError, system_faults
 from armid.parallel import in_parallel
 from armid.planning.cramer_rao import cramer_rao, fits_its_reflex
-from armid.planning.forecast import Forecast
+from armid.planning.forecast import PERCENTAGES, Forecast
 from armid.planning.search import SearchTask, search_family
 from armid.planning.search_space import Limits, peak_command, protocol_families
 from armid.planning.validation import DesignOrFit, Validation, list_worst_errors, load_design, validate
@@ -74,7 +74,7 @@ class Optimization:
         rows = [_summary_row(forecast) for forecast in self._comparison().designs if forecast.tally.fitted]
         lines = [
             align_columns([headings, *rows]),
-            f"Errors are shares of scale, over {self.after.runs} simulated experiments.",
+            f"{PERCENTAGES} They are from {self.after.runs} simulated experiments.",
         ]
         if self.after.worst > 1:
             lines.append(
@@ -123,7 +123,7 @@ def optimize(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Optimization:
-    """Change `[protocol]` and `[fit]` to make the largest error, as a share of scale, smallest.
+    """Change `[protocol]` and `[fit]` to minimise the relative error of the worst parameter.
 
     Each family of protocols is searched by its predicted error, and the winners are compared by simulation.
 
@@ -135,7 +135,7 @@ def optimize(
         shoulder_deg: The (lowest, highest) shoulder angle of a posture, in degrees.
         elbow_deg: The same for the elbow.
         keep: What to leave as it is: "postures", "kind", or both.
-        seed: Of the search and the noise.
+        seed: The random seed of the search and the noise.
         jobs: Worker processes, as for `validate`.
         progress: Whether to show a bar on a terminal.
 

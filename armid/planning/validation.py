@@ -68,7 +68,7 @@ class Validation:
         """Return each forecast as text and, where there are several, a table that compares them."""
         parts = [forecast.summary() for forecast in self.designs]
         if len(self.designs) > 1:
-            headings = ["Mean rmse, % of scale", *DEFAULT_TERMS, "worst", "coverage", "seconds"]
+            headings = ["Mean rmse, %", *DEFAULT_TERMS, "worst", "coverage", "seconds"]
             rows = [_comparison_row(forecast) for forecast in self.designs]
             parts.append(align_columns([headings, *rows]))
         return "\n\n".join(parts)
@@ -125,13 +125,13 @@ def validate(
 
     Args:
         designs: One or several: a `Design`, a dictionary or file like it, or a pilot's `Fit` or saved fit.
-        runs: The experiments for each. 200 know a coverage to 1.5%.
+        runs: How many experiments to simulate for each. With 200, a coverage has a standard error of 1.5%.
         method: As for `fit`; or several, to compare.
         sweep: One key of the design and its values, as in {"repeats": [2, 4]}.
-        seed: Of the noise. The result depends on it, and not on `jobs`.
+        seed: The random seed of the noise. The result depends on it, and not on `jobs`.
         jobs: Worker processes, or -1 for one per core. None follows joblib's active backend.
         progress: Whether to show a bar on a terminal.
-        draw_rig: Whether each run's rig is off by a draw from [uncertainty].
+        draw_rig: Whether each run's rig has random errors, of the sizes in [uncertainty].
 
     Returns:
         A `Validation`, whose errors are in each parameter's SI unit.
@@ -174,7 +174,7 @@ def _check_runs(runs: int) -> None:
     if not isinstance(runs, numbers.Integral) or runs > MAX_RUNS:
         raise ArmidError(f"runs is {runs!r}, but must be a whole number within the limit of {MAX_RUNS:,}. Try 200.")
     if runs < 2:
-        raise ArmidError(f"runs is {runs}, but at least 2 are needed, and 200 to know a coverage to 1.5%.")
+        raise ArmidError(f"runs is {runs}, but at least 2 are needed, and 200 give a coverage to ±1.5%.")
 
 
 def _unpack_sweep(sweep: Mapping[str, Sequence[Any]] | None) -> tuple[str | None, Sequence[Any]]:

@@ -55,7 +55,7 @@ class Recording:
                 if values.shape[1] != expected_axes:
                     raise ArmidError(
                         f"{trial.place}: its {name} has {values.shape[1]} columns, and that of {first.place} has "
-                        f"{expected_axes}. Name the missing one under [columns], or read the files apart."
+                        f"{expected_axes}. Name the missing one under [columns], or read the files separately."
                     )
 
     def __repr__(self) -> str:
@@ -116,7 +116,9 @@ class Recording:
         """
         arm = self.trials[0].arm
         if any(trial.arm != arm for trial in self.trials):
-            raise ArmidError(f"{path}: the trials have different [arm] geometry, and a table has one. Save them apart.")
+            raise ArmidError(
+                f"{path}: the trials have different [arm] geometry, and a table has one. Save them separately."
+            )
         write_table(self.to_frame(), replace(self.setup, arm=arm), Path(path), self.inputs)
 
 

@@ -41,7 +41,7 @@ def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: b
     Args:
         validation: What `validate` returned.
         ax: The axes to draw on. By default, new ones.
-        coverage: Whether to draw the coverage, and not the error as a share of scale.
+        coverage: Whether to draw the coverage, and not the relative error.
 
     Returns:
         The axes.
@@ -68,7 +68,7 @@ def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: b
         ax.axhline(_NOMINAL_COVERAGE, color=GREY, linewidth=0.8, linestyle="--")
         ax.set_ylabel(f"Coverage of {_NOMINAL_COVERAGE}% intervals (%)")
     else:
-        ax.set_ylabel("RMS error (% of scale)")
+        ax.set_ylabel("Relative RMS error (%)")
     ax.set_xticks(range(len(names)), names)
     return ax
 
@@ -96,7 +96,7 @@ def plot_sweep(validation: Validation, ax: Axes | None = None, *, term: str = "s
         bound_label = _BOUND_LABEL if index == 0 else None
         ax.plot(x, means["bound"], "--", color=colour(index), linewidth=1, label=bound_label)
 
-    ax.set(xlabel=escape_label(str(validation.swept_key)), ylabel=f"RMS error in {term} (% of scale)")
+    ax.set(xlabel=escape_label(str(validation.swept_key)), ylabel=f"Relative RMS error in {term} (%)")
     # On a linear axis, an error of over 100% would flatten the small ones, which are those of interest.
     if 0 < ax.dataLim.ymin < 100 < ax.dataLim.ymax:
         ax.set_yscale("log")

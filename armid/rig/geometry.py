@@ -5,11 +5,13 @@ from dataclasses import replace
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, RigValues
 from armid.rig.readings import ArmChange, Readings, Sensors
 
-_SPREAD_POSTURES = "A better measurement, stated under [uncertainty], or postures further apart would shrink it."
+_SPREAD_POSTURES = (
+    "Record postures that differ more, or measure more precisely and give that precision under [uncertainty]."
+)
 SHOULDER = ErrorSource(
     name="shoulder",
     phrase="the shoulder's position",
-    remedy="Record a second posture, or measure it better and say so under [uncertainty].",
+    remedy="Record a second posture, or measure it more precisely and give that precision under [uncertainty].",
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=0.015,
     shown_unit=" cm",
@@ -18,7 +20,7 @@ SHOULDER = ErrorSource(
 LENGTHS = ErrorSource(
     name="lengths",
     phrase="the arm's lengths",
-    remedy="Record a second posture, or measure them better and say so under [uncertainty].",
+    remedy="Record a second posture, or measure them more precisely and give that precision under [uncertainty].",
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=0.01,
     shown_unit=" cm",
@@ -27,7 +29,7 @@ LENGTHS = ErrorSource(
 ANGLES = ErrorSource(
     name="angles_deg",
     phrase="the error of the recorded joint angles",
-    remedy="Record a second posture, or measure them better and say so under [uncertainty].",
+    remedy="Record a second posture, or measure them more precisely and give that precision under [uncertainty].",
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=2.0,
     label="joint angles",
@@ -46,7 +48,7 @@ class Geometry(Effect):
     """
 
     name = "geometry"
-    phrase = "a geometry that differs from [arm]"
+    phrase = "an error in the shoulder's position or the arm's lengths"
     parameters = (*_SHOULDER_POSITION, *_LENGTHS, *_ANGLE_OFFSETS)
     table = "geometry"
     is_auxiliary = True

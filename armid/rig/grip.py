@@ -11,7 +11,7 @@ from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, Prio
 from armid.rig.readings import Readings, Sensors
 from armid.signals.lagging import first_order_lag
 
-GRIP = ErrorSource("grip", "how far the grip gives", "Faster perturbations, or more of them, would shrink it.")
+GRIP = ErrorSource("grip", "the compliance of the grip", "Faster perturbations, or more of them, would shrink it.")
 
 _COMPLIANCE = NuisanceParameter(
     "compliance",
@@ -41,7 +41,7 @@ class Grip(Effect):
     """
 
     name = "grip"
-    phrase = "a grip that gives"
+    phrase = "grip compliance"
     parameters = (_COMPLIANCE, _RELAXATION)
     differs_between_conditions = "often"  # a subject who stiffens the arm grips harder too
     differs_between_axes = True
@@ -89,11 +89,11 @@ class Grip(Effect):
 
     def warning_beside_reflex(self, is_fitted: bool) -> Notice | None:
         """The grip, the reflex and a delay trade along a curve, of which the intervals see only the tangent."""
-        gives = "gives" if is_fitted else "may give"
+        verb = "is" if is_fitted else "may be"
         return Notice(
             "grip_or_reflex",
-            f"The limb {gives} in its attachment. On one axis, the data hardly tell that from the reflex and from a delay "
-            "of the force, so even the total intervals may miss, above all those of the inertia, B and the reflex. Fasten "
-            "the limb more stiffly; measure the delay with armid calibrate, and state under [uncertainty] how well it is "
-            "then known.",
+            f"The limb's attachment {verb} compliant. On one axis, the data can hardly distinguish that from the reflex and "
+            "from a sensor delay. So even the total intervals may miss the truth, above all for the inertia, B and the reflex. "
+            "Fasten the limb more stiffly. Measure the delay with armid calibrate, and give the remaining uncertainty "
+            "under [uncertainty].",
         )

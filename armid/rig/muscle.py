@@ -15,7 +15,7 @@ MUSCLE_LAG = ErrorSource(
     name="muscle_lag",
     phrase="the lag of the muscles' damping",
     remedy=(
-        "Faster perturbations, up to 20 Hz, or a further condition with the muscles relaxed, would tell the lag from the "
+        "Faster perturbations, up to 20 Hz, or a further condition with the muscles relaxed, would separate the lag from the "
         "inertia."
     ),
     usual_sd=0.008,

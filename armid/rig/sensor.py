@@ -9,10 +9,10 @@ from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, Prio
 from armid.rig.readings import Readings, Sensors
 from armid.signals.lagging import delayed
 
-_CALIBRATE = "Measure it with armid calibrate, and state under [uncertainty] how well it is then known."
-_CALIBRATE_SENSOR = "Measure the sensor with armid calibrate, and state under [uncertainty] how well it is then known."
+_CALIBRATE = "Measure it with armid calibrate, and give the remaining uncertainty under [uncertainty]."
+_CALIBRATE_SENSOR = "Measure the sensor with armid calibrate, and give the remaining uncertainty under [uncertainty]."
 
-DELAY = ErrorSource("delay", "the force's delay", _CALIBRATE, usual_sd=0.005, shown_unit=" ms", shown_factor=1000)
+DELAY = ErrorSource("delay", "the sensor delay", _CALIBRATE, usual_sd=0.005, shown_unit=" ms", shown_factor=1000)
 ROTATION = ErrorSource(
     "rotation_deg", "the sensor's rotation", _CALIBRATE, usual_sd=4.0, label="rotation", shown_unit=" degrees"
 )
@@ -21,8 +21,8 @@ HANDLE_MASS = ErrorSource(
 )
 FORCE_GAIN = ErrorSource(
     name="force_gain",
-    phrase="the force's gain",
-    remedy="Calibrate it with weights, and state under [uncertainty] how well it is then known.",
+    phrase="the force sensor's gain",
+    remedy="Calibrate it with weights, and give the remaining uncertainty under [uncertainty].",
     usual_sd=0.01,
     label="force gain",
     shown_unit="%",
@@ -34,7 +34,7 @@ class Delay(Effect):
     """The force is recorded d seconds after the position: F(t) = F_recorded(t + d)."""
 
     name = "delay"
-    phrase = "a delay of the force"
+    phrase = "a delay of the force sensor"
     parameters = (NuisanceParameter("delay", "s", DELAY, far_starts=(-0.04, -0.025, -0.012, 0.012, 0.025, 0.04)),)
     differs_between_conditions = "rarely"  # when the sensor was set up anew between them
     differs_between_axes = True
@@ -63,7 +63,7 @@ class Rotation(Effect):
     """The sensor is turned about the vertical by an angle α from the position's axes: F = R(α) F_recorded."""
 
     name = "rotation"
-    phrase = "a turned force sensor"
+    phrase = "a rotation of the force sensor"
     parameters = (NuisanceParameter("rotation_deg", "deg", ROTATION),)
     differs_between_conditions = "rarely"  # when the sensor was mounted anew between them
     how_to_separate = _CALIBRATE_SENSOR
@@ -108,7 +108,7 @@ class Gain(_ConfoundedWithTheLimb):
     """The sensor reads too little by a share g: F = (1 + g) F_recorded. That scales all the limb's parameters alike."""
 
     name = "gain"
-    phrase = "a force sensor whose gain is off"
+    phrase = "an error in the force sensor's gain"
     parameters = (NuisanceParameter("force_gain", "1", FORCE_GAIN),)
 
     def correct(self, readings: Readings, values: RigValues) -> Readings:

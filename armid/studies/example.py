@@ -57,7 +57,7 @@ def simulate_study(folder: PathLike, *, subjects: int = 12, seed: int = 0, clini
     Args:
         folder: Where to write.
         subjects: How many people, each in three conditions.
-        seed: Of their arms and the noise.
+        seed: The random seed of their arms and of the noise.
         clinic: Whether they are controls and patients instead, with ages and scores, who rest with each arm on two days.
 
     Returns:

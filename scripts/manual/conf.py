@@ -4,7 +4,7 @@ import armid
 
 project = "armid"
 release = armid.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "manual.interface", "manual.mathml"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "manual.mathml"]
 
 myst_heading_anchors = 4
 myst_enable_extensions = ["dollarmath"]  # as on GitHub

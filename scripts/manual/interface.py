@@ -5,24 +5,12 @@ import re
 from functools import cached_property
 from types import ModuleType
 
-from sphinx.application import Sphinx
-
 import armid
 
 MODULES = (armid, armid.mechanics, armid.reporting)
 
 # `fit` names every setting, for the Tab key, with a placeholder as its default. Its docstring gives the real defaults.
 SHORT_SIGNATURES = {"fit": "(recording, *, method='auto', intervals='jackknife', **settings)"}
-
-
-def setup(app: Sphinx) -> None:
-    """Make this module a Sphinx extension too. It edits the docstrings before napoleon, at priority 500, lays them out."""
-    app.connect("autodoc-process-docstring", _hide_unknown_keywords, priority=400)
-
-
-def _hide_unknown_keywords(app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]) -> None:
-    """Drop the line on `**unknown`, an argument that exists only to refuse a misspelt keyword."""
-    lines[:] = [line for line in lines if not line.lstrip().startswith("unknown:")]
 
 
 def page(reference: str) -> str:

@@ -29,7 +29,7 @@ def negative_curves(context: FitContext) -> Iterator[Notice]:
     if faults:
         yield Notice(
             "not_physical",
-            f"No passive limb has these curves, whose sampling bands lie below zero: {listing(faults, _MOST_NAMED)}. "
+            f"No passive limb has these curves, whose confidence bands lie below zero: {listing(faults, _MOST_NAMED)}. "
             "Something that the model lacks acts at that time, or K changes faster than its curve can follow. Do not "
             "trust the curves near there.",
         )

@@ -66,19 +66,22 @@ def no_instrument(context: FitContext) -> Iterator[Notice]:
     if context.fit.intervals == "textbook":
         yield Notice(
             "textbook_intervals",
-            "These intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
+            "These confidence intervals treat every sample as independent and are far too narrow. Use them only for comparison.",
         )
     is_imposed = all(trial_set.motion_is_imposed for trial_set in problem.trial_sets)
     if context.fit.method not in ("ols", "output-error") or context.solution.instruments or is_imposed:
         return
-    bias = "the subject's own motor noise can bias the estimates, and the intervals do not include that bias."
+    bias = "the subject's own motor noise can bias the estimates, and the confidence intervals do not allow for that."
     lacking = uninstrumented(problem)
     if not lacking:
-        yield Notice("no_instrument", f"Method ols uses no instrument, so {bias} These data allow method iv.")
+        yield Notice(
+            "no_instrument",
+            f"The fit used ordinary least squares, so {bias} These data allow instrumental variables: use --method iv.",
+        )
         return
     message = (
-        f"There are no repeats and no command{lacking[0].where}, so {bias} Small flaws of the rig go unseen too. "
-        f"{how_to_instrument(problem)}"
+        f"There are no repeats and no command{lacking[0].where}, so {bias} "
+        f"A small sensor delay or rotation cannot be detected either. {how_to_instrument(problem)}"
     )
     if not lacking[0].equations.swings_freely:
         message += ' If the robot is far stiffer than the limb, set [fit] instrument = "motion".'
@@ -107,7 +110,7 @@ def _poor_first_stage(context: FitContext, trial_set: TrialSet, instrument: Inst
     yield Notice(
         "weak_instrument",
         f"Only {load_r2:.0%} of the load's variance and {motion_r2:.0%} of the motion's is predicted{trial_set.where} "
-        f"from the {instrument.source}, so the intervals are rough. {cause}",
+        f"from the {instrument.source}, so the confidence intervals are only approximate. {cause}",
     )
 
 
@@ -133,8 +136,8 @@ def _why_unpredicted(context: FitContext, equations: Equations, source: str, bes
             return f"The command is logged about {1000 * lag:.0f} ms after the load that it causes: put it on the same clock."
     if best_r2 > _UNRELATED_R2:
         return (
-            f"Nothing is wrong with the {source}: the perturbation is small beside the noise of the subject, which grows "
-            "under load, or of the sensors. Use larger perturbations."
+            f"Nothing is wrong with the {source}: the perturbation is small compared with the sensors' noise or the subject's "
+            "motor noise, which grows under load. Use larger perturbations."
         )
     if source == "repeats":
         return "Trials with one perturbation label are not alike: check the labels."
@@ -243,7 +246,7 @@ def large_movement(context: FitContext) -> Iterator[Notice]:
             yield Notice(
                 "large_movement",
                 f"Trials{trial_set.where} are reaches, along which the hand's mass and K change, so one value of each is wrong. "
-                'Fit the joints, with [arm] geometry and without [model] space = "hand"; or a short [fit] window.',
+                'Fit the joints instead: give [arm] upper_arm, forearm and shoulder, and remove [model] space = "hand".',
             )
         elif trial_set.equations.mean_subtracted:
             yield from _different_movements(trial_set, travel_deg)
@@ -258,7 +261,7 @@ def _different_movements(trial_set: TrialSet, travel_deg: Array) -> Iterator[Not
         yield Notice(
             "large_movement",
             f"The unperturbed trials{trial_set.where} are not all the same movement, so their mean does not remove "
-            "it. Tell the targets apart in a movement column.",
+            "it. Label each target in a movement column.",
         )
 
 
@@ -273,8 +276,8 @@ def _unremoved_movement(trial_set: TrialSet, travel_deg: Array) -> Iterator[Noti
     if is_too_far or (is_far and _load_held_at_the_end(trial_set.equations.signals) < _HOLDING_LOAD):
         yield Notice(
             "large_movement",
-            f"Trials{trial_set.where} end about {typical_travel:.0f} degrees from where they start, so the subject's own plan "
-            "moves the arm, and stiffness about one posture does not describe it. Label unperturbed trials of "
+            f"Trials{trial_set.where} end about {typical_travel:.0f} degrees from where they start, so the subject is "
+            "moving the arm, and a stiffness at one posture does not describe that. Label unperturbed trials of "
             "the same movement as perturbation 'none', or set [fit] subtract_movement = true.",
         )
 
@@ -342,8 +345,8 @@ def few_trials(context: FitContext) -> Iterator[Notice]:
             noun = "trial" if trial_count == 1 else "trials"
             yield Notice(
                 "few_trials",
-                f"Only {trial_count} short {noun}{trial_sets[0].where}: the intervals are rough "
-                "and may be too narrow. Record at least 8 trials, or 10 s of continuous perturbation.",
+                f"The fit has only {trial_count} short {noun}{trial_sets[0].where}. The confidence intervals are only "
+                "approximate, and may be too narrow. Record at least 8 trials, or 10 s of continuous perturbation.",
             )
 
 
@@ -358,8 +361,8 @@ def duplicate_trials(context: FitContext) -> Iterator[Notice]:
     if copies and context.fit.vaf < _NOISE_FREE_VAF:
         yield Notice(
             "duplicate_trials",
-            f"Some trials are copies of others: {listing(copies, 2)}. A copy passes for a perfect repeat, which biases "
-            "the fit and narrows its intervals. Give each trial once.",
+            f"Some trials are copies of others: {listing(copies, 2)}. A copy is taken for a perfect repeat, which biases "
+            "the fit and narrows its confidence intervals. Give each trial once.",
         )
 
 

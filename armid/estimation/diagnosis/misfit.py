@@ -45,7 +45,8 @@ def poor_fit(context: FitContext) -> Iterator[Notice]:
         load = context.model.limb.load_name
         yield Notice(
             "poor_fit",
-            f"The model accounts for only {vaf:.0%} of the {load}'s variance on held-out data. {_why_poor(context)}",
+            f"The model accounts for only {vaf:.0%} of the {load}'s variance in held-out data, which were left out of the fit. "
+            f"{_why_poor(context)}",
         )
 
 
@@ -67,12 +68,14 @@ def _why_poor(context: FitContext) -> str:
         return f"For the cause, see {context.named_cause}."
     lack_of_fit = next((check for check in context.fit.model_checks if check.name == "lack_of_fit"), None)
     if lack_of_fit is None:
-        return "Without repeats or a command, a wrong model cannot be told from noise: record either."
+        return (
+            "Without repeats or the robot's command, armid cannot distinguish a wrong model from noise. Record either."
+        )
     if lack_of_fit.p < SIGNIFICANCE_LEVEL:
         return "Some of the rest repeats from trial to trial, though no departure that was tested explains it."
     return (
-        "The rest does not repeat from trial to trial, so it is the subject's or a sensor's noise, which the intervals "
-        "count. Larger perturbations would rise above it."
+        "The rest does not repeat from trial to trial, so it is the subject's or a sensor's noise, which the confidence "
+        "intervals allow for. Use larger perturbations."
     )
 
 
@@ -82,8 +85,8 @@ def outlier_trials(context: FitContext) -> Iterator[Notice]:
         named = listing(f"{trial} ({ratio:.1f} times)" for trial, ratio in ratio_by_trial.items())
         yield Notice(
             "outlier_trial",
-            f"The residual is far above the median trial's in trial {named}. Every trial is still in the fit: "
-            "look at it, and if the subject or the rig misbehaved, drop it with [trials] exclude.",
+            f"The model's error is far larger than usual in trial {named}. Every trial is still in the fit: "
+            "look at these, and if the subject or the rig misbehaved, leave them out with [trials] exclude.",
         )
 
 

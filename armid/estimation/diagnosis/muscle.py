@@ -26,9 +26,7 @@ def series_elastic(context: FitContext) -> Iterator[Notice]:
     if may_lag(fit.setup):
         left = "That lag could not be fitted, so the inertia is too low. The total intervals allow for it."
     else:
-        left = (
-            f"The setup rules that out, so the inertia is too low, and even the total intervals may miss. {ALLOW_A_LAG}"
-        )
+        left = f"The setup rules that out, so the inertia is too low, and even the total intervals may be wrong. {ALLOW_A_LAG}"
     yield Notice("series_elastic", f"{seen} {left}")
 
 
@@ -36,14 +34,15 @@ def _fitted(context: FitContext) -> str:
     fit = context.fit
     lag, low, high = 1000 * flaw_table(fit.muscle_rows, 0.95).loc["lag", ["estimate", "low", "high"]]
     sentences = [
-        f"The damping lags the motion by {lag:.1f} ms ({low:.1f} to {high:.1f}), as it does when a muscle acts through its "
-        "tendon. That was fitted, since the inertia would otherwise come out too low. B is the damping at low frequencies."
+        f"The damping lags the motion by {lag:.1f} ms (95% confidence interval {low:.1f} to {high:.1f}), as it does when a "
+        "muscle acts through its tendon. armid fitted that lag, since the inertia would otherwise come out too low. "
+        "B is the damping at low frequencies."
     ]
     if fit.setup.model.muscle == "elastic":
-        sentences.append('[model] muscle = "elastic" assumes a lag, so a limb that has none comes out too heavy.')
+        sentences.append('[model] muscle = "elastic" assumes a lag, so a limb that has none gets too high an inertia.')
     elif "delayed_response" in context.failed_checks:
         sentences.append(
-            "These data hardly tell it from the delayed response, and the subject may have only one of the two."
+            "These data can hardly distinguish it from the delayed response, and the subject may have only one of the two."
         )
     elif not context.model.reflex:
         sentences.append("A quick reflex can look the same, and K and B would then include it.")

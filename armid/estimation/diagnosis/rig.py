@@ -125,10 +125,12 @@ def body_mismatch(context: FitContext) -> Iterator[Notice]:
     mismatches = []
     for name, predicted in context.fit.predicted.items():
         if table.loc[name, "low"] > _BODY_FACTOR * predicted or table.loc[name, "high"] < predicted / _BODY_FACTOR:
-            mismatches.append(f"{name} is {table.loc[name, 'estimate']:.3g} against {predicted:.3g}")
+            mismatches.append(
+                f"{name} is {table.loc[name, 'estimate']:.3g} instead of {predicted:.3g} {table.loc[name, 'unit']}"
+            )
     if mismatches:
         yield Notice(
             "body_mismatch",
-            f"The fit is over {_BODY_FACTOR:g} times off what body size predicts: {listing(mismatches)}. Check [arm] and "
-            "[sensor] handle_mass, and whether a splint, a sling or the robot is counted as arm.",
+            f"The inertia differs by over a factor of {_BODY_FACTOR:g} from what body size predicts: {listing(mismatches)}. "
+            "Check [arm] and [sensor] handle_mass, and whether a splint, a sling or the robot is counted as arm.",
         )

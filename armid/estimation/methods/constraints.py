@@ -91,7 +91,7 @@ def made_physical(solution: MethodResult, problem: Problem) -> MethodResult:
     notice = Notice(
         "constrained",
         f"Active constraints: {listing(active)}. They moved estimates by up to {largest_move:.2g} standard errors; above 2, "
-        "the data disagree with any passive arm. Intervals keep the width of the free fit.",
+        "the data disagree with any passive arm. The confidence intervals are as wide as without the constraints.",
     )
     shifted = replace(estimate, values=estimate.values + shift, leave_one_out=estimate.leave_one_out + shift)
     return replace(solution, estimate=shifted, notices=(*solution.notices, notice))

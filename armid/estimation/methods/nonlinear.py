@@ -199,7 +199,7 @@ def _warnings(problem: Problem, has_converged: bool, at_bound: Array, is_visible
     for failure in failures:
         yield Notice(
             "not_converged",
-            f"The search for the {subject} {failure}, and no estimate. Fix {parameter.name}, or record for longer.",
+            f"The search for the {subject} {failure}, and not an estimate. Fix {parameter.name}, or record for longer.",
         )
     if not is_visible:
         yield Notice(

@@ -270,8 +270,8 @@ def _warn_if_not_settled(
     if not (bias > np.maximum(_TOLERATED_BIAS * scale, _TOLERATED_BIAS_IN_ERRORS * errors)).any():
         return ()
     message = (
-        f"The arm still moves on the plateau, so inertia and damping bias K by about {(bias / scale).max():.0%} of scale. "
-        f"Hold for longer, give a later [fit] plateau, or use {linear_remedy(problem)}."
+        f"The arm still moves on the plateau, so inertia and damping bias K by about {(bias / scale).max():.0%} of its "
+        f"largest entry. Hold for longer, give a later [fit] plateau, or use {linear_remedy(problem)}."
     )
     return (Notice("not_settled", message),)
 

@@ -85,7 +85,7 @@ def with_covariates(trial_sets: Sequence[Signals], model: Model) -> tuple[list[S
         model = replace(model, settings=replace(model.settings, per=per))
         message = (
             f"The conditions differ in {listing(set_by_condition)}, so they share one line for K and B, and get none of "
-            "their own. If they differ in more than that, such as co-contraction, fit them apart with [trials] include."
+            "their own. If they differ in more than that, such as co-contraction, fit each separately with [trials] include."
         )
         notices.append(Notice("assumed", message))
 
@@ -270,5 +270,5 @@ def _warn_of_both_directions(trial_sets: Sequence[Signals], name: str, model: Mo
         yield Notice(
             "assumed",
             f"{name} acts in both directions, and its size is the covariate, so both get one slope. "
-            "For one each, fit the directions apart.",
+            "To get a slope for each, fit the directions separately.",
         )

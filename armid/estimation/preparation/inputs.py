@@ -96,7 +96,7 @@ def as_free_swing(equations: Equations, fixed: Array, limb: Limb, window: str) -
     if not has_scale.all():
         unscaled_axes = listing(np.array(limb.axes)[~has_scale])
         raise ArmidError(
-            f"the limb swings freely within {window}, and nothing sets the scale for {unscaled_axes}. "
+            f"the limb swings freely within {window}, and no known value fixes the size of the parameters for {unscaled_axes}. "
             "Give a parameter of that axis too under [model] fixed."
         )
     regressor = np.where(is_fixed, 0.0, equations.regressor)

@@ -201,7 +201,7 @@ def build_problem(
     latest = max(trial_set.equations.time.max() for trial_set in trial_sets)
     if model.edges and model.edges[-2] >= latest:
         raise ArmidError(
-            f"[fit] profile has a span from {model.edges[-2]:g} s, but the trials end at {latest:.3g} s. Give s."
+            f"[fit] profile has a span from {model.edges[-2]:g} s, but the trials end at {latest:.3g} s. Give it in seconds."
         )
     cells = list(dict.fromkeys(trial_set.cell for trial_set in trial_sets))
     if len(cells) < len(set(levels)):
