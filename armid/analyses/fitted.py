@@ -66,7 +66,7 @@ class Fit(FitData):
         """The hand's mass (kg), stiffness (N/m) and damping (N s/m), and their ellipses (Mussa-Ivaldi et al., 1985).
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
             at: A time in s from the alignment. The quantities are then at the mean trial's posture at that time, with
                 the K and B of that time if those vary. By default they are at the posture of the samples that were fitted.
 
@@ -79,7 +79,7 @@ class Fit(FitData):
         """Differences and ratios between cells, such as conditions or postures.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
             reference: The cell to compare with. By default, the first condition and the first posture.
 
         Returns:
@@ -92,7 +92,7 @@ class Fit(FitData):
 
         Args:
             times: In s from the alignment. One outside the fit gets NaN, as does an entry that the input does not show then.
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
 
         Returns:
             A row per time and entry: time, parameter, estimate, se, low, high, total_low and total_high, in SI.
@@ -103,7 +103,7 @@ class Fit(FitData):
         """A verdict, the estimates with the intervals to report, and the warnings, as text that fits a screen.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
             truth: Known values by name, in SI, to show beside the estimates.
             full: Whether to add the sampling intervals, the hand's matrices, the contrasts, the rig and each check.
 
@@ -117,7 +117,7 @@ class Fit(FitData):
         """The arm with its stiffness ellipse, the measured and the predicted load, and the estimates with their intervals.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
             truth: Known values by name, in SI, to mark.
 
         Returns:
@@ -160,7 +160,7 @@ class Fit(FitData):
         """The whole fit but its traces.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
 
         Returns:
             What `armid fit --json` prints.

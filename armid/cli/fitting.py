@@ -39,6 +39,7 @@ def run_demo(options: Namespace) -> None:
     from armid.analyses.fitting import fit
     from armid.reporting import fit_figure, style
     from armid.results.brief import tables_text
+    from armid.results.folding import shown_warnings
     from armid.results.opening import opening_sentences
     from armid.results.summary import wrap_paragraphs
     from armid.simulation.design import Design
@@ -59,7 +60,7 @@ def run_demo(options: Namespace) -> None:
         "mismeasured by up to 1 cm. They are the intervals to report, and are meant to miss one time in twenty."
     )
     sections = [wrap_paragraphs(opening_sentences(result)), tables_text(result, 0.95, truth), wrap_paragraphs([score])]
-    show("\n\n".join(sections), result.warnings, f"Wrote {path}.")
+    show("\n\n".join(sections), shown_warnings(result), f"Wrote {path}.")
 
 
 def add_fit(commands: Commands) -> None:

@@ -81,14 +81,25 @@ def _study_text(study: "Study") -> str:
     return "\n".join(lines)
 
 
-def _study_warnings(study: "Study") -> list[str]:
+def _study_warnings(study: "Study") -> list[object]:
     """Return each failure and each warning about the whole study, but only the first of each code about a subject."""
-    warnings = [f"not used: {reason}" for reason in study.failures["reason"]]
+    from armid.display import ShownWarning
+    from armid.results.verdicts import is_correction
+
+    needs_action: dict[str, bool] = {}
+    for fit in study.fits.values():
+        for notice in fit.warnings:
+            needs_action[notice.code] = needs_action.get(notice.code, False) or not is_correction(fit, notice)
+
+    warnings: list[object] = [f"not used: {reason}" for reason in study.failures["reason"]]
     is_about_study = study.warnings["subject"] == ""
     for row in study.warnings[is_about_study].itertuples():
         warnings.append(f"[{row.code}] {row.message}")
+    about_subjects = []
     for code, rows in study.warnings[~is_about_study].groupby("code", sort=False):
-        warnings.append(f"[{code}] {len(rows)} times; see warnings.csv. The first: {rows['message'].iloc[0]}")
+        text = f"{len(rows)} times; see warnings.csv. The first: {rows['message'].iloc[0]}"
+        about_subjects.append(ShownWarning(str(code), text, is_correction=not needs_action.get(str(code), True)))
+    warnings += sorted(about_subjects, key=lambda shown: shown.is_correction)
     return warnings
 
 

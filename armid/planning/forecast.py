@@ -217,9 +217,8 @@ class Forecast:
                 label = "Poorly determined" if is_barely_seen else "Hardest to determine"
                 terms = [f"{weight:+.2f} {name}" for name, weight in combination.weights.items()]
                 weighted_sum = " ".join(terms).removeprefix("+")
-                lines.append(
-                    f"{label}: the sum {weighted_sum}, whose standard error is at least {combination.bound:.1%}."
-                )
+                named = f"the sum {weighted_sum}" if len(terms) > 1 else next(iter(combination.weights))
+                lines.append(f"{label}: {named}, whose standard error is at least {combination.bound:.1%}.")
         return lines
 
     def _describe_failures(self) -> list[str]:

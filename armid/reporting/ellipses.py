@@ -60,7 +60,7 @@ def plot_ellipses(
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
         plane: On three axes, the plane of the shadow: "xy", "xz" or "yz".
 
     Returns:

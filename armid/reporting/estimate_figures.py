@@ -49,7 +49,7 @@ def plot_estimates(
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
         truth: Known values by name, in SI, to mark.
 
     Returns:
@@ -119,7 +119,7 @@ def plot_drift(fit: Fit, ax: Axes | None = None, *, level: float = 0.95) -> Axes
     Args:
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
 
     Returns:
         The axes.

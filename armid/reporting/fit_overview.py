@@ -41,7 +41,7 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
 
     Args:
         fit: A `Fit`.
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
         truth: Known values by name, in SI, to mark.
 
     Returns:

@@ -44,7 +44,7 @@ def fit_report(
     Args:
         fit: A `Fit`.
         recording: The one that was fitted, to add its contact sheet.
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
         budget: What `sensitivity` returned, to add.
 
     Returns:

@@ -39,7 +39,7 @@ def plot_profile(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", l
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
 
     Returns:
         The axes.
@@ -76,7 +76,7 @@ def plot_curves(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", le
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
 
     Returns:
         The axes.
@@ -99,7 +99,7 @@ def plot_covariate(
         ax: The axes to draw on. By default, new ones.
         covariate: One of [model] covariates, in its own unit. By default the first.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
 
     Returns:
         The axes.

@@ -185,7 +185,7 @@ class FitData:
         """Return the estimates with their intervals, in SI.
 
         Args:
-            level: Of the intervals, from 0 to 1.
+            level: The confidence level, from 0 to 1.
 
         Returns:
             A row per parameter: estimate, se, low, high, unit, dof, total_se, total_low and total_high.

@@ -156,7 +156,7 @@ def study(
         manifest: A CSV file, workbook or DataFrame with a row for each recording: file, subject, and any labels.
         setup: For the rows that name none, as for `read`.
         method: As for `fit`.
-        level: Of the intervals and tests, from 0 to 1.
+        level: The confidence level of the intervals and tests, from 0 to 1.
         share_inertia: Whether an arm's conditions share one inertia.
         factors: Further columns of the manifest to compare across.
         adjust: Numeric columns, such as age, to adjust the differences between groups for.

@@ -25,7 +25,7 @@ def regress_on_torque(table: pd.DataFrame, limbs: Iterable[Limb], apart: Sequenc
         table: The tidy table of estimates.
         limbs: Those that were fitted.
         apart: The factors at whose every level an arm has a separate line.
-        level: Of the intervals, from 0 to 1.
+        level: The confidence level, from 0 to 1.
     """
     rows = []
     for parameter, torque_column in _torque_columns(limbs).items():

@@ -64,6 +64,10 @@ CASES = {
     "reflex": (lambda: one_joint(with_reflex(ELBOW, 0.5, 15, (0.4, 0.4, 0.06))), "delayed_response"),
     "curves": (lambda: one_joint(lambda seed: moved_wrist(seed, rise=1.5), instrument="motion"), "lack_of_fit"),
     "higher cutoff": (lambda: one_joint(shaken(ANKLE, 0.01, 6, 20)), "low_cutoff"),
+    "cutoff, without an instrument": (
+        lambda: one_joint(shaken(replace(ANKLE, position_noise=1e-3), 0.01, 6, 20, False), cutoff=60),
+        "cutoff_sensitive",
+    ),
     "lower cutoff": (
         lambda: one_joint(
             shaken(replace(ANKLE, position_noise=5e-4), 0.01, 6, 20, False), cutoff=60, instrument="motion"

@@ -31,7 +31,7 @@ def rig_corrected(context: FitContext) -> Iterator[Notice]:
         sections.append(_arm_section(fit))
 
     sentences = [f"armid estimated these from the data, and corrected the fit for them: {listing(corrections, 12)}."]
-    if sections:
+    if sections and not context.named_cause:  # Values that may stand in for a misfit must not outlive it.
         sentences.append(f"To use the same values for other recordings, set {' and '.join(sections)}.")
         if any(not hasattr(fit.setup.sensor, row.name) for row in fit.flaws):
             sentences.append("The others have no setting, so armid will estimate and report them in every fit.")
