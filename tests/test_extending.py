@@ -89,6 +89,12 @@ def test_an_effect_of_the_rig_is_found_fitted_saved_and_shown(cross_talk, tmp_pa
     others = with_cross_talk(0.08, seed=1)
     assert loaded.predict(others).vaf > loaded.predict(with_cross_talk(0, seed=1)).vaf
 
+    effect = EFFECTS.pop(0)  # as in a program that has not added it
+    try:
+        assert "cross_talk" in message(loaded.predict(others), "lack_of_fit")
+    finally:
+        EFFECTS.insert(0, effect)
+
 
 def test_an_effect_of_the_rig_is_counted_in_the_total_interval_and_can_be_named_in_the_settings(pulses, request):
     without = armid.fit(pulses)

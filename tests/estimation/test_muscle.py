@@ -2,7 +2,9 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
+import muscle_accuracy
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from independent import arm, linear, muscles
 from lab_accuracy import KNOWN, PROTOCOLS
 
 import armid
-from tests.support import codes, message
+from tests.support import DESIGNS, codes, message
 
 INERTIA = pd.Series(muscles.INERTIA)
 LAGS = (0.006, 0.014, 0.009)
@@ -129,6 +131,21 @@ def test_a_pure_damper_keeps_its_estimates_and_only_the_upper_end_of_its_mass_mo
     assert armid.sensitivity(pulses).loc["a2", "muscle_lag"] == pytest.approx(0.008 * 2.4, rel=0.3)  # B τ
 
 
+def test_a_profile_of_a_stepping_k_is_given_no_lag():
+    design = armid.Design.load(DESIGNS / "reach.toml").changed({"subject.stiffness_change": [0.4, 2]})
+    assert "series_elastic" not in codes(armid.fit(armid.simulate(design), profile=[0, 0.4, 0.8]))
+
+
+def test_validate_scores_each_side_of_a_lopsided_interval():
+    """Under pulses this lag is seldom found, so a2 is biased, and only the total interval's upper side can hold it."""
+    exact = dict.fromkeys(("shoulder", "lengths", "delay", "rotation_deg", "handle_mass", "force_gain"), 0)
+    design = {"subject": {"muscle_lag": 0.004}, "measurement": {"rate": 200}, "uncertainty": exact}
+    a2 = armid.validate(design, runs=8, jobs=1).designs[0].table().loc["a2"]
+    assert a2["bias"] == pytest.approx(-0.004 * 2.4, rel=0.35)  # B τ
+    assert a2["coverage"] < 0.3
+    assert a2["total_coverage"] > 0.8
+
+
 def test_a_reflex_is_not_taken_for_a_lag():
     subject = arm.Subject(reflex=(0.35, 0.2, 0.045))
     table = arm.record(PROTOCOLS["Stochastic"], subject, arm.Rig(), np.random.default_rng([0, 2])).iloc[::2]
@@ -200,3 +217,10 @@ def test_arms_that_others_built(reference, name, tolerance, is_fitted):
     assert codes(fit) == ({"series_elastic"} if is_fitted else set())
     assert (fit.params[truth.index] / truth - 1).abs().max() < tolerance
     assert holds(fit, truth)
+
+
+def test_arm26_on_a_rig_with_a_delay_a_rotation_and_a_grip(reference):
+    experiment = SimpleNamespace(name="arm26-medium-pulses", muscles="thelen", kind="pulse", seed=0)
+    score = muscle_accuracy.score(reference / "muscles", experiment, flawed=True)
+    assert max(abs(score[name]) for name in INERTIA.index) < 0.12
+    assert score["warnings"] == "rig_corrected"

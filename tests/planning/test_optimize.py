@@ -15,7 +15,9 @@ def peak_force(plan):
 def test_a_blind_design_is_made_five_times_better_at_no_more_cost(run):
     given = design({"measurement.rate": 500}, postures_deg=[[45, 90]])
     Path("given.toml").write_text(given.to_toml())
-    assert run("optimize", "given.toml", "-o", "better.toml", "--waveform", "commands.csv")[0] == 0
+    code, output, _ = run("optimize", "given.toml", "-o", "better.toml", "--waveform", "commands.csv")
+    assert code == 0
+    assert "relaxed" in output  # Its input is too slow to rule out a lag of the muscles.
     better = armid.Design.load("better.toml")
     assert better.changed({"protocol": given.protocol, "fit": given.fit}) == given
     assert better.protocol.trials * better.protocol.duration <= 19.2 + 1e-9
