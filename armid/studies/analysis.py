@@ -51,7 +51,7 @@ class Study:
         subjects: A row for each, which says whose data to look at.
         failures: The files that could not be used, and why.
         warnings: Those of each fit, and of the study's design.
-        fits: Each `Fit`, by subject and by whatever else is fitted apart, such as the arm.
+        fits: Each `Fit`, by subject and by whatever else is fitted separately, such as the arm.
     """
 
     parameters: pd.DataFrame

@@ -28,7 +28,7 @@ class ColumnRoles:
     Attributes:
         values: Those columns, and any body size that is a covariate or score, with a row per entry. They hold floats,
             or text that is empty where it is blank.
-        within: The factors that vary within a subject. Files that differ in one of them are fitted apart.
+        within: The factors that vary within a subject. Files that differ in one of them are fitted separately.
         between: The factors of which each subject has one level.
         adjusted: The covariates.
         scores: The columns that the outcomes are regressed on.

@@ -66,7 +66,7 @@ class SubjectFits:
     """One subject's fits, and what went wrong on the way to them.
 
     Attributes:
-        fits: By the subject's name, joined with whatever was fitted apart: the side, a factor's level, the condition.
+        fits: By the subject's name, joined with whatever was fitted separately: the side, a factor's level, the condition.
         tables: Each fit's tidy rows, with the numbers of the manifest's rows behind them in the column `entries`.
         fingerprints: Those of each recording's first trial, which reveal a recording that two subjects share.
     """

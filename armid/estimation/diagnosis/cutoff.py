@@ -152,8 +152,9 @@ def lower_cutoff_that_works(context: FitContext, ends_warning: Callable[[FitCont
 
 def _cause_of_sensitivity(context: FitContext, lower: float) -> str:
     fit = context.fit
-    search_failed = context.selection and context.selection.result.failed
-    if context.named_cause and not search_failed:
+    selection = context.selection
+    cause_is_in_doubt = selection and selection.result.failed and not selection.unfitted
+    if context.named_cause and not cause_is_in_doubt:
         return f"Keep [fit] cutoff, since a lower one would only hide the cause: see {context.named_cause}."
     has_true_instrument = fit.instrument not in (None, "motion")
     if not has_true_instrument and noise_in_acceleration(context.problem.trial_sets[0].equations) > _LARGE_SHIFT:

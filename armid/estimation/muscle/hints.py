@@ -51,6 +51,8 @@ def hints_at_a_lag(selection: ModelSelection) -> bool:
     result = selection.result
     if not _can_show_a_lag(result) or leaves_a_reflex_on_one_axis(result):
         return False
+    if selection.unfitted:
+        return False  # A lag would only stand in for effects that the data show and the fit may not correct.
     if any(verdict.fails and verdict.alternative is CHANGE_WITHIN_TRIAL for verdict in selection.verdicts):
         return False  # A K that changes, and that the model holds constant, passes for a lag too.
     if shows_a_lag(result, result.selected) or _could_hide_behind_a_reflex(result) or _could_hide_behind_a_grip(result):
@@ -75,7 +77,7 @@ def _could_hide_behind_a_reflex(result: SearchResult) -> bool:
 
 
 def _could_hide_behind_a_grip(result: SearchResult) -> bool:
-    """On one axis, a lag and a late force together look almost exactly like a grip that gives."""
+    """On one axis, a lag and a late force together look almost exactly like a compliant grip."""
     problem = result.linearisation.problem
     return problem.model.limb.has_one_axis and any(rig.mimics_reflex for rig in problem.rigs)
 
