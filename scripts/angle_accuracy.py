@@ -53,7 +53,7 @@ def main():
     most_runs = parser.parse_args().runs
     print("| Design | Coverage | Lowest | Median half-interval of a3 | Warnings |\n|---|---|---|---|---|")
     for name, postures_deg in POSTURES_DEG.items():
-        runs = most_runs if len(postures_deg) == 1 else most_runs // 4
+        runs = most_runs if len(postures_deg) == 1 else max(most_runs // 4, 1)
         holds, a3_widths, warnings = [], [], Counter()
         for seed in range(runs):
             fit = experiment(postures_deg, seed)

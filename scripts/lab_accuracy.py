@@ -146,7 +146,7 @@ def main():
         print("|---" * 7 + "|")
         for name in PROTOCOLS:
             for geometry, (coverage, padding, errors, named) in zip(
-                ("Taped", "Known"), totals(name, runs, jobs, options.muscle), strict=True
+                ("Measured", "Known"), totals(name, runs, jobs, options.muscle), strict=True
             ):
                 figures = (
                     f"{coverage.mean():.1%} | {coverage.min():.1%} | {np.median(padding):.1f}, {padding.max():.1f}"

@@ -44,7 +44,7 @@ def subjects(elbow_deg, runs, jobs=1):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--elbows", type=float, nargs="+", default=[87, 60])
     options = parser.parse_args()

@@ -3,7 +3,7 @@
     python scripts/repeatability.py FOLDER
 
 FOLDER holds the ankle's records and their setup. Each 20 s window of a record is cut into blocks, and the odd and the even
-blocks are fitted apart. Two estimates agree if the 95% interval of their difference holds 0.
+blocks are fitted separately. Two estimates agree if the 95% interval of their difference holds 0.
 """
 
 import argparse

@@ -39,8 +39,10 @@ SHORTENING_FLAGS = {
 SCRIPTS_RUN_ONCE = (
     "accuracy",
     "pilot_accuracy",
+    "prior_accuracy",
     "compare_methods",
     "lab_accuracy",
+    "lag_accuracy",
     "limb_accuracy",
     "living_accuracy",
     "study_accuracy",

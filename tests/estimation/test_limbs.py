@@ -263,7 +263,7 @@ def test_two_links_swing_freely_too():
         (
             lambda: swing().eval("x = q1 / 9\ny = x * x\nfx = 0\nfy = 0").drop(columns=["q1", "tau1"]),
             {"space": "hand", "fixed": {"mxx": 2}},
-            "scale for y",
+            "parameters for y",
         ),
     ],
 )
