@@ -43,7 +43,7 @@ def html_table(caption: str, table: "pd.DataFrame", warnings: Iterable[object] =
         parts.append(f"<p>{html.escape(note)}</p>")
     items_by_heading: dict[str, list[str]] = {}
     for warning in warnings:
-        heading = "What armid corrected for, which needs no action" if _is_correction(warning) else "Warnings"
+        heading = "What armid corrected for, which in itself needs no action" if _is_correction(warning) else "Warnings"
         lines = html.escape(str(warning)).replace("\n", "<br>")
         items_by_heading.setdefault(heading, []).append(f"<li>{lines}</li>")
     for heading, items in items_by_heading.items():

@@ -80,6 +80,7 @@ class Settings:
         for key in table:
             if key not in annotations:
                 raise _unknown_key_error(key, annotations)
+        _check_keys_are_in_their_sections(table, annotations)
         return cls(**table)
 
     @classmethod
@@ -173,6 +174,17 @@ _annotations: Callable[[type], dict[str, Any]] = functools.cache(_resolve_annota
 
 def _is_section(annotation: Any) -> bool:
     return isinstance(annotation, type) and get_origin(annotation) is None and issubclass(annotation, Settings)
+
+
+def _check_keys_are_in_their_sections(table: Mapping[str, Any], annotations: Mapping[str, Any]) -> None:
+    """Refuse a key that stands in one section and belongs in another, which the section itself could not know."""
+    sections = {name: _annotations(annotation) for name, annotation in annotations.items() if _is_section(annotation)}
+    for name, known in sections.items():
+        entries = table.get(name)
+        for key in entries if isinstance(entries, Mapping) else ():
+            if key not in known and any(key in other for other in sections.values()):
+                with located(f"[{name}]"):
+                    raise _unknown_key_error(key, annotations)
 
 
 def _unknown_key_error(key: str, annotations: Mapping[str, Any]) -> ArmidError:

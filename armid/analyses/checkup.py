@@ -95,7 +95,7 @@ class Checkup:
         known = f"K is known to ±{self.precision:.1%} of its largest entry"
         progress = f"after {trials}, {known}; the target is ±{100 * self.target:g}%."
         if self.verdict == "good":
-            return f"GOOD: {progress}"
+            return f"GOOD: {progress} This verdict is on the stiffness alone."
         if self.trials_needed >= MOST_TRIALS:
             return f"MORE: {progress} No number of such trials would reach it."
         extra_trials = self.trials_needed - self.trials

@@ -68,14 +68,23 @@ def add_fit(commands: Commands) -> None:
     parser = add_command(commands, "fit", run_fit, purpose, ["--setup", "--method", "--level", "--json", "--plot"])
     add_files(parser, "recordings of one arm")
     parser.add_argument(
-        "--full", action="store_true", help="add sampling intervals, the hand's matrices, contrasts and checks"
+        "--full",
+        action="store_true",
+        help="add sampling intervals, the hand's matrices, differences between conditions, and checks",
     )
     parser.add_argument("--report", type=Path, metavar="F.html", help="write a self-contained report")
-    parser.add_argument("--bode", type=Path, metavar="F", help="with --method spectral, save the Bode figure")
+    parser.add_argument(
+        "--bode",
+        type=Path,
+        metavar="F",
+        help="with --method spectral, save a figure of the impedance against frequency",
+    )
     parser.add_argument("--save", type=Path, metavar="F.json", help="save the whole fit, to load again")
     parser.add_argument("--table", type=Path, metavar="F", help="save the estimates as .csv or .tex")
     parser.add_argument(
-        "--textbook", action="store_true", help="least squares' usual, too narrow intervals, to compare"
+        "--textbook",
+        action="store_true",
+        help="give the usual least-squares intervals for comparison; they are far too narrow to report",
     )
     parser.add_argument(
         "--sensitivity", action="store_true", help="add how far errors of the rig would move the estimates"

@@ -61,7 +61,7 @@ def run_study(options: Namespace) -> None:
 def _study_text(study: "Study") -> str:
     """Return what was compared, how the main comparisons came out, and a table of all that are significant."""
     from armid.reporting import exports
-    from armid.reporting.study_answer import list_findings
+    from armid.reporting.study_answer import has_exploratory_outcomes, list_findings
     from armid.tables import align_columns
 
     significant = study.significant
@@ -71,9 +71,13 @@ def _study_text(study: "Study") -> str:
         lines.append(f"Factors: {', '.join([*study.factors, *study.between])}.")
     if study.carried:
         lines.append(f"Carried into parameters.csv, and in no analysis: {', '.join(study.carried)}.")
-    for finding in list_findings(study):
+    findings = list_findings(study)
+    for finding in findings:
         lines += [f"{finding.title}.", f"  {finding.verdict}"]
-    count = f"{len(significant)} of all {len(study.contrasts)} comparisons are significant after correction."
+    if findings and has_exploratory_outcomes(study):
+        main_count = sum(len(finding.rows) for finding in findings)
+        lines.append(f"Those are the main comparisons, with Holm's correction for their {main_count} tests.")
+    count = f"{len(significant)} of all {len(study.contrasts)} comparisons are significant after Holm's correction for them all."
     lines.append(study.why_empty.get("contrasts", count))
     if len(significant):
         table = exports.rounded(significant.drop(columns=["p", "kind", "subjects", "model"]))

@@ -23,6 +23,9 @@ def apparent_mass(problem: Problem) -> Array | None:
     """Return M of the least-squares fit F = M ẍ + B ẋ + K x, (axes, axes), along the force sensor's axes or the joints.
 
     It is taken from the first trial set. There is none for a free swing, or from very few rows.
+
+    Nor is there one if B and K are both those of a real limb, since a miswired sensor would spoil all three matrices alike.
+    M alone is spoilt by a lag τ of the muscles or a late force, which take B τ off it.
     """
     trial_set = problem.trial_sets[0]
     equations = trial_set.equations
@@ -35,7 +38,14 @@ def apparent_mass(problem: Problem) -> Array | None:
     acceleration = (before - 2 * now + after) / equations.interval**2
     motion = np.concatenate([acceleration, after - before, now])
     coefficients = np.linalg.lstsq(motion.T, load[:, inside].T, rcond=None)[0]
-    return coefficients[: len(load)].T
+    mass, damping, stiffness = np.split(coefficients.T, 3, axis=1)
+    if _is_positive_definite(damping) and _is_positive_definite(stiffness):
+        return None
+    return mass
+
+
+def _is_positive_definite(matrix: Array) -> bool:
+    return bool(np.linalg.eigvalsh(matrix + matrix.T)[0] > 0)
 
 
 def moves_against_the_load(problem: Problem) -> bool:
@@ -67,7 +77,7 @@ def exchanged_axes(mass: Array) -> Array | None:
 
 def _asymmetry(mass: Array) -> float:
     """Return |m12 − m21| over the largest entry of a 2 × 2 matrix, or infinity if it is not positive definite."""
-    if np.linalg.eigvalsh(mass + mass.T)[0] <= 0:
+    if not _is_positive_definite(mass):
         return np.inf
     return float(abs(mass[0, 1] - mass[1, 0]) / np.abs(mass).max())
 

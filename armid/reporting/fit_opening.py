@@ -7,7 +7,7 @@ from armid.analyses.fitted import Fit
 from armid.reporting.ellipses import plot_ellipses
 from armid.reporting.fit_overview import has_ellipse_panel
 from armid.reporting.load_figures import plot_torque
-from armid.reporting.methods_text import list_fitted_flaws
+from armid.reporting.methods_text import list_fitted_flaws, state_failed_checks
 from armid.reporting.number_text import MINUS
 from armid.reporting.page import Point, Section, embed_figures
 from armid.reporting.panels import CaptionedFigure, draw_panels
@@ -59,7 +59,10 @@ def _draw_figures(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
         figure = draw_panels(panels, row_height=_LOAD_PANEL_HEIGHT, width=_FIGURE_WIDTH)
         for ax in figure.axes:
             ax.label_outer()
-        caption = f"The measured {fit.model.limb.load_name}, and its prediction by a fit that left those data out."
+        caption = (
+            f"The measured {fit.model.limb.load_name} about each trial's mean, and its prediction by a fit that left those "
+            "data out."
+        )
         yield CaptionedFigure("loads", caption, figure)
 
 
@@ -102,6 +105,9 @@ def make_checklist(fit: Fit, level: float) -> Section:
         Point("Corrected for:", f"{_list_corrections(fit, level)}."),
         Point("Checks:", f"{'; '.join(checks) or 'none were made'}."),
     ]
+    limits = " ".join(state_failed_checks(fit))
+    if limits:
+        points.append(Point("Limitations:", limits))
     if fit.intervals == "textbook":
         points[0] = Point(
             "Estimates:", f"fit again without textbook intervals, which do not hold {format_level(level)}."

@@ -77,7 +77,7 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
     title = f"{escape_label(files, 80)}, fitted by {name_method(fit)}" if files else f"Fitted by {name_method(fit)}"
     codes = dict.fromkeys(notice.code for notice in fit.warnings if not is_correction(fit, notice))
     if codes:
-        title += f"\nWarnings: {', '.join(codes)}"
+        title += f"\nRead the warnings before you use this fit: {', '.join(codes)}"
     figure.suptitle(title, wrap=True)
     return figure
 

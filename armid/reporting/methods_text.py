@@ -10,12 +10,14 @@ from armid._version import __version__
 from armid.analyses.fitted import Fit
 from armid.mechanics.anthropometry import SHAPE_SD, SIZE_SD
 from armid.reporting.ellipses import list_planes
+from armid.reporting.study_answer import describe_main_family
 from armid.reporting.wording import format_level
 from armid.results.budget import assumptions
 from armid.results.intervals import flaw_table, possibly_absent
 from armid.results.labels import describe_check
 from armid.results.opening import describe_perturbations, describe_postures, join_with_and, window_text
 from armid.results.summary import intervals_text, name_instruments
+from armid.results.verdicts import describe_failed_checks
 from armid.tables import round_to_error
 
 if TYPE_CHECKING:
@@ -162,6 +164,20 @@ def _describe_rig_and_checks(fit: Fit, level: float) -> Iterator[str]:
             p_value = f"< {_SMALLEST_P}" if check.p < _SMALLEST_P else f"= {check.p:.2g}"
             tests.append(f"{describe_check(check.name)} (p {p_value})")
         yield f"Against the variation between trials, the model was tested for {join_with_and(tests)}."
+    yield from state_failed_checks(fit)
+
+
+def state_failed_checks(fit: Fit) -> Iterator[str]:
+    """Yield what a paper must say of a model that failed a check."""
+    failed = describe_failed_checks(fit)
+    if not failed:
+        return
+    yield (
+        f"The model failed the check for {join_with_and(failed)}. The estimates are therefore effective values, which "
+        "include that departure from the model, and the intervals do not allow for it."
+    )
+    if fit.flaws or fit.muscle_rows:
+        yield "The corrections that were estimated from the data may in part stand in for that departure."
 
 
 def list_fitted_flaws(fit: Fit, level: float) -> list[str]:
@@ -175,7 +191,7 @@ def list_fitted_flaws(fit: Fit, level: float) -> list[str]:
         (estimate,) = round_to_error([row["estimate"]], row["se"])
         is_pure_number = row["unit"] in ("", "1")
         phrases.append(f"{words} {estimate}" if is_pure_number else f"{words} {estimate} {row['unit']}")
-    return phrases or ["a grip that proved rigid"]
+    return phrases or ["a grip compliance that was too small to measure"]
 
 
 def _describe_rig_and_checks_in_general(fit: Fit) -> Iterator[str]:
@@ -233,6 +249,9 @@ def _describe_study(study: Study) -> Iterator[str]:
         yield f"Hand quantities of the {left_arm_count} left arms were mirrored before pooling."
     if study.statistics_text:
         yield study.statistics_text
+    main_family = describe_main_family(study)
+    if main_family:
+        yield main_family
 
 
 def _list_factors_fitted_apart(study: Study) -> list[str]:

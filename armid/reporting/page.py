@@ -22,10 +22,12 @@ from armid.reporting.style import render_figure
 from armid.results.uncertainty import LEAST_FAILING_SHIFT, SIGNIFICANCE_LEVEL
 
 CHECKS_EXPLANATION = (
-    "Each check looks for one way in which the limb may differ from the model. Its shift is the most that allowing for "
-    "this would move an estimate, as a share of the largest entry of that estimate's matrix. A check has failed, and gives "
-    f"a warning, if p is under {SIGNIFICANCE_LEVEL} and the shift, or the misfit itself, is over {LEAST_FAILING_SHIFT:.0%}. "
-    "It is inconclusive if something else could account for that. Otherwise it has passed."
+    "Each check looks for one way in which the limb may differ from the model. The p-value says whether the data show that "
+    "departure. The shift says how much it would matter: it is the most that allowing for it would change an estimate, as a "
+    "share of that inertia or of the largest stiffness or damping. A check fails, with a warning, only if both count: p is "
+    f"under {SIGNIFICANCE_LEVEL}, and the shift or the misfit itself is over {LEAST_FAILING_SHIFT:.0%} before rounding. A large "
+    "shift with a large p is only noise. A check is inconclusive if another failed check, or damage to the recording, could "
+    "account for what it found."
 )
 _HEAD_BYTES = 1024  # of a page, within which its file's name stands
 _LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "matplotlib")  # whose versions the page records

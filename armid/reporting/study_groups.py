@@ -80,7 +80,7 @@ def _summarise(values: pd.Series, groups: Sequence[Sequence[str]], *, marks_nega
     texts = []
     for group in groups:
         present = values.reindex(group).dropna()
-        mean, sd = format_numbers([present.mean(), present.std()], values.std())
+        mean, sd = format_numbers([present.mean(), present.std()], values.std() / 2)
         text = f"{mean} ({sd})" if sd else mean
         if 0 < len(present) < len(group):
             text += f", n = {len(present)}"

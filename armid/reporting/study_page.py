@@ -18,7 +18,13 @@ from armid.reporting.page import (
     render_page,
 )
 from armid.reporting.readable import ReadableTable
-from armid.reporting.study_answer import Finding, list_findings, name_outcomes
+from armid.reporting.study_answer import (
+    Finding,
+    has_exploratory_outcomes,
+    list_findings,
+    list_further_findings,
+    name_outcomes,
+)
 from armid.reporting.study_groups import tabulate_groups
 from armid.reporting.study_labels import choose_main_outcomes
 from armid.reporting.study_layouts import lay_out_figures
@@ -39,6 +45,11 @@ if TYPE_CHECKING:
 _MAX_UNFOLDED_ROWS = 40
 _MAX_UNFOLDED_FINDINGS = 8
 _MAX_SUBJECTS_IN_ADVICE = 8
+
+_HOW_TO_READ_COMPARISONS = (
+    "Each difference is the first level named minus the second. The confidence intervals are not corrected for multiple "
+    "comparisons, so one can exclude zero although its corrected p is not significant."
+)
 
 
 def study_report(study: Study) -> str:
@@ -86,11 +97,13 @@ def _make_answer_sections(study: Study, links: Mapping[str, str]) -> list[Sectio
     if len(verdicts) > _MAX_UNFOLDED_FINDINGS:
         rest = verdicts[_MAX_UNFOLDED_FINDINGS:]
         sections.append(Section(f"The other main comparisons ({len(rest)})", points=rest, folded=True))
-    sections += [Section("", _qualify_findings(study, findings)), _advise_on_data(study, links)]
+    sections.append(Section("", _qualify_findings(study, findings)))
+    sections += _make_further_sections(study)
+    sections.append(_advise_on_data(study, links))
 
     sections += _fold_if_long("The groups" if study.between else "The subjects' means", tabulate_groups(study))
     if findings:
-        sections.append(Section("The main comparisons", ["Each difference is the first level named less the second."]))
+        sections.append(Section("The main comparisons", [_HOW_TO_READ_COMPARISONS]))
     for number, finding in enumerate(findings):
         points = [Point("", sentence) for sentence in finding.sentences]
         folded = number >= _MAX_UNFOLDED_FINDINGS
@@ -102,21 +115,31 @@ def _qualify_findings(study: Study, findings: Sequence[Finding]) -> list[str]:
     """Return what a reader must know about the verdicts: what "significant" means, and what they leave out."""
     if study.contrasts.empty:
         return [study.why_empty["contrasts"]]
-    sentences = [
-        f"Significant means p < {1 - study.level:.2g} after Holm's correction for all {len(study.contrasts)} tests."
-    ]
-    if len(study.outcomes) > len(choose_main_outcomes(study)):
-        sentences.append(
-            f"That is strict, since it counts {len(study.outcomes)} quantities. If you chose fewer before you saw the "
+    significant = f"Significant means p < {1 - study.level:.2g} after Holm's correction"
+    sentences = [f"{significant} for all {len(study.contrasts)} tests."]
+    if findings and has_exploratory_outcomes(study):
+        count = sum(len(finding.rows) for finding in findings)
+        sentences = [
+            f"{significant} for these {count} tests. armid chose these outcomes. If you chose others before you saw the "
             "data, name them under --outcomes."
-        )
+        ]
     sentences.append(
         "A difference that is not significant may still be real, and its interval says how large it could be."
     )
-    further = study.significant.index.difference([row for finding in findings for row in finding.rows])
-    if len(further):
-        sentences.append(f"Significant tests that are not in this summary: {len(further)}, in the tables below.")
     return [" ".join(sentences)]
+
+
+def _make_further_sections(study: Study) -> list[Section]:
+    """Return what is significant beyond the main comparisons, so that the summary hides no finding."""
+    further = list_further_findings(study)
+    if not further:
+        return []
+    sentences = [f"These are significant after Holm's correction for all {len(study.contrasts)} tests of the study."]
+    if len(further) > _MAX_UNFOLDED_FINDINGS:
+        sentences.append(f"The first {_MAX_UNFOLDED_FINDINGS} of {len(further)} are shown.")
+    sentences.append('The table "Significant comparisons" below has their numbers.')
+    points = [Point(f"{finding.title}.", finding.verdict) for finding in further[:_MAX_UNFOLDED_FINDINGS]]
+    return [Section("Other significant differences", [" ".join(sentences)], points=points, is_subsection=True)]
 
 
 def _advise_on_data(study: Study, links: Mapping[str, str]) -> Section:
@@ -130,7 +153,7 @@ def _advise_on_data(study: Study, links: Mapping[str, str]) -> Section:
     if corrected_count:
         sentences.append(
             f"armid corrected for the rig or for the muscles' lag in {corrected_count} of the {len(study.reviews)} "
-            "subjects, which needs no action."
+            "subjects. That in itself needs no action."
         )
     if (study.warnings["subject"] == "").any():
         sentences.append(
@@ -185,7 +208,7 @@ def _outline_results(study: Study) -> list[str]:
     """Return a paragraph on how many comparisons are significant, and one on the study's factors."""
     comparisons = (
         f"{len(study.significant)} of {len(study.contrasts)} comparisons are significant at p < {1 - study.level:.2g} after "
-        f"Holm's correction. Intervals are {format_level(study.level)} and not corrected."
+        f"Holm's correction for all of them. Intervals are {format_level(study.level)} and not corrected."
     )
     columns_by_role = {
         "Factors within subjects": study.factors,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _SUBJECTS_NOTE = (
     "Each line has the worst of the subject's fits. VAF is the variance accounted for in held-out data. "
-    "Total ± is the widest total 95% half-interval on the diagonal of K, as a share of its estimate. "
+    "Total ± is how far the 95% total interval reaches to either side, for the least certain stiffness of a joint or axis. "
     "A flaw of the rig is given where it was fitted and corrected for."
 )
 _SUBJECTS_HEADINGS = {

@@ -6,6 +6,7 @@ from armid.errors import listing
 from armid.model.parameters import scales
 from armid.results.fit_data import FitData
 from armid.results.intervals import half_interval
+from armid.results.verdicts import describe_failed_checks
 from armid.rig.effect import ErrorSource
 from armid.rig.muscle import MUSCLE_LAG
 from armid.rig.registry import error_sources
@@ -92,6 +93,11 @@ def interval_note(fit: FitData) -> str:
     if not fit.systematic:
         return "These intervals allow for random noise only. Fit the recording again to allow for the rig's errors too."
     allowed = "random noise and for systematic errors of the rig" if fit.systematic.sources else "random noise only"
+    if describe_failed_checks(fit):
+        return (
+            f"The total interval allows for {allowed}, but not for the failed check. So the limb's own values may lie "
+            "outside it: see the warnings."
+        )
     largest = _largest_source_text(fit, with_share=False)
     return f"The total interval is the one to report. It allows for {allowed}. {largest}"
 

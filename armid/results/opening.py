@@ -10,7 +10,7 @@ from armid.model.cell import Cell
 from armid.model.parameters import without_span
 from armid.results.fit_data import FitData
 from armid.results.labels import describe_check
-from armid.results.verdicts import FAILED, INCONCLUSIVE, check_outcome, is_correction
+from armid.results.verdicts import INCONCLUSIVE, check_outcome, describe_failed_checks, is_correction
 
 _METHODS = {
     "iv": "instrumental variables",
@@ -123,7 +123,7 @@ def describe_perturbations(fit: FitData, *, with_timing: bool = False) -> str:
     except (LookupError, TypeError, ValueError):  # a saved fit's "experiment" is not checked on loading
         return ""
     names = list(dict.fromkeys(without_span(cell.name, cell.span) for cell in fit.cells))
-    return f"{phrase} (in '{names[0]}')" if len(names) > 1 else phrase
+    return f"{phrase} (as measured in '{names[0]}')" if len(names) > 1 else phrase
 
 
 def _describe_protocol(fit: FitData, protocol: Mapping[str, Any]) -> str:
@@ -147,7 +147,9 @@ def _describe_protocol(fit: FitData, protocol: Mapping[str, Any]) -> str:
 def _describe_timing(protocol: Mapping[str, Any]) -> str:
     if "band" in protocol:
         return ", from about {} to {} Hz".format(*map(_two_digits, protocol["band"]))
-    return f", lasting about {_two_digits(1000 * protocol['width'])} ms" if "width" in protocol else ""
+    if "width" in protocol:
+        return f", lasting about {_two_digits(1000 * protocol['width'])} ms at half their height"
+    return ""
 
 
 def _two_digits(value: float) -> str:
@@ -187,7 +189,7 @@ def verdict_text(fit: FitData) -> str:
     """Return a sentence on whether to trust the fit. It says that the model fits only if nothing speaks against that."""
     codes = {notice.code for notice in fit.warnings if not is_correction(fit, notice)}
     outcomes = {check.name: check_outcome(fit, check) for check in fit.model_checks}
-    failed = [describe_check(name) for name, outcome in outcomes.items() if outcome == FAILED]
+    failed = describe_failed_checks(fit)
     unclear = [describe_check(name) for name, outcome in outcomes.items() if outcome == INCONCLUSIVE]
 
     share = f"{min(fit.vaf, 0.999):.1%}" if fit.vaf > 0 else "none"
@@ -203,9 +205,10 @@ def verdict_text(fit: FitData) -> str:
 
     if codes & _VOIDING_WARNINGS:
         return f"Do not use these numbers until you have acted on the warnings, although the model {predicts}."
-    if failed or codes & {"poor_fit", "lack_of_fit"}:
-        evidence = f"{predicts}, and {checks}" if failed else predicts
-        return f"The model does not fit, so read the warnings: it {evidence}."
+    if failed:
+        return f"The model does not fit: it {checks}, although it {predicts}. Read the warnings."
+    if codes & {"poor_fit", "lack_of_fit"}:
+        return f"The model does not fit, so read the warnings. It {predicts}."
     if codes:
         return f"Read the warnings before you use these numbers: the model {predicts}, and {checks}."
     if unclear or not outcomes:

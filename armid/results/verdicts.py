@@ -2,6 +2,7 @@
 
 from armid.errors import Notice
 from armid.results.fit_data import FitData
+from armid.results.labels import describe_check
 from armid.results.uncertainty import LEAST_FAILING_SHIFT, SIGNIFICANCE_LEVEL, Check
 
 PASSED = "passed"
@@ -25,6 +26,11 @@ def check_outcome(fit: FitData, check: Check) -> str:
         return PASSED
     is_of_omitted_term = check.name in fit.model.limb.terms
     return FAILED if is_of_omitted_term and _GENERAL_WARNING in codes else INCONCLUSIVE
+
+
+def describe_failed_checks(fit: FitData) -> list[str]:
+    """Return a phrase such as "a delayed response" for each check that the fit failed."""
+    return [describe_check(check.name) for check in fit.model_checks if check_outcome(fit, check) == FAILED]
 
 
 def is_correction(fit: FitData, notice: Notice) -> bool:

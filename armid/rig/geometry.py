@@ -5,13 +5,15 @@ from dataclasses import replace
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, RigValues
 from armid.rig.readings import ArmChange, Readings, Sensors
 
-_SPREAD_POSTURES = (
-    "Record postures that differ more, or measure more precisely and give that precision under [uncertainty]."
+_SPREAD_POSTURES = "Record postures that differ more. Or measure more precisely, and give that precision under [uncertainty] in the setup."
+_MEASURE_BETTER = (
+    "Record a second posture. Or measure {what} more precisely, and put the standard deviation in {unit} in the setup, "
+    "as [uncertainty] {key}."
 )
 SHOULDER = ErrorSource(
     name="shoulder",
     phrase="the shoulder's position",
-    remedy="Record a second posture, or measure it more precisely and give that precision under [uncertainty].",
+    remedy=_MEASURE_BETTER.format(what="the shoulder's position", key="shoulder", unit="m"),
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=0.015,
     shown_unit=" cm",
@@ -20,7 +22,7 @@ SHOULDER = ErrorSource(
 LENGTHS = ErrorSource(
     name="lengths",
     phrase="the arm's lengths",
-    remedy="Record a second posture, or measure them more precisely and give that precision under [uncertainty].",
+    remedy=_MEASURE_BETTER.format(what="the lengths", key="lengths", unit="m"),
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=0.01,
     shown_unit=" cm",
@@ -29,7 +31,7 @@ LENGTHS = ErrorSource(
 ANGLES = ErrorSource(
     name="angles_deg",
     phrase="the error of the recorded joint angles",
-    remedy="Record a second posture, or measure them more precisely and give that precision under [uncertainty].",
+    remedy=_MEASURE_BETTER.format(what="the angles", key="angles_deg", unit="degrees"),
     remedy_in_postures=_SPREAD_POSTURES,
     usual_sd=2.0,
     label="joint angles",

@@ -224,3 +224,16 @@ def test_arm26_on_a_rig_with_a_delay_a_rotation_and_a_grip(reference):
     score = muscle_accuracy.score(reference / "muscles", experiment, flawed=True)
     assert max(abs(score[name]) for name in INERTIA.index) < 0.12
     assert score["warnings"] == "rig_corrected"
+
+
+def test_a_lag_that_makes_the_apparent_mass_negative_is_no_miswired_sensor():
+    subject = {"stiffness": [[60, 24], [24, 64]], "damping": [[9, 3], [3, 9]], "muscle_lag": 0.012}
+    protocol = {"kind": "stochastic", "band": [0.5, 8], "repeats": 4, "duration": 5}
+    design = {"subject": subject, "protocol": protocol, "measurement": {"force_delay": 0.003, "rate": 250}}
+    recording = armid.simulate(design)
+    contracted = armid.fit(recording, uncertainty={"shoulder": 0, "lengths": 0})
+    assert "force_sign" not in codes(contracted)
+    assert contracted.params["a2"] == pytest.approx(0.143, rel=0.12)
+
+    exchanged = recording.to_frame().rename(columns={"fx": "fy", "fy": "fx"})
+    assert "force_sign" in codes(armid.fit(armid.read(exchanged, recording.setup), rig=[]))

@@ -7,6 +7,7 @@ import pytest
 
 import armid
 from armid.errors import Notice
+from armid.reporting.methods_text import draft_fit_methods
 from armid.results.folding import shown_warnings
 from tests.support import GEOMETRY_TOML, ROOT
 
@@ -31,6 +32,14 @@ def test_the_cause_leads_and_a_correction_comes_last(fit):
     assert all(f"About {code}." in fit.summary(full=True) for code in given)
     to_act_on, _, corrected = fit._repr_html_().partition("needs no action")
     assert "[few_trials]" in to_act_on and "[rig_corrected]" in corrected and "About not_physical" not in to_act_on
+
+
+def test_a_failed_check_reaches_the_interval_note_and_the_draft_of_the_methods(fit):
+    checks = [replace(check, p=1e-6, shift=0.4) if check.name == "drift" else check for check in fit.model_checks]
+    drifting = warned(replace(fit, model_checks=tuple(checks)), ("drift", "K falls."))
+    assert "but not for the failed check" in " ".join(drifting.summary().split())
+    assert "failed the check for a drift" in draft_fit_methods(drifting, 0.95)
+    assert "failed" not in fit.summary() + draft_fit_methods(fit, 0.95)
 
 
 def test_every_code_is_shown_once_whichever_others_there_are(fit):

@@ -145,6 +145,7 @@ def test_sensors_add_their_noise_and_quantise():
         ({"robot": {"inertia": [0.2, 0.1, 0.1], "lengths": [0.3, 0.3], "base": [2, 2]}}, "robot's reach"),
         ({"measurement": {"rate": float("nan")}}, "finite number"),
         ({"repeats": 3}, r"belongs under \[protocol\]"),
+        ({"subject": {"repeats": 3}}, r"\[subject\].* belongs under \[protocol\]"),
     ],
 )
 def test_impossible_designs_are_refused(settings, cause):

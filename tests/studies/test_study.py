@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 import study_accuracy
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 import armid
-from armid.reporting.study_answer import list_findings
+from armid.reporting.methods_text import draft_study_methods
+from armid.reporting.study_answer import list_findings, list_further_findings
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,18 @@ def test_without_chosen_outcomes_the_answer_is_of_a_few_and_the_table_of_all(who
     assert list(whole.contrasts.loc[cocontract.rows, "parameter"]) == ["k11", "k22", "b11", "stiffness_size"]
     assert cocontract.verdict.startswith("Significantly higher in shoulder stiffness k11, elbow stiffness k22")
     assert whole.contrasts["parameter"].nunique() > 20
+
+
+def test_the_main_comparisons_are_corrected_among_themselves_and_the_methods_say_so(whole):
+    findings = list_findings(whole)
+    rows = [row for finding in findings for row in finding.rows]
+    expected = multipletests(whole.contrasts.loc[rows, "p"], method="holm")[1]
+    shown = [re.search(r"corrected p\s.\s([\d.]+)\)", text)[1] for finding in findings for text in finding.sentences]
+    assert [float(p) for p in shown] == pytest.approx(expected, abs=0.001)
+    assert f"their {len(rows)} main comparisons" in draft_study_methods(whole)[1]
+
+    further = {row for finding in list_further_findings(whole) for row in finding.rows}
+    assert further and further == set(whole.significant.index) - set(rows)
 
 
 def test_left_arms_are_mirrored(whole):

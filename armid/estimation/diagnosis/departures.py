@@ -62,7 +62,7 @@ def departures(context: FitContext) -> Iterator[Notice]:
 
 
 def _changes(context: FitContext, verdict: Verdict) -> str:
-    return f"would change {context.shift_text(verdict.parameter, verdict.check.shift)}"
+    return f"would change the estimates, most of all {context.shift_text(verdict.parameter, verdict.check.shift)}"
 
 
 def _omitted_term(context: FitContext, verdict: Verdict, omitted: OmittedTerm) -> str:
@@ -76,9 +76,14 @@ def _delayed_response(context: FitContext, verdict: Verdict) -> str:
     load = context.model.limb.load_name
     is_stretch = isinstance(verdict.alternative, StretchResponse)
     is_continuous = context.problem.trial_sets[0].equations.is_continuous
-    size = f"K and B include it, and allowing for it {_changes(context, verdict)}."
+    size = f"The stiffness K and the damping B include it, and allowing for it {_changes(context, verdict)}."
     if not (is_stretch or context.fit.muscle_rows or may_lag(context.fit.setup)) and verdict.lag < _LONGEST_REFLEX:
         size += f" A lag of the muscles' damping can look the same, and the setup rules that out. {ALLOW_A_LAG}"
+    if context.fit.muscle_rows and not is_stretch and verdict.lag < _LONGEST_REFLEX:
+        size = (
+            "The muscles' tendons can cause the same, and armid has fitted their lag. If that is the whole cause, the "
+            "estimates stand. If there is a reflex too, the stiffness K and the damping B include it."
+        )
     remedy = _reflex_remedy(context, is_stretch, is_continuous)
 
     if is_stretch:

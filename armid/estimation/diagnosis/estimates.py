@@ -116,7 +116,7 @@ def _why_not_physical(context: FitContext) -> str:
     if fit.systematic:
         from_rig = fit.systematic.response @ fit.systematic.covariance @ fit.systematic.response.T
         if _is_physical_within(context, fit.covariance + from_rig):
-            return "The stated uncertainty of the rig is enough to explain that: see the total intervals."
+            return "The systematic errors, of the rig or from a lag of the muscles, can explain that: see the total intervals."
     if fit.free_swing and any(term.acts_at_rest for term in context.model.intrinsic):
         return "Gravity needs the angle to be 0 where the link is level: set [arm] angle_offset_deg."
     return (

@@ -45,6 +45,6 @@ def _fitted(context: FitContext) -> str:
             "These data can hardly distinguish it from the delayed response, and the subject may have only one of the two."
         )
     elif not context.model.reflex:
-        sentences.append("A quick reflex can look the same, and K and B would then include it.")
+        sentences.append("A quick reflex can look the same, so report K and B as including any reflex.")
     advice = lag_advice(fit)
     return " ".join([*sentences, advice] if advice else sentences)
