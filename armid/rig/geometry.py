@@ -5,7 +5,10 @@ from dataclasses import replace
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, RigValues
 from armid.rig.readings import ArmChange, Readings, Sensors
 
-_SPREAD_POSTURES = "Record postures that differ more. Or measure more precisely, and give that precision under [uncertainty] in the setup."
+_SPREAD_POSTURES = (
+    "Record postures that differ more. Or measure more precisely, and give that precision "
+    "under [uncertainty] in the setup."
+)
 _MEASURE_BETTER = (
     "Record a second posture. Or measure {what} more precisely, and put the standard deviation in {unit} in the setup, "
     "as [uncertainty] {key}."
