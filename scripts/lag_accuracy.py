@@ -39,7 +39,7 @@ def one_subject(task):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--muscle", default="auto")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()

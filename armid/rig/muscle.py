@@ -39,6 +39,9 @@ _LOG_ENTRY_RATIOS = {
     (row, column): NuisanceParameter(f"log_ratio{row + 1}{column + 1}", "1", _FITTED_LAG) for row, column in _ENTRIES
 }
 _EXTRA_SPREAD = NuisanceParameter("extra_spread", "1", _FITTED_LAG)
+_ENTRY_SPREADS = {
+    (row, column): NuisanceParameter(f"extra_spread{row + 1}{column + 1}", "1", _FITTED_LAG) for row, column in _ENTRIES
+}
 
 # The six muscles of OpenSim's arm26 have lags of 3 to 20 ms, and the entries of its B have 3 to 13 ms. The priors allow that.
 _TYPICAL_SHARE = 0.75  # of [uncertainty] muscle_lag, which is about the median of a half-normal distribution
@@ -47,6 +50,7 @@ _LOG_CELL_RATIO_SD = 0.3
 _LOG_ENTRY_RATIO_SD = 0.4
 _TYPICAL_SPREAD = 0.25
 _SPREAD_SD = 0.15
+_ENTRY_SPREAD_SD = 0.15
 _OUTER_LAGS = 0.7  # The quick and the slow part of a damping lie this share of the mean lag to either side of it.
 _LONGEST_LAG = 0.1  # s. No muscle is so slow, and a step of the search that went further would need a very long filter.
 
@@ -64,17 +68,25 @@ class MuscleLag(Effect):
         τ_ij = typical lag × ratio × cell's ratio × entry's ratio.
 
     Several muscles add to one entry, so its damping has a quick, a middle and a slow part. The *spread* is the variance of their
-    lags over τ_ij². It sets how much of the damping each part has, so that the load is linear in it.
+    lags over τ_ij². It sets how much of the damping each part has, so that the load is linear in it. Each entry has
+    a spread of its own too, near the common one.
     """
 
     name = "muscle"
     phrase = "a lag of the muscles' damping"
-    parameters = (_TYPICAL, _LOG_RATIO, _LOG_CELL_RATIO, *_LOG_ENTRY_RATIOS.values(), _EXTRA_SPREAD)
+    parameters = (
+        _TYPICAL,
+        _LOG_RATIO,
+        _LOG_CELL_RATIO,
+        *_LOG_ENTRY_RATIOS.values(),
+        _EXTRA_SPREAD,
+        *_ENTRY_SPREADS.values(),
+    )
     table = "muscle"
     is_part_of_limb = True
     acts_at_rest = False
-    row_names = ("lag", *(f"lag{row + 1}{column + 1}" for row, column in _ENTRIES), "lag_spread")
-    logarithmic_rows = row_names[:-1]
+    logarithmic_rows = ("lag", *(f"lag{row + 1}{column + 1}" for row, column in _ENTRIES))
+    row_names = (*logarithmic_rows, "lag_spread", *(f"lag_spread{row + 1}{column + 1}" for row, column in _ENTRIES))
 
     def typical_values(self, stated_lag: float) -> dict[str, float]:
         """Return the values at the centre of the prior, for [uncertainty] muscle_lag in s."""
@@ -89,9 +101,10 @@ class MuscleLag(Effect):
         prior_sds = {_LOG_RATIO: _LOG_RATIO_SD, _EXTRA_SPREAD: _SPREAD_SD}
         if knowledge.cells > 1:
             prior_sds[_LOG_CELL_RATIO] = _LOG_CELL_RATIO_SD
-        for (_, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
+        for row, column in _ENTRIES:
             if column < knowledge.axes and knowledge.axes > 1:
-                prior_sds[entry_ratio] = _LOG_ENTRY_RATIO_SD
+                prior_sds[_LOG_ENTRY_RATIOS[row, column]] = _LOG_ENTRY_RATIO_SD
+                prior_sds[_ENTRY_SPREADS[row, column]] = _ENTRY_SPREAD_SD
         if parameter not in prior_sds:
             return None
         return Prior(stated_sd=prior_sds[parameter], search_sd=prior_sds[parameter])
@@ -103,25 +116,27 @@ class MuscleLag(Effect):
     def act_on_limb(self, motion: Motion, values: RigValues) -> Motion:
         assert motion.past
         axes = len(motion.velocity)
-        spread = _spread(values)
         felt = np.empty((axes, *motion.velocity.shape))
         for row, column in itertools.product(range(axes), repeat=2):
-            entry_ratio = _LOG_ENTRY_RATIOS[min(row, column), max(row, column)]
-            lag = min(_lag(values, _LOG_RATIO, _LOG_CELL_RATIO, entry_ratio), _LONGEST_LAG)
-            shares = self.shares_by_lag(lag, spread)
+            entry = (min(row, column), max(row, column))
+            lag = min(_lag(values, _LOG_RATIO, _LOG_CELL_RATIO, _LOG_ENTRY_RATIOS[entry]), _LONGEST_LAG)
+            shares = self.shares_by_lag(lag, _spread(values, _EXTRA_SPREAD, _ENTRY_SPREADS[entry]))
             felt[row, column] = motion.past.lagged(motion.velocity[column, None], shares)[0]
         return replace(motion, lagged_velocity=felt)
 
     def report(self, values: Mapping[str, float], sensors: Sensors) -> list[ReportedValue]:
-        """A cell has one row, its mean lag. The rows that hold for all are the mean lag, each entry's, and the spread."""
+        """A cell has one row, its mean lag. The rows that hold for all are the mean lag, each entry's, and the spreads."""
         if _LOG_CELL_RATIO.name in values:
             return [_lag_row("lag", values, _LOG_RATIO, _LOG_CELL_RATIO)]
         rows = [_lag_row("lag", values, _LOG_RATIO)]
         for (row, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
             if entry_ratio.name in values:
                 rows.append(_lag_row(f"lag{row + 1}{column + 1}", values, _LOG_RATIO, entry_ratio))
-        spread = _spread(values)
-        return [*rows, ReportedValue("lag_spread", spread, "1", {_EXTRA_SPREAD.name: 1})]
+        rows.append(_spread_row("lag_spread", values, _EXTRA_SPREAD))
+        for (row, column), entry_spread in _ENTRY_SPREADS.items():
+            if entry_spread.name in values:
+                rows.append(_spread_row(f"lag_spread{row + 1}{column + 1}", values, _EXTRA_SPREAD, entry_spread))
+        return rows
 
     def values_from_report(self, rows: RigValues, rows_for_all: RigValues) -> dict[str, Any]:
         if "lag" not in rows:
@@ -130,6 +145,8 @@ class MuscleLag(Effect):
         for (row, column), entry_ratio in _LOG_ENTRY_RATIOS.items():
             entry_lag = rows.get(f"lag{row + 1}{column + 1}", rows_for_all["lag"])
             values[entry_ratio.name] = np.log(entry_lag / rows_for_all["lag"])
+            entry_spread = rows.get(f"lag_spread{row + 1}{column + 1}", rows["lag_spread"])
+            values[_ENTRY_SPREADS[row, column].name] = entry_spread - rows["lag_spread"]
         return values
 
 
@@ -141,8 +158,13 @@ def _lag(values: RigValues, *log_ratios: NuisanceParameter) -> float:
     return float(values[_TYPICAL.name] * np.exp(sum(values[log_ratio.name] for log_ratio in log_ratios)))
 
 
-def _spread(values: RigValues) -> float:
-    return _TYPICAL_SPREAD + float(values[_EXTRA_SPREAD.name])
+def _spread(values: RigValues, *extras: NuisanceParameter) -> float:
+    """Return the typical spread plus these additions."""
+    return _TYPICAL_SPREAD + float(sum(values[extra.name] for extra in extras))
+
+
+def _spread_row(name: str, values: RigValues, *extras: NuisanceParameter) -> ReportedValue:
+    return ReportedValue(name, _spread(values, *extras), "1", {extra.name: 1 for extra in extras})
 
 
 def _lag_row(name: str, values: RigValues, *log_ratios: NuisanceParameter) -> ReportedValue:

@@ -237,3 +237,10 @@ def test_a_lag_that_makes_the_apparent_mass_negative_is_no_miswired_sensor():
 
     exchanged = recording.to_frame().rename(columns={"fx": "fy", "fy": "fx"})
     assert "force_sign" in codes(armid.fit(armid.read(exchanged, recording.setup), rig=[]))
+
+
+def test_quick_and_slow_muscles_at_one_joint_are_no_reflex():
+    mixed = armid.fit(armid.read(muscles.record((0.014, 0.003, 0.015), effort=1.7, top=20, seed=0)))
+    assert codes(mixed) == {"series_elastic"}
+    assert worst_inertia(mixed) < 0.05
+    assert mixed.muscle.loc["lag_spread22", "estimate"] > mixed.muscle.loc["lag_spread11", "estimate"] + 0.1

@@ -34,6 +34,9 @@ _MOST_RISE = 0.7
 # A reflex that a lag has replaced is still warned of if it fits better by this share of its own χ². Real muscles leave it up
 # to about 2%, and a real reflex under pulses or displacements keeps 2 to 60%.
 _LEAST_ADVANTAGE = 0.03
+# If both fits need a reflex, the lag is kept where it leaves less than this share of that reflex's χ². It has been seen to
+# leave 10% or more of a real one.
+_MOST_LEFT_OF_A_REFLEX = 0.05
 
 
 def may_lag(setup: Setup) -> bool:
@@ -68,7 +71,7 @@ def weigh_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> ModelSel
 
     Every muscle has a tendon, so the lag wins if it makes another explanation needless. If it only exchanges one effect of the
     rig for another, it must fit better. Otherwise it must be significant beside the other explanations, and a reflex that the
-    model lacks leaves that test without meaning.
+    model lacks leaves that test without meaning, unless the lag accounts for nearly all of that reflex.
     """
     lagged, rigid = with_lag.result, without_lag.result
     if not _is_sound(lagged, rigid):
@@ -88,7 +91,8 @@ def weigh_lag(with_lag: ModelSelection, without_lag: ModelSelection) -> ModelSel
     if _penalty(rigid.selected) - _penalty(lagged.selected) >= PENALTY:
         return with_lag
     if selects_a_reflex(lagged):
-        return without_lag
+        is_a_remnant = _chi2_of_alternatives(lagged) < _MOST_LEFT_OF_A_REFLEX * _chi2_of_alternatives(rigid)
+        return with_lag if is_a_remnant else without_lag
     if advantage < -CONFOUNDED_CHI2 or shows_a_lag(rigid, rigid.selected):
         return with_lag
     return _with_lag_as_rival(without_lag, lagged, replaced, advantage)
@@ -137,6 +141,10 @@ def _with_verdict_on_reflex(with_lag: ModelSelection, without_lag: ModelSelectio
     on_reflex = [verdict for verdict in without_lag.verdicts if verdict.check.name == DelayedResponse.check]
     others = [verdict for verdict in with_lag.verdicts if verdict.check.name != DelayedResponse.check]
     return replace(with_lag, verdicts=[*on_reflex, *others])
+
+
+def _chi2_of_alternatives(result: SearchResult) -> float:
+    return chi2_of([candidate for candidate in result.selected if not candidate.effect], result)
 
 
 def _penalty(candidates: Sequence[Candidate]) -> float:
