@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -39,13 +39,6 @@ class DecodedText(NamedTuple):
 
     text: str
     encoding: str
-
-
-class _FileIdentity(NamedTuple):
-    """What all names of one file have in common, links included."""
-
-    device: int
-    inode: int
 
 
 def read_bytes(path: PathLike, count: int = -1) -> bytes:
@@ -130,7 +123,7 @@ def check_outputs(
         earlier_outputs: Those that the caller knows armid to have written. They are replaced even if they look like
             recordings.
     """
-    input_identities = {_identify(os.stat(path)) for path in inputs if os.path.exists(path)}
+    input_identities = {_identify(path) for path in inputs if os.path.exists(path)}
     real_paths: set[str] = set()
     for output in map(Path, outputs):
         try:
@@ -165,8 +158,10 @@ def _nearest_existing(folder: Path) -> Path:
     return folder
 
 
-def _identify(status: os.stat_result) -> _FileIdentity:
-    return _FileIdentity(status.st_dev, status.st_ino)
+def _identify(path: PathLike) -> Hashable:
+    """Return what all names of one file have in common, links included. Some network shares number no files."""
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
 
 
 def _check_write_access(path: Path) -> None:
@@ -175,12 +170,12 @@ def _check_write_access(path: Path) -> None:
 
 
 def _check_replaceable(
-    output: Path, status: os.stat_result, input_identities: set[_FileIdentity], is_earlier_output: bool
+    output: Path, status: os.stat_result, input_identities: set[Hashable], is_earlier_output: bool
 ) -> None:
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
         raise ArmidError(f"{output}: this is {kind}. Give the name of a file to write.")
-    if _identify(status) in input_identities:
+    if _identify(output) in input_identities:
         raise ArmidError(f"{output}: writing this would replace an input. Choose another name.")
     _check_write_access(output)
     if not is_earlier_output and _holds_data(output):

@@ -35,6 +35,9 @@ def in_parallel(
         progress: The label of a bar on standard error, which is shown only on a terminal. None shows no bar.
     """
     workers = _count_workers(jobs, count)
+    backend, _ = joblib.parallel.get_active_backend()
+    if not backend.supports_return_generator:
+        raise ArmidError("joblib's active backend cannot return results one by one. Use its default, loky, or dask.")
     calls = (joblib.delayed(_run_on_one_thread)(work, task, os.getcwd()) for task in tasks)
     with _interrupts_ignored():  # workers inherit this, and are then stopped by the parent without a traceback each
         results = joblib.Parallel(n_jobs=workers, return_as="generator")(calls)

@@ -4,6 +4,7 @@ Standard output may be full, closed, or read by a program that has ended. So a c
 with one call of `show`, which gives the warnings whatever becomes of the result.
 """
 
+import codecs
 import glob
 import io
 import json
@@ -44,11 +45,20 @@ def json_text(result: dict[str, Any]) -> str:
     return json.dumps(result, indent=1, allow_nan=False)
 
 
+def toml_text(text: str) -> str:
+    """Return TOML that means the same after standard output has written it to a file, in whatever code page."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if codecs.lookup(encoding).name.startswith("utf") or sys.stdout.isatty():
+        return text
+    return "".join(character if character.isascii() else f"\\U{ord(character):08x}" for character in text)
+
+
 def expanded(paths: Iterable[Path]) -> list[Path]:
     """Return the paths with wildcards expanded, which the shells of Windows leave to the program."""
     files = []
     for path in paths:
-        matches = [] if os.path.exists(path) else sorted(glob.glob(str(path)))
+        only_wildcards = str(path).replace("[", "[[]")  # brackets are more often part of a name than a pattern
+        matches = [] if os.path.exists(path) else sorted(glob.glob(only_wildcards) or glob.glob(str(path)))
         if matches:
             files += [Path(match) for match in matches]
         else:

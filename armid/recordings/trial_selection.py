@@ -89,14 +89,21 @@ class TrialSelector:
         if colon and Path(prefix).suffix:
             if not self._file_exists.get(prefix):
                 self._file_exists[prefix] = os.path.exists(file.parent / prefix)
-            if prefix != file.name:
+            if not _names_file(prefix, file):
                 return False
             trial_pattern = rest
-        matches = pattern == file.name or _matches(trial, trial_pattern)
+        matches = _names_file(pattern, file) or _matches(trial, trial_pattern)
         may_match_nothing = pattern.endswith(ERROR_TRIALS)  # an exam may have no error trial
         if not self._has_matched.get(pattern):
             self._has_matched[pattern] = matches or may_match_nothing
         return matches
+
+
+def _names_file(name: str, file: Path) -> bool:
+    """Return whether a name is the file's, in any case, unless the folder holds another file of exactly that name."""
+    if name == file.name or name.casefold() != file.name.casefold():
+        return name == file.name
+    return name not in os.listdir(file.parent)
 
 
 def _matches(trial: Trial, pattern: str) -> bool:
