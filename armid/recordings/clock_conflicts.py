@@ -64,7 +64,7 @@ def report_stated_rate(
 
 def _steps_of_rows_and_signals(sheet: Sheet, columns: Mapping[str, int], time: Array) -> list[float]:
     """Return every step in s that a stated rate may mean: that of all rows, or of a signal that fills only some."""
-    steps = [_sampling_step(time)]
+    steps = [_sampling_step(time), mean_step(time)]
     for channel in ("x", "q1", "fx", "tau1"):
         if channel in columns:
             is_filled = ~np.isnan(sheet.numbers(columns[channel]))

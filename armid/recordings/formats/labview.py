@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armid.errors import ArmidError
+from armid.errors import ArmidError, Notice
 from armid.recordings.cell_text import is_value, number_or_nan
 from armid.recordings.formats.grid import Grid, cell_or_blank, trim_cells
 from armid.recordings.formats.headers import Header
@@ -16,6 +16,7 @@ from armid.recordings.sheet import Sheet
 
 _TIME_HEADING = "X_Value"
 _UNTIMED_INTERVAL = 1  # the Delta_X that LabVIEW writes for a signal that has no timing
+_SAME_START = 0.05  # in samples, within which channels count as starting together
 _MAX_GAP = 0.5  # in samples, between the end of a segment and the start of one that continues it
 
 
@@ -105,8 +106,20 @@ def _is_key(cell: str) -> bool:
 
 def _read_header(grid: Grid, heading_row: int, properties: Mapping[str, list[str]]) -> Header:
     names = trim_cells(grid.cells(heading_row))
-    intervals = {number_or_nan(cell) for cell in properties.get("Delta_X", []) if cell}
-    if len(intervals) > 1 and names.count(_TIME_HEADING) == 1:
+    timed = _timed_channels(properties)
+    intervals = {number_or_nan(properties["Delta_X"][channel]) for channel in timed}
+    starts = [number_or_nan(cell_or_blank(properties.get("X0", []), channel)) for channel in timed]
+    shares_one_clock = names.count(_TIME_HEADING) == 1
+    if shares_one_clock and len(intervals) == 1 and np.ptp(starts) > _SAME_START * min(intervals):
+        grid.warn(
+            Notice(
+                "clocks_differ",
+                f"{grid.source}: by their X0, the channels start up to {1000 * np.ptp(starts):.3g} ms apart, but each row "
+                "was taken as one instant. Save the file with one X column per channel, or set [sensor] delay to the "
+                "position's X0 minus the force's.",
+            )
+        )
+    if shares_one_clock and len(intervals) > 1:
         raise ArmidError(
             f"{grid.place(heading_row)}: the channels differ in Delta_X, but share one column of time. "
             "Save the file with one X column per channel."
@@ -114,6 +127,16 @@ def _read_header(grid: Grid, heading_row: int, properties: Mapping[str, list[str
     interval = intervals.pop() if len(intervals) == 1 else math.nan
     rate = 1 / interval if MIN_SAMPLING_INTERVAL < interval < _UNTIMED_INTERVAL else None
     return Header(names, units=["", *properties.get("Y_Unit_Label", [])], rate=rate)
+
+
+def _timed_channels(properties: Mapping[str, list[str]]) -> list[int]:
+    """Return the places of the channels that have samples and a timing."""
+    timed = []
+    for channel, interval in enumerate(properties.get("Delta_X", [])):
+        is_empty = cell_or_blank(properties.get("Samples", []), channel) == "0"
+        if interval and number_or_nan(interval) != _UNTIMED_INTERVAL and not is_empty:
+            timed.append(channel)
+    return timed
 
 
 def _seconds_of_day(time_of_day: str) -> float:

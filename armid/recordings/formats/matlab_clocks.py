@@ -1,4 +1,4 @@
-"""Handle what brings a clock with it in a MAT file: Simulink's structures with time, timetables and dates."""
+"""Handle what brings a clock with it in a MAT file: the structures of Simulink and of loggers, timetables and dates."""
 
 import re
 from collections.abc import Collection
@@ -8,6 +8,7 @@ import numpy as np
 
 from armid.columns import split_unit
 from armid.errors import Notice
+from armid.recordings.formats.matlab_loggers import unpack_logger_struct
 from armid.recordings.formats.matlab_values import RowTimes, Tree, Unread, walk_leaves
 
 _UNNAMED_SIGNAL = "signals.values"  # where MATLAB has the samples of a structure's only signal
@@ -27,6 +28,7 @@ def normalise(tree: Tree, requested: Collection[str], source: str, notices: list
         if isinstance(value, dict):
             if _simulink_signals(value):
                 value = _unpack_simulink(value, requested_fields, source, notices)
+            value = unpack_logger_struct(value)
             return {_field_name(name, item, requested_fields): convert(item) for name, item in value.items()}
         if _is_dates(value):
             return (value - origin) / np.timedelta64(1, "s") if value.ndim else str(value)

@@ -69,6 +69,9 @@ def _convert(value: Any, depth: int) -> Any:
         return _convert_array(np.asarray(value), depth)
     if hasattr(value, "tocsc"):
         return as_numbers(value)
+    properties = getattr(value, "properties", None)
+    if isinstance(properties, dict) and properties:  # an object of a lab's own class, which is read as a struct
+        return {name: _convert(item, depth + 1) for name, item in properties.items()}
     return unread_object(getattr(value, "classname", "object"))
 
 

@@ -4,12 +4,16 @@ A file holds groups of channels. A channel is timed by another channel of its gr
 or not at all. The groups were either recorded together, or are trials.
 """
 
+import bisect
+import functools
 import io
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,8 +30,13 @@ from armid.setup import Setup
 MAGIC = b"TDSm"
 
 _CLOCK_NAMES = ("time", "time*", "t", "timestamp", "time stamp")
-# An earlier start is no date: a waveform in relative time starts in 1904, which is LabVIEW's zero.
-_EARLIEST_DATE = np.datetime64("1980")
+# An earlier start is no date: a waveform in relative time counts from LabVIEW's zero.
+_EARLIEST_DATE = np.datetime64("1935")
+_LABVIEW_ZERO = np.datetime64("1904")
+_START = "wf_start_time"
+# A segment's lead-in has its flags at 4, and at 12 the length of what follows it.
+_LEAD_IN_BYTES = 28
+_IS_BIG_ENDIAN = 1 << 6
 # In s. A damaged step must not overflow a date.
 _MAX_DURATION = 1e9
 _SECOND = np.timedelta64(1, "s")
@@ -112,36 +121,79 @@ def read_tdms(content: bytes, source: str, setup: Setup, notices: list[Notice]) 
 
 def _read_channels(content: bytes, source: str, notices: list[Notice]) -> list[_Channel]:
     nptdms = import_optional("nptdms", "npTDMS", "tdms", source)
-    channels = []
     with decoding(source, "its TDMS segments", "nptdms") as complaints:
         file = nptdms.TdmsFile.read(io.BytesIO(content))
-        for group in file.groups():
-            channels += [_convert_channel(channel) for channel in group.channels()]
+        stored = [channel for group in file.groups() for channel in group.channels()]
+        first_starts = _first_starts(nptdms, content, stored)
+        channels = [_convert_channel(channel, first_starts, source, notices) for channel in stored]
     # npTDMS only logs that it cannot apply a scale, and then gives the raw values.
     if any("scale" in record.getMessage() for record in complaints):
         raise ArmidError(f"{source}: a channel has a scale that npTDMS cannot apply. Export the scaled values.")
-    if complaints or file.file_status.incomplete_final_segment:
+    is_damaged = any(
+        "decoding string" not in record.getMessage() for record in complaints
+    )  # text in a code page is not
+    if is_damaged or file.file_status.incomplete_final_segment:
         notices.append(Notice("skipped", f"{source}: the file is cut short or damaged, and its end may be missing."))
     return channels
 
 
-def _convert_channel(channel: Any) -> _Channel:
+def _first_starts(nptdms: ModuleType, content: bytes, channels: Sequence[Any]) -> dict[str, Any]:
+    """Return each channel's start by its path, in a file whose every block states the start of that block.
+
+    npTDMS keeps the last value of a property. So the first is that in the shortest beginning of the file that has one.
+    """
+    paths = [channel.path for channel in channels if _START in channel.properties]
+    if content.count(_START.encode()) <= len(paths):
+        return {}
+
+    @functools.cache
+    def starts_up_to(end: int) -> dict[str, Any]:
+        file = nptdms.TdmsFile.read_metadata(io.BytesIO(content[:end]))
+        return {channel.path: channel.properties.get(_START) for group in file.groups() for channel in group.channels()}
+
+    ends = _segment_ends(content)
+    starts = {}
+    for path in paths:
+        first = bisect.bisect(ends, False, key=lambda end: starts_up_to(end).get(path) is not None)
+        starts[path] = starts_up_to(ends[min(first, len(ends) - 1)]).get(path)
+    return starts
+
+
+def _segment_ends(content: bytes) -> list[int]:
+    ends = [0]
+    while content.startswith(MAGIC, ends[-1]) and ends[-1] + _LEAD_IN_BYTES <= len(content):
+        byte_order = ">" if content[ends[-1] + 4] & _IS_BIG_ENDIAN else "<"
+        (length,) = struct.unpack_from(f"{byte_order}Q", content, ends[-1] + 12)
+        ends.append(min(ends[-1] + _LEAD_IN_BYTES + length, len(content)))
+    return ends[1:]
+
+
+def _convert_channel(channel: Any, first_starts: dict[str, Any], source: str, notices: list[Notice]) -> _Channel:
     values = np.asarray(channel[:]) if len(channel) else np.empty(0)
     unit = str(channel.properties.get("unit_string", ""))
-    return _Channel(channel.group_name, channel.name, values, unit, _read_waveform(channel.properties))
+    last_start = channel.properties.get(_START)
+    first_start = first_starts.get(channel.path, last_start)
+    waveform = _read_waveform(channel.properties, first_start)
+    if waveform and first_start != last_start and (last_start - first_start) / _SECOND > waveform.step * len(values):
+        cause = f"by their {_START}, the blocks of '{channel.name}' have pauses between them, which were closed up"
+        notices.append(
+            Notice("assumed", f"{source}: {cause}. Save each run as its own group, or log a channel of times.")
+        )
+    return _Channel(channel.group_name, channel.name, values, unit, waveform)
 
 
-def _read_waveform(properties: dict[str, Any]) -> _Waveform | None:
+def _read_waveform(properties: dict[str, Any], start: Any) -> _Waveform | None:
     """Return the timing in a channel's properties, or None if they give none."""
     seconds_per_unit = to_si(str(properties.get("wf_xunit_string") or "s"), "time") or 0.0
     step = float(properties.get("wf_increment", 0)) * seconds_per_unit
     offset = float(properties.get("wf_start_offset", 0)) * seconds_per_unit
     if not 0 < step < np.inf or step == 1:  # LabVIEW writes 1 for a waveform that was given no timing
         return None
-    start = properties.get("wf_start_time")
-    if isinstance(start, np.datetime64) and start > _EARLIEST_DATE:
-        return _Waveform(start, offset, step)
-    return _Waveform(None, offset, step)
+    if not isinstance(start, np.datetime64) or not start >= _LABVIEW_ZERO:
+        return _Waveform(None, offset, step)
+    if start < _EARLIEST_DATE:
+        return _Waveform(None, offset + float((start - _LABVIEW_ZERO) / _SECOND), step)
+    return _Waveform(start, offset, step)
 
 
 def _find_trial_groups(groups: _Groups, setup: Setup) -> list[str]:
@@ -192,11 +244,13 @@ def _date_span(channels: Sequence[_Channel]) -> _DateSpan | None:
 def _find_time_channel(channels: Sequence[_Channel], setup: Setup) -> _Channel | None:
     """Return the group's channel of times: the one with the name asked for or a usual one, or else the one of dates."""
     requested = str(setup.columns.get("time", "time")).casefold()
-    for name in (requested, *_CLOCK_NAMES):
+    signals = {str(heading).casefold() for role, heading in setup.columns.items() if role != "time"}
+    for name in (requested, *(name for name in _CLOCK_NAMES if name not in signals)):
         for channel in channels:
             spellings = (channel.name, channel.path, split_unit(channel.name)[0], split_unit(channel.path)[0])
             is_text = channel.values.dtype.kind == "O"
-            if name in map(str.casefold, spellings) and not is_text:
+            is_torque = name == "t" != requested and to_si(channel.unit, "torque")
+            if name in map(str.casefold, spellings) and not is_text and not is_torque:
                 return channel
     return next((channel for channel in channels if channel.holds_dates), None)
 
