@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_NAMES_LISTED = 60  # of events, and of columns of text
+_MIN_STREAM_SAMPLES = 100
 _MIN_TIME_STEP = 1e-12  # in the file's unit. A clock that never advances by more gives no rate
 
 
@@ -157,7 +158,7 @@ def inspect(source: Source, setup: SetupLike | None = None) -> Inspection:
         if seconds is not None:
             channels[time_name] = [seconds - seconds[0]]
     if time_name is not None and time_name in channels:
-        rates = _measured_rates(channels[time_name], units[time_name] or proposal.units.time)
+        rates = _measured_rates(_times_of_streams(channels, time_name), units[time_name] or proposal.units.time)
     else:
         rates = _stated_rates(sheets, first_setup)
 
@@ -214,6 +215,20 @@ def _is_constant(sheet: Sheet, column: int) -> bool:
     Such a constant of a MAT file may be an age or a date, so it is listed by name only, as text is.
     """
     return sheet.cells(column, False).strides == (0,)
+
+
+def _times_of_streams(channels: Channels, time_name: str) -> list[Array]:
+    """Return, for each trial, the times at which each of its signals has a sample. Sparse markers are no signal."""
+    stream_times = []
+    for trial, times in enumerate(channels[time_name]):
+        patterns = {}
+        for name, trials in channels.items():
+            if name != time_name and trial < len(trials) and len(trials[trial]) == len(times):
+                is_filled = np.isfinite(trials[trial])
+                if is_filled.sum() >= min(len(times), _MIN_STREAM_SAMPLES):
+                    patterns[is_filled.tobytes()] = is_filled
+        stream_times += [times[is_filled] for is_filled in patterns.values()] or [times]
+    return stream_times
 
 
 def _measured_rates(trial_times: Sequence[Array], unit: str) -> set[float]:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from armid.recordings.sheet import Sheet
 from armid.setup import UNUSED, Setup
 
 _WORKSHEET_MARK = ", sheet '"  # in a worksheet's source, as in "data.xlsx, sheet 'force'"
+_TIME_DECIMALS = 9  # so that files of different rates agree on the instants that they share
 _TEXT_SAMPLE_CELLS = 100  # looked at to see whether a column holds only text
 
 # Where a joined column comes from: for the index of each sheet that has it, its column there.
@@ -57,6 +59,7 @@ def join_sheets(sheets: Sequence[Sheet], setup: Setup, notices: list[Notice]) ->
 
     Its first column is `time`, in s. Labels keep their headings, and any other column is FILE.COLUMN or SHEET.COLUMN.
     """
+    sheets = [_with_clock_from_rate(sheet, setup, notices) for sheet in sheets]
     clock_columns = _require_clocks(sheets, setup)
     origin = read_clock(sheets[0], clock_columns[0], setup, notices).origin
     clocks = [
@@ -85,6 +88,22 @@ def join_sheets(sheets: Sequence[Sheet], setup: Setup, notices: list[Notice]) ->
         first_index = min(origins)
         units.append(sheets[first_index].unit(origins[first_index]))
     return Sheet(source, ["time", *origins_by_name], cells, units, nested=True)
+
+
+def _with_clock_from_rate(sheet: Sheet, setup: Setup, notices: list[Notice]) -> Sheet:
+    """Give a sheet that states its rate, and has no column of time, a last column that counts from its first row."""
+    if not sheet.rate or _find_clock_name(sheet, setup) is not None:
+        return sheet
+    cause = "there is no column of time, so its first row was taken to be at 0 s"
+    notices.append(Notice("assumed", f"{sheet.source}: {cause}. Check that the joined files began together."))
+    width = len(sheet.names)
+    time = np.round(np.arange(len(sheet.cells(0, False))) / sheet.rate, _TIME_DECIMALS)
+    return replace(
+        sheet,
+        names=[*sheet.names, "time"],
+        units=[*map(sheet.unit, range(width)), "s"],
+        cells=lambda column, as_text: time if column == width else sheet.cells(column, as_text),
+    )
 
 
 def _require_clocks(sheets: Sequence[Sheet], setup: Setup) -> list[int]:

@@ -161,7 +161,7 @@ def _sparse_marks(filled_rows: Array, values: Array, level: float | None) -> Tri
 
 def _is_voltage(values: Array) -> bool:
     steps = np.diff(values)
-    changes_often = bool(np.mean(steps != 0) > _MIN_SHARE_CHANGING)
+    changes_often = bool(np.count_nonzero(steps) > _MIN_SHARE_CHANGING * len(steps))
     if changes_often or (steps >= 0).all():
         return changes_often
     changes = steps[steps != 0]

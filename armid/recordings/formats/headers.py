@@ -251,7 +251,8 @@ def _find_by_shape(rows: list[list[str]]) -> _TableShape:
     first_full_row = _first_full_row(rows, width, is_datum)
     first_sparse_row = _extend_over_sparse_rows(rows, first_full_row, _value_columns(data_rows), is_datum)
     for row in reversed(range(first_sparse_row)):
-        if filled_width(rows[row]) >= width and not _is_units_row(rows[row]):
+        has_units_below = row + 1 < first_sparse_row and _is_units_row(rows[row + 1])  # then PA or LB is a heading
+        if filled_width(rows[row]) >= width and (has_units_below or not _is_units_row(rows[row])):
             return _TableShape(row, first_sparse_row, width)
 
     # With no headings to mark the start, a sparse row is data only if later rows have the same cells filled.

@@ -8,6 +8,7 @@ from armid.recordings.formats.grid import Grid
 from armid.recordings.formats.labchart import read_labchart
 from armid.recordings.formats.labview import read_labview
 from armid.recordings.formats.opensim import read_motion, read_trc
+from armid.recordings.formats.rigid_bodies import read_optitrack, read_qualisys
 from armid.recordings.formats.table import read_plain_table
 from armid.recordings.formats.vicon import read_vicon
 from armid.recordings.sheet import Sheet
@@ -15,7 +16,15 @@ from armid.recordings.sheet import Sheet
 # A layout takes a grid and the expected headings. It returns no sheets if another program wrote the grid.
 Layout: TypeAlias = Callable[[Grid, Collection[str]], list[Sheet]]
 
-_LAYOUTS: tuple[Layout, ...] = (read_labview, read_labchart, read_vicon, read_trc, read_motion)
+_LAYOUTS: tuple[Layout, ...] = (
+    read_labview,
+    read_labchart,
+    read_vicon,
+    read_qualisys,
+    read_optitrack,
+    read_trc,
+    read_motion,
+)
 
 
 def read_grid(grid: Grid, expected: Collection[str]) -> list[Sheet]:

@@ -3,15 +3,18 @@
 import csv
 import functools
 import io
+import re
 import warnings
 from collections.abc import Collection
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from armid.arrays import Array
-from armid.errors import ArmidError
-from armid.recordings.cell_text import decimal_mark
-from armid.recordings.formats.grid import Grid
+from armid.errors import ArmidError, Notice
+from armid.recordings.cell_text import decimal_mark, looks_numeric, number_or_nan
+from armid.recordings.formats.grid import COMMENT_MARK, MAX_PREAMBLE_LINES, Grid
 from armid.recordings.formats.headers import Header, find_header
 from armid.recordings.formats.limits import MAX_COLUMNS
 from armid.recordings.formats.rows import clean_rows
@@ -19,14 +22,50 @@ from armid.recordings.sheet import Sheet
 
 _SAMPLE_ROWS = 200  # about so many are looked at, to find the decimal mark and whether there are blanks
 _LINES_AT_ONCE = 10_000  # are encoded together, so that a long file is not held once more as text
+_RULE = re.compile(r"(?=.*[-=_]{3})[-=_+|:\s]+")
+_COUNTER_HEADING = re.compile(r"t\b|time|frame|sample|index|n\b|trial", re.IGNORECASE)
+_MIN_SHARE_RISING = 0.9
 _BLANK_CELLS = ["", "NaN"]  # the common ones, which pandas is told of. `parse_number` knows the others
 
 
 def read_plain_table(grid: Grid, expected: Collection[str]) -> Sheet:
     """Read a table of no particular program, wherever its header is."""
+    grid = _without_rules(grid)
+    grid = _with_heading_over_row_names(grid)
     header, first_data_row = find_header(grid, expected)
     header_lines = set(grid.lines[:first_data_row])
     return build_sheet(grid.slice(first_data_row), header, expected, header_lines=header_lines)
+
+
+def _without_rules(grid: Grid) -> Grid:
+    """Leave out the lines of dashes or equals signs that are drawn around the headings."""
+    rules = set()
+    for row, line in enumerate(grid.lines[:MAX_PREAMBLE_LINES]):
+        if _RULE.fullmatch(line.replace(grid.separator, " ")):
+            rules.add(row)
+        elif 2 * sum(map(looks_numeric, grid.cells(row))) > len(grid.cells(row)):
+            break
+    if not 0 < len(rules) < len(grid.lines):
+        return grid
+    return grid.take(row for row in range(len(grid.lines)) if row not in rules)
+
+
+def _with_heading_over_row_names(grid: Grid) -> Grid:
+    """Add the blank heading that R's write.table leaves out, above the rows' names. Those are rising whole numbers."""
+    headings = grid.cells(0)
+    rows = [grid.cells(row) for row in range(1, min(len(grid.lines), _SAMPLE_ROWS))]
+    if len(rows) < 2 or len(headings) < 2 or any(map(looks_numeric, headings)) or COMMENT_MARK.match(headings[0]):
+        return grid
+    if not all(len(cells) == len(headings) + 1 and cells[0].isdecimal() and cells[-1] for cells in rows):
+        return grid
+    first, second = np.array([[number_or_nan(cell) for cell in cells[:2]] for cells in rows]).T
+    # Under a heading such as "time", the whole numbers are more likely the time itself, unless the next column rises too.
+    may_be_its_column = _COUNTER_HEADING.match(headings[0]) and not (np.diff(second) >= 0).mean() > _MIN_SHARE_RISING
+    if may_be_its_column or not (np.diff(first) > 0).all():
+        return grid
+    cause = "the rows have one cell more than the header, so the first was taken as a row's name, as R writes it"
+    grid.warn(Notice("assumed", f"{grid.source}: {cause}. If it is another heading that is missing, add it."))
+    return replace(grid, lines=[grid.separator + grid.lines[0], *grid.lines[1:]])
 
 
 def build_sheet(

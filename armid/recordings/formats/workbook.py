@@ -20,9 +20,11 @@ MAX_CELLS = 30_000_000
 _MAX_ROWS = 2**20  # Excel's limit
 _HEADER_SEARCH_ROWS = 20  # of a worksheet that cannot be read, to see whether it was meant as data
 
-_MILLISECONDS_PER_DAY = 86_400_000
+_SECONDS_PER_DAY = 86_400
 _DATE_RESOLUTION = datetime.timedelta(microseconds=2)  # a date, as a float of days, is stored no finer
 _DATE_AND_TIME_TYPES = (datetime.datetime, datetime.time, datetime.timedelta)
+# A cell with a formula and no value. One that is marked as text was calculated, and gave an empty text.
+_UNCALCULATED_CELL = re.compile(rb"""<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v\s*/>|<v></v>)?</c>""")
 _MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
@@ -32,6 +34,7 @@ class _Worksheet(NamedTuple):
     title: str
     lines: list[str]
     is_hidden: bool
+    uncalculated: list[str]  # the cells whose formulas have no stored value
 
 
 class _Table(NamedTuple):
@@ -82,9 +85,15 @@ def _read_tables(
         raise ArmidError(f"{source}: the workbook is empty. Save the table in it.")
     tables = {}
     errors = []
-    for title, lines, is_hidden in worksheets:
+    for title, lines, is_hidden, uncalculated in worksheets:
         place = source if len(worksheets) == 1 else f"{source}, sheet '{title}'"
         table_notices: list[Notice] = []
+        if uncalculated and not is_hidden:
+            message = (
+                f"{place}: the formulas in {listing(uncalculated, 4)} have no stored value, so those cells read as blank. "
+                "Open the workbook in Excel or LibreOffice, and save it."
+            )
+            table_notices.append(Notice("skipped", message))
         try:
             grid = build_grid(place, lines, None, UNIT_SEPARATOR, None if is_manifest else table_notices)
             tables[title] = _Table(read_grid(grid, expected), table_notices)
@@ -139,9 +148,13 @@ def _load_worksheets(content: bytes, archive: Archive) -> list[_Worksheet]:
             for worksheet in book.worksheets:
                 rows = _load_rows(worksheet, cell_count, archive.source)
                 cell_count += sum(map(len, rows))
-                lines = _rows_to_lines(rows, worksheet, archive)
+                xml = archive.read(worksheet._worksheet_path)
+                lines = _rows_to_lines(rows, worksheet, xml, archive.source)
+                uncalculated = [cell.decode() for cell in _UNCALCULATED_CELL.findall(xml)]
                 if any(line.strip() for line in lines):  # UNIT_SEPARATOR counts as white space
-                    worksheets.append(_Worksheet(worksheet.title, lines, worksheet.sheet_state != "visible"))
+                    worksheets.append(
+                        _Worksheet(worksheet.title, lines, worksheet.sheet_state != "visible", uncalculated)
+                    )
     except ArmidError:
         raise
     except Exception:  # openpyxl has no single type of error for a damaged workbook
@@ -162,13 +175,13 @@ def _load_rows(worksheet: Any, earlier_cell_count: int, source: str) -> list[lis
     return rows
 
 
-def _rows_to_lines(rows: list[list[Any]], worksheet: Any, archive: Archive) -> list[str]:
+def _rows_to_lines(rows: list[list[Any]], worksheet: Any, xml: bytes, source: str) -> list[str]:
     width = max(map(len, rows), default=0)
-    check_count(width * len(rows), MAX_CELLS, "cells", archive.source)
+    check_count(width * len(rows), MAX_CELLS, "cells", source)
     if any(map(_has_date_or_time, rows)):
         _restore_microseconds(rows, worksheet)
     text_rows = [pad_cells(list(map(_cell_text, row)), width) for row in rows]
-    _fill_merged_cells(text_rows, archive.read(worksheet._worksheet_path), archive.source)
+    _fill_merged_cells(text_rows, xml, source)
     return [UNIT_SEPARATOR.join(row) for row in text_rows]
 
 
@@ -204,8 +217,9 @@ def _restore_microseconds(rows: list[list[Any]], worksheet: Any) -> None:
 
 
 def _unround(rounded: datetime.datetime | datetime.time | datetime.timedelta, days: float) -> object:
-    milliseconds = days % 1 * _MILLISECONDS_PER_DAY
-    rounded_off = datetime.timedelta(milliseconds=milliseconds - round(milliseconds))
+    microseconds = rounded.microseconds if isinstance(rounded, datetime.timedelta) else rounded.microsecond
+    seconds = days % 1 * _SECONDS_PER_DAY - microseconds / 1e6
+    rounded_off = datetime.timedelta(seconds=seconds - round(seconds))
     if abs(rounded_off) <= _DATE_RESOLUTION:
         return rounded
     if isinstance(rounded, datetime.time):  # which allows no arithmetic without a date
