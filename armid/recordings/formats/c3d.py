@@ -5,6 +5,7 @@ the frames start. A frame holds four numbers for each point (x, y, z and a resid
 """
 
 import math
+import re
 import struct
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,9 @@ _VALUES_PER_POINT = 4
 _FLOAT_BYTES = 4
 _FRAME_COUNT_WRAP = 2**16  # the header counts frames in 16 bits
 _MAX_PARAMETER_BYTES = 2**16  # the distance to the next record has 16 bits too
+
+_KINARM_WORDS = re.compile(rb"(?i:dexterit|kinarm)|(Right|Left)_(Hand[XY]|L[12]Ang)|TRIAL_NUM")
+_PARAMETER_SEARCH_BYTES = 2**20
 
 # A parameter's type is the size of its values in bytes, or −1 for text.
 _TEXT_TYPE = -1
@@ -57,6 +61,11 @@ class _Header:
 
 def is_c3d(content: bytes) -> bool:
     return len(content) > _HEADER_FIELD_BYTES and content[1] == _C3D_MARK and 1 <= content[0] <= _LAST_PARAMETER_BLOCK
+
+
+def names_a_kinarm(content: bytes) -> bool:
+    """Return whether a C3D file's parameters, which come first, name Dexterit-E or a channel that only it writes."""
+    return _KINARM_WORDS.search(content, 0, _PARAMETER_SEARCH_BYTES) is not None
 
 
 def read_c3d(content: bytes, place: str, name: str, common: RawTrial | None = None) -> RawTrial:

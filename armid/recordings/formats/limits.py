@@ -13,7 +13,7 @@ MAX_TRIALS = 20_000
 MAX_COLUMNS = 5000
 MIN_SAMPLING_INTERVAL = 1e-9  # s. A file that states a shorter one is taken to state none
 
-# For zip archives.
+# For zip archives, and other files that are compressed.
 MAX_MEMBERS = 500_000
 MAX_MEMBER_BYTES = 2**29
 MAX_UNPACKED_BYTES = 2**32
@@ -59,6 +59,20 @@ def check_count(count: int, limit: int, things: str, place: str) -> None:
         )
 
 
+def unpacked_limit(packed_bytes: int) -> int:
+    """Return the most bytes to which so many may unpack."""
+    return min(max(_SMALL_MEMBER_BYTES, _MAX_COMPRESSION_RATIO * packed_bytes), MAX_MEMBER_BYTES)
+
+
+def check_unpacked(unpacked_bytes: int, packed_bytes: int, place: str) -> None:
+    limit = unpacked_limit(packed_bytes)
+    if unpacked_bytes > limit:
+        raise ArmidError(
+            f"{place}: it unpacks to more than the limit of {limit:,} bytes for a file of its size. If the file is sound, "
+            "split it, or export it as a plain text table."
+        )
+
+
 class Archive:
     """A zip file whose declared sizes are checked before anything is unpacked, and enforced while it is.
 
@@ -82,9 +96,9 @@ class Archive:
         members = self._zip.infolist()
         check_count(sum(member.file_size for member in members), MAX_UNPACKED_BYTES, "unpacked bytes", self.source)
         for member in members:
-            plausible_size = max(_SMALL_MEMBER_BYTES, _MAX_COMPRESSION_RATIO * member.compress_size)
-            limit = min(plausible_size, MAX_MEMBER_BYTES)
-            check_count(member.file_size, limit, "unpacked bytes in one member", self.source)
+            check_count(
+                member.file_size, unpacked_limit(member.compress_size), "unpacked bytes in one member", self.source
+            )
 
     def read(self, name: str) -> bytes:
         """Unpack one member."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from armid.columns import COLUMNS
 from armid.errors import ArmidError, Notice
 from armid.files import digest, read_bytes
-from armid.recordings.formats import c3d, inmotion, matlab, ros, tdms, xdf
+from armid.recordings.formats import arrays, c3d, inmotion, matlab, ros, tdms, xdf
 from armid.recordings.formats.encoding import decode_table
 from armid.recordings.formats.kinarm import convert_exam
 from armid.recordings.formats.kinarm_archive import read_exam
@@ -22,6 +22,7 @@ COMMON_C3D = "common.c3d"  # holds the parameters that the trials of an unpacked
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")  # the second starts an empty archive
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_AT_THE_HAND = ("x", "y", "z", "fx", "fy", "fz")
 _BAG_START_BYTES = 16  # enough to tell the kinds of ROS bag apart
 
 
@@ -88,7 +89,8 @@ def _is_bag(file: File) -> bool:
 def _read_bag(file: File) -> list[Sheet]:
     start = file.content[:_BAG_START_BYTES]
     file.content = b""  # its library reads it from the disk
-    return [ros.read_bag(file.path, start, file.notices)]
+    mapped = [str(heading) for role, heading in file.setup.columns.items() if role in _AT_THE_HAND]
+    return [ros.read_bag(file.path, start, mapped, file.notices)]
 
 
 def _is_tdms(file: File) -> bool:
@@ -120,13 +122,48 @@ def _read_workbook(file: File) -> list[Sheet]:
     return read_workbook(file.content, archive, expected_columns(file.setup), file.notices)
 
 
+def _is_npz(file: File) -> bool:
+    members = Archive(file.content, file.source).members if _is_zip(file) else {}
+    return bool(members) and all(name.endswith(".npy") for name in members)
+
+
+def _read_npz(file: File) -> list[Sheet]:
+    variables = arrays.load_npz(Archive(file.content, file.source))
+    return matlab.read_matlab(variables, file.source, file.setup, file.notices)
+
+
+def _is_parquet(file: File) -> bool:
+    return file.content.startswith(arrays.PARQUET_MAGIC)
+
+
+def _read_parquet(file: File) -> list[Sheet]:
+    return [arrays.read_parquet(file.content, file.source)]
+
+
+def _is_gzip(file: File) -> bool:
+    return file.content.startswith(arrays.GZIP_MAGIC)
+
+
+def _read_gzip(file: File) -> list[Sheet]:
+    file.content = arrays.unpack_gzip(file.content, file.source)
+    return _read_text(file)
+
+
 def _read_kinarm_exam(file: File) -> list[Sheet]:
     trials = read_exam(Archive(file.content, file.source))
     return convert_exam(trials, file.source, file.setup, file.notices)
 
 
-def _is_kinarm_trial(file: File) -> bool:
+def _is_c3d(file: File) -> bool:
     return c3d.is_c3d(file.content) and not file.setup.recording.binary_columns
+
+
+def _read_plain_c3d(file: File) -> list[Sheet]:
+    return [arrays.read_plain_c3d(file.content, file.source, file.notices)]
+
+
+def _is_kinarm_trial(file: File) -> bool:
+    return _is_c3d(file) and (file.path.with_name(COMMON_C3D).is_file() or c3d.names_a_kinarm(file.content))
 
 
 def _read_kinarm_trial(file: File) -> list[Sheet]:
@@ -169,8 +206,12 @@ FORMATS = [
     Format("TDMS", (".tdms",), _is_tdms, _read_tdms),
     Format("XDF", (".xdf",), _is_xdf, _read_xdf),
     Format("Excel workbook", (".xlsx",), _is_workbook, _read_workbook),
+    Format("NumPy arrays", (".npz",), _is_npz, _read_npz),
+    Format("Parquet table", (".parquet",), _is_parquet, _read_parquet),
+    Format("gzipped text table", (".gz",), _is_gzip, _read_gzip),
     Format("KINARM exam", (".zip", ".kinarm"), _is_zip, _read_kinarm_exam),
     Format("KINARM trial", (".c3d",), _is_kinarm_trial, _read_kinarm_trial),
+    Format("C3D", (".c3d",), _is_c3d, _read_plain_c3d),
     Format("InMotion log", (".dat",), _is_inmotion, _read_inmotion),
     TEXT_TABLE,  # last, since it accepts anything
 ]

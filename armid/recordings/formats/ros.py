@@ -1,6 +1,12 @@
 """Read ROS 1 and ROS 2 bags, through rosbags."""
 
 import os
+import shutil
+import sqlite3
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,14 +47,20 @@ def is_bag(path: Path, content: bytes) -> bool:
     return is_database or content.startswith(tuple(_SUFFIX_BY_MAGIC)) or is_bag_folder(path)
 
 
-def read_bag(path: Path, start: bytes, notices: list[Notice]) -> Sheet:
-    """Return one sheet with every topic of measurements or text. `start` is the file's first bytes."""
+def read_bag(path: Path, start: bytes, mapped: Collection[str], notices: list[Notice]) -> Sheet:
+    """Return one sheet with every topic of measurements or text.
+
+    Args:
+        start: The file's first bytes.
+        mapped: The headings that [columns] gives for the hand's position and the force on it.
+    """
     source = str(path)
     _check_suffix(path, start)
     topics, skipped = _read_topics(path)
     for topic in topics:
         skipped += [f"'{name}' (a long array)" for name in sorted(topic.long_arrays)]
 
+    _check_frames(topics, mapped, source, notices)
     clocks = _choose_clocks(topics, source, notices)
     origin = min((clock.min() for clock in clocks), default=0)
     streams = []
@@ -75,27 +87,103 @@ def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
         typesys.Stores.EMPTY if path.suffix == ".bag" else typesys.Stores.ROS2_HUMBLE
     )
 
-    topics: dict[str, Topic] = {}
+    topics: dict[str, list[Topic]] = {}  # one for each set of joints that is published under that name
+    counts: Counter[str] = Counter()
     with (
         decoding(str(path), "its messages or their index, which ROS's reindex command may mend,", "rosbags"),
-        highlevel.AnyReader([path], default_typestore=standard_types) as reader,
+        _copy_if_needed(path) as readable_path,
     ):
-        reasons = _reasons_to_skip(reader)
-        connections = [connection for connection in reader.connections if connection.topic not in reasons]
-        messages = reader.messages(connections) if connections else ()  # given none, rosbags would read them all
-        for connection, arrival, serialized in messages:
-            if len(serialized) > _MAX_MESSAGE_BYTES:
-                reasons[connection.topic] = "messages as large as images"
-                continue
-            message = reader.deserialize(serialized, connection.msgtype)
-            for name, part in split_message(connection.topic, message):
-                if name not in topics:
-                    topics[name] = Topic(name)
-                topics[name].add(part, arrival)
+        reader = highlevel.AnyReader([readable_path], default_typestore=standard_types)
+        storage = reader.readers[0] = _WithoutServices(reader.readers[0])
+        with reader:
+            reasons = _reasons_to_skip(reader) | dict.fromkeys(storage.services, "a service")
+            connections = [connection for connection in reader.connections if connection.topic not in reasons]
+            messages = reader.messages(connections) if connections else ()  # given none, rosbags would read them all
+            for connection, arrival, serialized in messages:
+                counts[connection.topic] += 1
+                if len(serialized) > _MAX_MESSAGE_BYTES:
+                    reasons[connection.topic] = "messages as large as images"
+                    continue
+                for name, part in split_message(connection.topic, reader.deserialize(serialized, connection.msgtype)):
+                    _topic_for(part, name, topics.setdefault(name, [])).add(part, arrival)
 
+    for connection in connections:
+        if not counts[connection.topic]:
+            reasons[connection.topic] = f"listed in {METADATA}, but not found: name the .mcap or .db3 file itself"
     for name in reasons:
         topics.pop(name.strip("/"), None)  # its smaller messages may have been read
-    return list(topics.values()), [f"'{name}' ({reason})" for name, reason in reasons.items()]
+    read = [topic for alike in topics.values() for topic in alike]
+    return read, [f"'{name}' ({reason})" for name, reason in reasons.items()]
+
+
+def _topic_for(message: Any, name: str, known: list[Topic]) -> Topic:
+    """Return the one of the `known` topics of this name that takes the message, or else add a new one."""
+    for topic in known:
+        if topic.takes(message):
+            return topic
+    known.append(Topic(name))
+    return known[-1]
+
+
+class _WithoutServices:
+    """A reader of rosbags' that hides a bag's services. rosbags cannot parse their definitions, and would refuse the bag."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reader, name)
+
+    def __enter__(self) -> None:
+        self._reader.open()
+
+    def __exit__(self, *error: object) -> None:
+        self._reader.close()
+
+    @property
+    def connections(self) -> list[Any]:
+        return [connection for connection in self._reader.connections if connection.topic not in self.services]
+
+    @property
+    def services(self) -> set[str]:
+        return {connection.topic for connection in self._reader.connections if "/msg/" not in connection.msgtype}
+
+
+@contextmanager
+def _copy_if_needed(path: Path) -> Iterator[Path]:
+    """Yield the bag, or a temporary copy where rosbags could not read all of its databases.
+
+    rosbags puts their paths into a URI unescaped, and ignores the write-ahead log that an interrupted recorder leaves.
+    """
+    files = sorted(path.iterdir()) if path.is_dir() else [path, Path(f"{path}-wal")]
+    databases = [file for file in files if file.suffix == ".db3"]
+    logs = [file for file in files if file.name.endswith(".db3-wal") and file.is_file()]
+    if not logs and not any(mark in str(file) for file in databases for mark in "#?%"):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for file in filter(Path.is_file, files):
+            shutil.copyfile(file, Path(folder, file.name if path.is_dir() else f"bag{file.suffix}"))
+        for database in Path(folder).glob("*.db3"):
+            with closing(sqlite3.connect(database)) as connection:
+                connection.execute("pragma wal_checkpoint")
+        yield Path(folder) if path.is_dir() else Path(folder, "bag.db3")
+
+
+def _check_frames(topics: list[Topic], mapped: Collection[str], source: str, notices: list[Notice]) -> None:
+    """Warn if the position and the force are not all given in one coordinate frame."""
+    used = [topic for topic in topics if topic.frames and _holds_any(topic, mapped)]
+    if len({frame for topic in used for frame in topic.frames}) > 1:
+        frames = listing(f"{topic.name} in '{frame}'" for topic in used for frame in sorted(topic.frames))
+        message = (
+            f"{source}: the messages name different coordinate frames: {frames}. Their axes were taken to be the same. "
+            "If they are not, set [sensor] rotation_deg, or record all in one frame."
+        )
+        notices.append(Notice("assumed", message))
+
+
+def _holds_any(topic: Topic, headings: Collection[str]) -> bool:
+    return not {name.casefold() for name in topic.columns()}.isdisjoint(heading.casefold() for heading in headings)
 
 
 def _reasons_to_skip(reader: Any) -> dict[str, str]:

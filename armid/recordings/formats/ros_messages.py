@@ -31,6 +31,8 @@ class Topic:
     Attributes:
         stamps: The time in each message's header in nanoseconds, or 0 where it has none.
         arrivals: When each reached the recorder, in nanoseconds.
+        frames: The coordinate frames that the messages' headers name.
+        joints: The names of the joints that the messages hold.
         long_arrays: The names of the fields that were too long to keep.
     """
 
@@ -38,6 +40,8 @@ class Topic:
         self.name = name
         self.stamps = array("q")
         self.arrivals = array("q")
+        self.frames: set[str] = set()
+        self.joints: set[str] = set()
         self.long_arrays: set[str] = set()
         self._blocks: dict[tuple[str, ...], _Block] = {}  # by the names of their fields
         self._texts: dict[str, dict[int, str]] = {}  # by field, then by row
@@ -46,10 +50,21 @@ class Topic:
     def has_numbers(self) -> bool:
         return any(block.numbers for block in self._blocks.values())
 
+    def takes(self, message: Any) -> bool:
+        """Return whether a message belongs here. Nodes that publish other joints on one topic have their own stamps."""
+        if not message.__msgtype__.endswith("/JointState") or not self.joints:
+            return True
+        joints = _joint_names(message)
+        return not joints or not self.joints.isdisjoint(joints)
+
     def add(self, message: Any, arrival: int) -> None:
         row = len(self.stamps)
         self.stamps.append(_header_stamp(message))
         self.arrivals.append(arrival)
+        self.joints.update(_joint_names(message))
+        frame = getattr(getattr(message, "header", None), "frame_id", "").strip("/")
+        if frame:
+            self.frames.add(frame)
         numbers = {}
         for name, value in self._flatten(message, self.name):
             if isinstance(value, str):
