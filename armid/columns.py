@@ -31,6 +31,7 @@ UNPERTURBED = "none"  # the perturbation label of a trial without a push
 EVENT_PREFIX = "event:"  # a column headed "event:go" holds the times of the event "go"
 
 _DEGREE = math.pi / 180
+_POUND_FORCE = 4.4482216152605  # N
 # For each quantity, the factor from a unit to SI, and that unit's spellings in lower case without punctuation.
 _SPELLINGS = {
     "time": {
@@ -41,13 +42,26 @@ _SPELLINGS = {
         60.0: "min",
         86400.0: "days",
     },
-    "position": {1.0: "m meter meters metre metres", 1e-2: "cm", 1e-3: "mm", 0.0254: "in inch inches"},
-    "angle": {1.0: "rad rads radian radians", _DEGREE: "deg degs degree degrees °"},
-    "force": {1.0: "n newton newtons", 1e-3: "mn", 1e3: "kn", 4.4482216152605: "lbf"},
-    "torque": {1.0: "nm", 1e-2: "ncm", 1e-3: "nmm mnm"},
+    "position": {
+        1.0: "m meter meters metre metres",
+        1e-2: "cm centimeter centimeters centimetre centimetres",
+        1e-3: "mm millimeter millimeters millimetre millimetres",
+        1e-6: "um μm micron microns micrometer micrometers micrometre micrometres",
+        0.0254: "in inch inches",
+        0.3048: "ft foot feet",
+    },
+    "angle": {1.0: "rad rads radian radians", 1e-3: "mrad", _DEGREE: "deg degs degree degrees ° º"},
+    "force": {
+        1.0: "n newton newtons",
+        1e-3: "mn millinewton millinewtons",
+        1e3: "kn kilonewton kilonewtons",
+        9.80665: "kgf",
+        _POUND_FORCE: "lbf lb lbs pound pounds poundforce poundsforce",
+        _POUND_FORCE / 16: "ozf oz",
+    },
     "voltage": {1.0: "v volt volts", 1e-3: "mv millivolt millivolts", 1e-6: "uv μv microvolt microvolts"},
 }
-_PUNCTUATION = re.compile(r"[\s*·⋅.\-\[\]()]")
+_PUNCTUATION = re.compile(r"[\s*·⋅._\-\[\]()]")
 # Units of quantities that armid does not read: velocities, accelerations, currents, masses, counts and the like.
 _OTHER_UNIT = re.compile(
     r"(m|cm|mm|rad|deg|°|n)/s(ec)?(\^?2|²)?|mv/v|m?a|m?g|kg|k?hz|k?pa|%|°c|a\.?u\.?|counts?|bits?|ticks?|px|hh?:mm:ss\S*"
@@ -56,6 +70,8 @@ _OTHER_UNIT = re.compile(
 _UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])\s*([^\[\]()]*?)\s*[\])]")
 # "X_mm", "X/mm", "X, mm" or "X mm".
 _UNIT_AS_SUFFIX = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
+_WORD_BREAK = re.compile(r"[\s_/,]+")
+_ALSO_OTHER_WORDS = ("in", "ft", "min", "foot", "us")  # so they count as a unit only at a heading's end
 
 
 def _index_by_spelling(units: dict[float, str]) -> dict[str, float]:
@@ -65,7 +81,18 @@ def _index_by_spelling(units: dict[float, str]) -> dict[str, float]:
     return factors
 
 
+def _torque_factors(forces: dict[str, float], lengths: dict[str, float]) -> dict[str, float]:
+    """A torque is any force times any length. With inches or feet the length may come first, as in ft-lb."""
+    factors = {}
+    for (force, newtons), (length, metres) in itertools.product(forces.items(), lengths.items()):
+        factors[force + length] = newtons * metres
+        if length.startswith(("in", "f")) and newtons != 1:
+            factors[length + force] = newtons * metres
+    return factors
+
+
 _FACTORS = {quantity: _index_by_spelling(units) for quantity, units in _SPELLINGS.items()}
+_FACTORS["torque"] = _torque_factors(_FACTORS["force"], _FACTORS["position"])
 
 
 def to_si(unit: str, quantity: str) -> float | None:
@@ -76,12 +103,27 @@ def to_si(unit: str, quantity: str) -> float | None:
 
 def is_unit(text: str) -> bool:
     """Return whether the text is a unit that armid can convert."""
-    return any(to_si(text, quantity) for quantity in _SPELLINGS)
+    return any(to_si(text, quantity) for quantity in _FACTORS)
 
 
 def looks_like_unit(text: str) -> bool:
     """Return whether the text is a unit of any quantity, since a row of units also covers columns that are not read."""
     return is_unit(text) or _OTHER_UNIT.fullmatch(text.strip(" []()").casefold()) is not None
+
+
+def unit_among_words(heading: str, quantity: str) -> str:
+    """Return the unit of this quantity that a heading such as 'Force_lbf' or 'Pos_mm_filtered' holds, or nothing."""
+    words = _WORD_BREAK.split(heading.strip())
+    if len(words) < 2:
+        return ""
+    word_counts = (2, 1) if quantity == "torque" else (1,)  # as in "Torque_ft_lb"
+    for count in word_counts:
+        for stop in range(len(words), count - 1, -1):
+            unit = " ".join(words[stop - count : stop])
+            is_doubtful = stop < len(words) and unit.casefold() in _ALSO_OTHER_WORDS
+            if to_si(unit, quantity) and not is_doubtful:
+                return unit
+    return ""
 
 
 def split_unit(heading: str) -> tuple[str, str]:

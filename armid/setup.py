@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
 from armid.arrays import Pair
-from armid.columns import COLUMNS, EVENT_PREFIX, SIGNALS
+from armid.columns import COLUMNS, EVENT_PREFIX, SIGNALS, to_si
 from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
@@ -36,13 +36,37 @@ Selectors: TypeAlias = tuple[str | int, ...]  # trials by name, range, label or 
 Labelling: TypeAlias = dict[str, Selectors] | str | None  # the trials of each label, or one label for all
 
 
+_USUAL_UNITS = {
+    "time": ("s", "ms", "us", "ns", "days"),
+    "position": ("m", "cm", "mm", "um", "in"),
+    "angle": ("rad", "deg"),
+    "force": ("N", "kN", "lbf", "kgf"),
+    "torque": ("N m", "N cm", "N mm", "ft lbf", "lbf in"),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Units(Settings):
-    """The `[units]` section: the units of the file's numbers."""
+    """The `[units]` section: the units of the file's numbers.
 
-    time: Literal["s", "ms", "us", "ns", "days"] = "s"
-    position: Literal["m", "cm", "mm"] = "m"
-    angle: Literal["rad", "deg"] = "rad"
+    They overrule the units that the file states, except for s, m and rad, which are only what is assumed otherwise.
+
+    Attributes:
+        columns: The unit of single columns by their headings, which overrules everything else.
+    """
+
+    time: str = "s"
+    position: str = "m"
+    angle: str = "rad"
+    force: str | None = None
+    torque: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def _check(self) -> None:
+        for quantity, examples in _USUAL_UNITS.items():
+            unit = getattr(self, quantity)
+            if unit is not None and not to_si(unit, quantity):
+                raise ArmidError(f"{quantity} cannot be {unit!r}. {suggestion(unit, examples)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +78,8 @@ class RecordingSettings(Settings):
         rate: The sampling rate in Hz.
         binary_columns: The number of columns of an InMotion log that has no header.
         encoding: The encoding of a text file, by Python's name for it. Without it, the encoding is guessed.
+        rows: For a table with a row for each joint or sensor, the label that the rows to read have, by its column's heading.
+        keep: Further columns of numbers to carry into a converted table.
         join: Whether the files hold different signals of one recording.
         converted: Whether armid wrote the table, in which case no other setup may correct it.
     """
@@ -64,6 +90,8 @@ class RecordingSettings(Settings):
     encoding: str | None = None
     join: bool = False
     converted: bool = False
+    rows: dict[str, str | int] = field(default_factory=dict)
+    keep: tuple[str, ...] = ()
 
     def _check(self) -> None:
         if self.encoding is not None and not _is_text_encoding(self.encoding):

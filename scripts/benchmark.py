@@ -19,6 +19,7 @@ PARTS = {
     "start": conditions.cold_start,
     "runs": scale.many_runs,
     "recording": scale.long_recording,
+    "reading": scale.reading,
     "cutting": scale.cutting,
     "study": scale.whole_study,
 }

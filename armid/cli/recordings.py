@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from armid.cli.arguments import Commands, add_command, add_files, add_output
-from armid.cli.console import expanded, json_text, show
+from armid.cli.console import expanded, json_text, show, toml_text
 from armid.errors import Notice
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def run_inspect(options: Namespace) -> None:
         from armid.reporting import raw_channels, style
 
         style.save_figure(raw_channels.traces_figure(inspection), options.plot, inspection.inputs)
-    show(inspection.summary().removesuffix("\n"), inspection.warnings)
+    show(toml_text(inspection.summary()).removesuffix("\n"), inspection.warnings)
 
 
 def add_convert(commands: Commands) -> None:
@@ -46,12 +46,16 @@ def add_convert(commands: Commands) -> None:
     parser = add_command(commands, "convert", run_convert, purpose, ["--setup"])
     add_output(parser, "FILE.csv", "the table; FILE.setup.toml is written beside it")
     add_files(parser)
+    parser.add_argument(
+        "--keep", nargs="+", default=[], metavar="COLUMN", help="further columns to carry along, such as EMG"
+    )
 
 
 def run_convert(options: Namespace) -> None:
-    from armid.recordings.reading import read
+    from armid.recordings.reading import Reading
 
-    _save_recording(read(expanded(options.files), options.setup), options.output)
+    recording = Reading(keep=options.keep).recording(expanded(options.files), options.setup)
+    _save_recording(recording, options.output)
 
 
 def add_calibrate(commands: Commands) -> None:

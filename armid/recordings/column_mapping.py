@@ -16,11 +16,13 @@ from armid.mechanics.angles import to_joint_torque, to_relative
 from armid.recordings.cell_text import unescape_formula
 from armid.recordings.clock_conflicts import report_other_clocks, report_stated_rate
 from armid.recordings.clocks import Clock, parse_times, read_clock, unwrap_clock
+from armid.recordings.long_tables import check_one_source
 from armid.recordings.sheet import Sheet
 from armid.recordings.streams import ChannelClock, RawSegment
 from armid.recordings.trial_rows import label_trial, read_labels, split_rows
 from armid.recordings.triggers import TriggerMarks, find_marks, holds_text, is_event_heading
-from armid.recordings.units import factor_to_si, report_raw_units
+from armid.recordings.units import factor_to_si, report_overruled_units, report_raw_units
+from armid.recordings.unused import unused_channels
 from armid.setup import UNUSED, Setup
 from armid.signals.trial import Trial
 
@@ -74,6 +76,7 @@ def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> MappedShee
     if not row_count:
         raise ArmidError(f"{sheet.source}: there are no rows. Give a table with one row per sample.")
     notices += report_raw_units(sheet, columns, setup)
+    notices += report_overruled_units(sheet, columns, setup)
     notices += _report_guessed_vector(sheet, columns, setup)
 
     clocks = _read_clocks(sheet, columns, setup, notices)
@@ -86,7 +89,9 @@ def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> MappedShee
     values = _SheetValues(clocks, signals, labels, events, _read_other_columns(sheet, columns, setup), perturbations)
 
     time = None if clocks.main is None else clocks.main.seconds
-    segments = [_make_segment(sheet, values, rows, setup) for rows in split_rows(sheet, labels, time, row_count)]
+    rows_by_trial = list(split_rows(sheet, labels, time, row_count))
+    check_one_source(sheet, signals, rows_by_trial[0])
+    segments = [_make_segment(sheet, values, rows, setup) for rows in rows_by_trial]
     return MappedSheet(segments, marks)
 
 
@@ -97,24 +102,43 @@ def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
         columns[name] = sheet.require(heading, f"which [columns] gives for {name}")
     _check_distinct(sheet, columns)
 
+    ambiguous = {}
     for name in COLUMNS:
         if name in columns:
             continue
         try:
             column = sheet.find(name)
-        except ArmidError:  # several columns have this name
-            # Every vector of a ROS message has an x, which does not matter if the setup asks for angles.
-            is_unwanted_position = sheet.nested and name in SIGNALS["position"] and "q1" in setup.columns
-            if is_unwanted_position or _is_optional(name, setup):
-                continue
-            raise
+        except ArmidError as error:  # several columns have this name
+            ambiguous[name] = error
+            continue
         if column is not None and column not in columns.values() and not is_another_vector(sheet, column):
             columns[name] = column
+
+    unused = unused_channels(columns, setup)
+    for name, ambiguity in ambiguous.items():
+        # Every vector of a ROS message has an x, which does not matter if the setup asks for angles.
+        is_unwanted_position = name in SIGNALS["position"] and "q1" in setup.columns
+        if not (name in unused or is_unwanted_position or _is_optional(name, setup)):
+            raise ambiguity
+    if not all(_is_whole(sheet, columns, name, setup) for name in unused & columns.keys()):
+        columns = {name: column for name, column in columns.items() if name not in unused}
 
     clock_headings = [heading for channel, heading in setup.clocks.items() if channel != UNUSED]
     if "time" not in columns and clock_headings:
         columns["time"] = sheet.require(clock_headings[0], "which [clocks] names")
     return columns
+
+
+def _is_whole(sheet: Sheet, columns: Mapping[str, int], name: str, setup: Setup) -> bool:
+    """Return whether an unused channel can be read, and has its numbers in the same rows as a used one."""
+    signal = "position" if name in SIGNALS["position"] else "force"
+    first_axis = SIGNALS[signal][0]
+    try:
+        is_blank = np.isnan(_read_in_si(sheet, columns[name], signal, setup))
+    except ArmidError:
+        return False
+    beside = columns[first_axis] if setup.model.limb().is_linearised else columns["q1"]
+    return first_axis in columns and np.array_equal(is_blank, np.isnan(sheet.numbers(beside)))
 
 
 def _check_distinct(sheet: Sheet, columns: Mapping[str, int]) -> None:
@@ -274,6 +298,12 @@ def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) 
         covariate_column = sheet.find(name)
         if covariate_column is not None:
             others[name] = sheet.numbers(covariate_column)
+    for name in setup.recording.keep:
+        if name.casefold() in COLUMNS:
+            raise ArmidError(
+                f"{sheet.source}: '{name}' is one of armid's own columns, so it cannot be kept as a further one."
+            )
+        others[name] = sheet.numbers(sheet.require(name, "which is to be kept"))
     return others
 
 

@@ -29,6 +29,7 @@ from armid.recordings.formats.detection import OpenedFile, list_recordings, open
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
 from armid.recordings.joining import adapt_setup_to_joined, are_motion_and_load, join_sheets
 from armid.recordings.labels import report_look_alikes, unify_labels
+from armid.recordings.long_tables import select_rows
 from armid.recordings.lookup import SetupLike, as_setup, find_setup
 from armid.recordings.mixed_trials import report_both_arms, report_marked_trials
 from armid.recordings.recording import Recording
@@ -36,6 +37,7 @@ from armid.recordings.sheet import Sheet, sheet_from_frame
 from armid.recordings.stated_rig import StatedRig
 from armid.recordings.streams import merge_streams
 from armid.recordings.trial_selection import TrialSelector
+from armid.recordings.unused import with_unused, without_unused
 from armid.recordings.wrapping import unwrap_trials
 from armid.setup import Setup
 from armid.signals.trial import Trial
@@ -85,13 +87,14 @@ def as_paths(source: PathLike | Iterable[PathLike]) -> list[Path]:
 
 @dataclass
 class Reading:
-    """One pass over the inputs. The first four attributes are its options, and the others fill as it goes.
+    """One pass over the inputs. The first five attributes are its options, and the others fill as it goes.
 
     Attributes:
         raw: Whether to leave the sensor's reading uncorrected.
         arm: Geometry that overrides the setups'.
         is_growing: Whether the rig is still writing, so that a last line without an end is dropped.
         unfinished: A file to leave out.
+        keep: Further columns to carry along, beside those of [recording] keep.
         notices: The warnings.
         inputs: The hash of each file that was read.
         excluded: The trials that are not used, by the setup's choice or for their damage.
@@ -104,6 +107,7 @@ class Reading:
     arm: Arm = field(default_factory=Arm)
     is_growing: bool = False
     unfinished: Path | None = None
+    keep: Sequence[str] = ()
     notices: list[Notice] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
     excluded: list[Trial] = field(default_factory=list)
@@ -117,6 +121,9 @@ class Reading:
         trials: list[Trial] = []
         setups: list[Setup] = []  # led by that of the first file in use, which the recording keeps
         for _, sheets, file_setup in self.files(source, setup):
+            if self.keep:
+                file_setup = file_setup.changed({"recording.keep": [*file_setup.recording.keep, *self.keep]})
+            sheets = [select_rows(sheet, file_setup.recording.rows) for sheet in sheets]
             place = sheets[0].source
             if setups and not file_setup.fits_like(setups[0]):
                 raise ArmidError(
@@ -293,17 +300,19 @@ class Reading:
         """Return the trials without their damaged samples, and warn of the faults that remain."""
         uses_z = "z" in setup.model.axes
         self.notices += faults.report_gaps(trials)
-        sound_trials, ruined_trials = repair_trials(unwrap_trials(trials), uses_z, self.notices)
-        sound_trials = unwrap_trials(sound_trials)  # a wrap may have been hidden among damaged samples
+        trials = unwrap_trials(trials)
+        repaired = repair_trials([without_unused(trial, setup) for trial in trials], uses_z, self.notices)
+        originals = [trial for trial, remainder in zip(trials, repaired, strict=True) if remainder]
+        sound_trials = unwrap_trials(list(filter(None, repaired)))  # a wrap may have been hidden among damaged samples
         if trials and not sound_trials:
             raise ArmidError(f"nothing sound is left to fit. {self.notices[-1].message}")
-        self.excluded += ruined_trials
+        self.excluded += [trial for trial, remainder in zip(trials, repaired, strict=True) if not remainder]
         self.notices += faults.report_coarse_positions(sound_trials)
         self.notices += report_dead_channels(sound_trials, uses_z)
         self.notices += report_prefiltering(sound_trials)
         if not setup.robot.motors:
             self.notices += faults.report_saturation(sound_trials, uses_z)
-        return sound_trials
+        return [with_unused(trial, original) for trial, original in zip(sound_trials, originals, strict=True)]
 
 
 def _sheets_to_join(files: Sequence[OpenedFile], setup: Setup) -> list[Sheet]:

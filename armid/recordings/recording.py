@@ -100,7 +100,7 @@ class Recording:
         for signal in SIGNALS:
             if signal not in VERTICAL or "z" in self.setup.model.axes:
                 table.update(_signal_columns(trials, signal))
-        for name in self.setup.model.columns:
+        for name in (*self.setup.model.columns, *self.setup.recording.keep):
             if any(name in trial.others for trial in trials):
                 table[name] = np.concatenate([_covariate_at_samples(trial, name) for trial in trials])
         for event in _event_names(trials):
@@ -154,7 +154,7 @@ def _covariate_at_samples(trial: Trial, name: str) -> Array:
     times, values = trial.others[name]
     if len(times) > _MAX_SAMPLE_RATIO * len(trial.time):
         raise ArmidError(
-            f"{trial.place}: '{name}' is sampled faster than the motion, and one table would lose that. Fit the file itself."
+            f"{trial.place}: '{name}' is sampled faster than the motion, and one table would lose that. Use the file itself."
         )
     return np.interp(trial.time, times, values)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from armid.columns import unit_among_words
 from armid.errors import ArmidError
 from armid.mechanics.arm import Arm
 from armid.mechanics.kinematics import out_of_reach
@@ -24,6 +25,9 @@ _UNIT_THRESHOLDS: dict[str, dict[str, float]] = {
     "position": {"mm": 150, "cm": 5},  # a hand is neither 150 cm nor 5 m from the origin
     "angle": {"deg": 12},  # 12 rad would be about two turns
 }
+# A step under this may be in s, from a slow log, or in ms, from one of over 2 kHz. A fast one would have many samples.
+_SLOWEST_LOG = 0.45
+_FEWEST_FAST_SAMPLES = 1000
 _METRES_PER_UNIT = {"mm": 1e-3, "cm": 1e-2}
 _MAX_SHARE_OUT_OF_REACH = 0.5  # of the samples. A unit of position that puts more there gives way to one that does not
 
@@ -84,12 +88,15 @@ def _guess_units(
         name = roles.get(role)
         if name is None or name not in channels or stated_units[name] or quantity in setup.units.to_dict():
             continue
+        if unit_among_words(name, quantity):
+            continue
         values = np.nan_to_num(channels[name][0])
         if quantity == "time" and len(values) > 1:
             values = np.diff(values)
         size = np.median(np.abs(values))
         for unit, threshold in _UNIT_THRESHOLDS[quantity].items():
-            if size > threshold:
+            is_too_brief = quantity == "time" and size < _SLOWEST_LOG and len(values) < _FEWEST_FAST_SAMPLES
+            if size > threshold and not is_too_brief:
                 units[quantity] = unit
                 break
     if "position" in units and roles.get("x") in channels and setup.arm.has_lengths and setup.arm.shoulder:

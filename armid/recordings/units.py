@@ -2,36 +2,70 @@
 
 from collections.abc import Iterator, Mapping
 
-from armid.columns import SIGNALS, to_si
+import numpy as np
+
+from armid.columns import QUANTITIES, SIGNALS, to_si, unit_among_words
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.sheet import Sheet
-from armid.setup import Sensor, Setup
+from armid.setup import Sensor, Setup, Units
 
 # A logger writes these over any signal, even one that it has calibrated, so they say nothing about the real unit.
 _RAW_UNITS = ("v", "volt", "volts", "mv", "counts", "bits")
+_SI_UNITS = {"time": "s", "position": "m", "angle": "rad", "force": "N", "torque": "N m"}
 
 
 def factor_to_si(sheet: Sheet, column: int | None, quantity: str, setup: Setup) -> float:
-    """Return the factor from a column's numbers to SI, by the unit that the file states, or else by the setup's."""
+    """Return the factor from a column's numbers to SI, by the unit that the setup states, or else by the file's."""
     if quantity == "command":
         return 1.0
-    setup_unit = getattr(setup.units, quantity, None) or ""
-    setup_factor = to_si(setup_unit, quantity) or 1.0
     if column is None:
-        return setup_factor
-    file_unit = sheet.unit(column)
-    if not file_unit or file_unit.casefold() in _RAW_UNITS:
-        return setup_factor
-
-    file_factor = to_si(file_unit, quantity)
-    place = f"{sheet.source}, column '{sheet.names[column]}'"
-    if file_factor is None:
+        return to_si(_unit_in_setup(quantity, setup), quantity) or 1.0
+    unit = _unit_of_column(sheet, column, setup) or _unit_in_setup(quantity, setup)
+    unit = unit or _unit_in_file(sheet, column, quantity, setup)
+    factor = to_si(unit, quantity) if unit else 1.0
+    if factor is None:
+        heading = sheet.names[column]
         raise ArmidError(
-            f"{place}: '{file_unit}' is not a unit of {quantity} that armid knows. Convert the column to SI."
+            f"{sheet.source}, column '{heading}': '{unit}' is not a unit of {quantity} that armid knows. Give its true "
+            f'unit in the setup, as in [units] columns = {{ "{heading}" = "{_SI_UNITS[quantity]}" }}.'
         )
-    if setup_factor not in (1.0, file_factor):
-        raise ArmidError(f"{place}: the file says {file_unit}, but [units] {quantity} says {setup_unit}. Correct one.")
-    return file_factor
+    return factor
+
+
+def _unit_of_column(sheet: Sheet, column: int, setup: Setup) -> str:
+    return next((unit for heading, unit in setup.units.columns.items() if sheet.find(heading) == column), "")
+
+
+def _unit_in_setup(quantity: str, setup: Setup) -> str:
+    unit = getattr(setup.units, quantity)
+    return "" if unit == getattr(Units, quantity) else unit
+
+
+def _unit_in_file(sheet: Sheet, column: int, quantity: str, setup: Setup) -> str:
+    unit = sheet.unit(column)
+    if unit:
+        return "" if unit.casefold() in _RAW_UNITS else unit
+    is_scaled_by_setup = quantity in ("force", "torque") and set(np.abs(setup.sensor.scale).flat) != {1}
+    return "" if is_scaled_by_setup else unit_among_words(sheet.names[column], quantity)
+
+
+def report_overruled_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
+    """Warn where [units] overrules another unit that the file states, since one of the two is wrong."""
+    for heading in setup.units.columns:
+        sheet.require(heading, "which [units] columns names")
+    for signal, channels in {"time": ("time",), **SIGNALS}.items():
+        quantity = QUANTITIES.get(signal, signal)
+        if quantity == "command" or channels[0] not in columns:
+            continue
+        column = columns[channels[0]]
+        stated, in_file = _unit_in_setup(quantity, setup), _unit_in_file(sheet, column, quantity, setup)
+        is_overruled = stated and to_si(in_file, quantity) not in (None, to_si(stated, quantity))
+        if is_overruled and not _unit_of_column(sheet, column, setup):
+            yield Notice(
+                "assumed",
+                f"{sheet.source}, column '{sheet.names[column]}': the file says {in_file}, but [units] {quantity} says "
+                f"{stated}, which was used. If the file is right, remove that key.",
+            )
 
 
 def report_raw_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import armid
+from benchmarks.peers import median_seconds
 
 # Through a small parent, since a child starts with its parent's peak memory on record.
 _MEASURE = """
@@ -62,6 +64,15 @@ def _continuous(path: Path, seconds: float) -> None:
     signals = block[["x", "y", "fx", "fy"]].iloc[rows % len(block)].reset_index(drop=True)
     signals += random.standard_normal(signals.shape) * [2e-5, 2e-5, 0.1, 0.1]
     signals.round(6).assign(time=rows / 1000, TTL=1 * (rows % 800 // 10 == 15)).to_csv(path, index=False)
+
+
+def reading(quick: bool) -> Iterator[str]:
+    minutes = 0.2 if quick else 10
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "log.csv"
+        _continuous(path, 60 * minutes)
+        ours, theirs = median_seconds(lambda: armid.read(path), lambda: pd.read_csv(path), rounds=1 if quick else 5)
+    yield f"armid.read of {minutes} min at 1 kHz: {ours:.2f} s, {ours / theirs:.1f} times as long as pandas.read_csv"
 
 
 def cutting(quick: bool) -> Iterator[str]:

@@ -73,7 +73,6 @@ def test_text_as_people_save_it(tmp_path, small, way, encoding):
     [
         ("time,x,y\n0,0,1,0,2\n0,1,0,1,0,2\n", {}, "decimal comma"),
         ("time,x [furlong],y\n0,1,2\n", {}, "not a unit of position"),
-        ("time,x [mm],y\n0,1,2\n", {"units": {"position": "cm"}}, "the file says mm"),
     ],
 )
 def test_ambiguous_text_names_its_cause(tmp_path, text, setup, cause):

@@ -111,7 +111,7 @@ def test_bad_tables_are_refused_with_their_place(tmp_path, text, cause):
         ("[arm]\nupper_arm = 33", "from 0.02 to 2 m"),
         ("[arm]\nshoulder = 3", "list of 2"),
         ("[arms]", "Did you mean 'arm'"),
-        ("[units]\nposition = 'inch'", "cannot be 'inch'"),
+        ("[units]\nposition = 'yard'", "cannot be 'yard'"),
         ("[fit]\ncutoff = 1,5", "line 2"),
         ("[fit]\ncutoff = true", "finite number"),
         ("[columns]\nHandX = 'x'", "armid's name = the file's name"),

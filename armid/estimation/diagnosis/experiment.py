@@ -322,7 +322,7 @@ def _join_channels(trial: Trial, names: Sequence[str]) -> Array:
 
 def not_cut(context: FitContext) -> Iterator[Notice]:
     """Warn of a recording that holds many separate pushes in one trial."""
-    if context.fit.options.instrument == "motion" or context.fit.mean_subtracted:
+    if context.fit.options.instrument == "motion" or context.fit.mean_subtracted or context.fit.free_swing:
         return
     for trial in context.recording.trials[:_TRIALS_TO_SEARCH]:
         push_count = count_separate_pushes(trial)

@@ -9,6 +9,10 @@ from armid.recordings.damage.channels import ABRUPT, Channel, Span, is_lattice, 
 _MIN_SECONDS = 0.02
 _MIN_SAMPLES = 6
 
+# A resting limb stands still between the counts of its encoders. A stop that could hide less movement than either is kept.
+_HARMLESS_SHARE = 0.005  # of the signal's usual range
+_HARMLESS_MOVEMENT = 1e-4  # m or rad
+
 # An encoder's count, from the brief stops that it makes.
 _MIN_BRIEF_STOPS = 3
 _MIN_BRIEF_STOPS_PER_SAMPLE = 0.003
@@ -26,8 +30,8 @@ _JUMP_INTO_STOP = 2  # times the steps beside it
 _JUMP_OUT_OF_STOP = 1.5
 
 
-def find_dropouts(channel: Channel) -> list[Span]:
-    """Return the spans in which a lively signal suddenly stands still."""
+def find_dropouts(channel: Channel, travel: float) -> list[Span]:
+    """Return the spans in which a lively signal suddenly stands still. `travel` is the usual range of its widest axis."""
     values = channel.values
     bounds = channel.still_run_bounds()
     run_lengths = np.diff(bounds)
@@ -53,6 +57,8 @@ def find_dropouts(channel: Channel) -> list[Span]:
         is_saturation = level in extremes and level != 0 and not fills_its_trial
         may_not_have_started = np.isnan(before[0]) and not has_noise
         if is_saturation or may_not_have_started:
+            continue
+        if channel.is_motion and not fills_its_trial and _is_at_rest(before, after, span.length, travel):
             continue
         interrupts_noise = has_noise and _rarely_stops(before) and _rarely_stops(after)
         if interrupts_noise or _is_frozen(before, after, resolution, channel.is_motion):
@@ -82,6 +88,17 @@ def _uneven_resolution(channel: Channel, bounds: Array, is_long: Array) -> float
     if np.median(counts) >= _MAX_COUNT_SIZE * median_step or is_lattice(steps):
         return 0.0
     return float(np.quantile(counts, _COUNT_QUANTILE))
+
+
+def _is_at_rest(before: Array, after: Array, length: int, travel: float) -> bool:
+    """Return whether the limb moves so little around a stop of this many samples that keeping it could not matter.
+
+    The stop could hide as much movement as the steps beside it would add up to in that time.
+    """
+    beside = np.concatenate([before, after])
+    beside = beside[np.isfinite(beside)]
+    hidden_movement = max(beside.max(initial=0), length * beside.sum() / max(len(beside), 1))
+    return bool(hidden_movement < max(_HARMLESS_SHARE * travel, _HARMLESS_MOVEMENT))
 
 
 def _rarely_stops(step_sizes: Array) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import Notice, listing
-from armid.recordings.damage.channels import MIN_TRIAL_SAMPLES, Channel, Span, spans_of, usual_range
+from armid.recordings.damage.channels import ABRUPT, MIN_TRIAL_SAMPLES, Channel, Span, spans_of, usual_range
 from armid.recordings.damage.dropouts import find_dropouts
 from armid.recordings.damage.flatline import find_flatlines
 from armid.recordings.damage.sample_and_hold import find_hold
@@ -22,13 +22,6 @@ _MIN_UNBROKEN_SECONDS = 0.2
 
 _PLACES_LISTED = 4  # in a message
 _LEFT_OUT = "Those samples were left out; check the sensor and its cable."
-
-
-class RepairedTrials(NamedTuple):
-    """The `sound` trials, without their damaged samples, and the `ruined` ones, of which too little would be left."""
-
-    sound: list[Trial]
-    ruined: list[Trial]
 
 
 class _Damage(NamedTuple):
@@ -121,11 +114,15 @@ class _JoinedTrials:
         return int(np.searchsorted(self.bounds, sample, "right")) - 1
 
 
-def repair_trials(trials: Sequence[Trial], vertical: bool, notices: list[Notice]) -> RepairedTrials:
-    """Interpolate the trials' held samples, and leave out their damaged ones. z and fz count only if `vertical`."""
+def repair_trials(trials: Sequence[Trial], vertical: bool, notices: list[Notice]) -> list[Trial | None]:
+    """Interpolate the trials' held samples, and leave out their damaged ones. z and fz count only if `vertical`.
+
+    Returns:
+        What is left of each trial, or None where that would be too little.
+    """
     searched = [index for index, trial in enumerate(trials) if len(trial.time) > MIN_TRIAL_SAMPLES]
     if not searched:
-        return RepairedTrials(list(trials), [])
+        return list(trials)
     joined = _JoinedTrials([trials[index] for index in searched])
     signals = ["position", "angle", "force", "torque"]
     if vertical:
@@ -135,14 +132,7 @@ def repair_trials(trials: Sequence[Trial], vertical: bool, notices: list[Notice]
     _leave_out_flatlines(joined, notices)
 
     repaired = {index: joined.without_lost_samples(position) for position, index in enumerate(searched)}
-    sound, ruined = [], []
-    for index, trial in enumerate(trials):
-        remainder = repaired.get(index, trial)
-        if remainder is None:
-            ruined.append(trial)
-        else:
-            sound.append(remainder)
-    return RepairedTrials(sound, ruined)
+    return [repaired.get(index, trial) for index, trial in enumerate(trials)]
 
 
 def _repair_signal(joined: _JoinedTrials, signal: str, notices: list[Notice]) -> None:
@@ -202,7 +192,7 @@ def _repair_channel(
 
 def _find_dropouts_and_spikes(channel: Channel, travel: float) -> _Damage:
     """Run both searches. A jump at a dropout's edge is part of it, and a spike to exactly 0 is a brief dropout."""
-    dropouts = find_dropouts(channel)
+    dropouts = find_dropouts(channel, travel)
     spikes = []
     for spike in find_spikes(channel, travel):
         if any(dropout.first - 2 <= spike.first <= dropout.last + 1 for dropout in dropouts):
@@ -211,7 +201,16 @@ def _find_dropouts_and_spikes(channel: Channel, travel: float) -> _Damage:
             spikes.append(spike)
         else:
             dropouts.append(spike)
+    if _starts_with_a_stray_value(channel) and not any(span.first == 0 for span in dropouts + spikes):
+        spikes.insert(0, Span(0, 0))
     return _Damage(dropouts, spikes)
+
+
+def _starts_with_a_stray_value(channel: Channel) -> bool:
+    """Return whether the very first value is far from all others, as that of a row of settings under the headings is."""
+    if len(channel.values) < MIN_TRIAL_SAMPLES:
+        return False
+    return bool(abs(channel.steps[0]) > ABRUPT * np.ptp(channel.values[1:]) > 0)
 
 
 def _without_spans(values: Array, spans: Sequence[Span]) -> Array:
