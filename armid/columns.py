@@ -55,6 +55,7 @@ _SPELLINGS = {
         1.0: "n newton newtons",
         1e-3: "mn millinewton millinewtons",
         1e3: "kn kilonewton kilonewtons",
+        10.0: "dan",
         9.80665: "kgf",
         _POUND_FORCE: "lbf lb lbs pound pounds poundforce poundsforce",
         _POUND_FORCE / 16: "ozf oz",
@@ -71,7 +72,10 @@ _UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])\s*([^\[\]()]*?)\s*[\]
 # "X_mm", "X/mm", "X, mm" or "X mm".
 _UNIT_AS_SUFFIX = re.compile(r"(.+?)\s*[_/, ]\s*(\S+)")
 _WORD_BREAK = re.compile(r"[\s_/,]+")
-_ALSO_OTHER_WORDS = ("in", "ft", "min", "foot", "us")  # so they count as a unit only at a heading's end
+# Within a heading, a short unit may be an abbreviation, as in "hand_CM_x" or "ft_force". It is surely one at the start or in
+# capitals, or if it is one of these words.
+_SHORT_UNIT_LETTERS = 3
+_ALSO_OTHER_WORDS = ("in", "ft", "min", "us")
 
 
 def _index_by_spelling(units: dict[float, str]) -> dict[str, float]:
@@ -120,10 +124,15 @@ def unit_among_words(heading: str, quantity: str) -> str:
     for count in word_counts:
         for stop in range(len(words), count - 1, -1):
             unit = " ".join(words[stop - count : stop])
-            is_doubtful = stop < len(words) and unit.casefold() in _ALSO_OTHER_WORDS
-            if to_si(unit, quantity) and not is_doubtful:
+            if to_si(unit, quantity) and (stop == len(words) or not _is_abbreviation(unit, is_first=stop == count)):
                 return unit
     return ""
+
+
+def _is_abbreviation(word: str, is_first: bool) -> bool:
+    if len(word) > _SHORT_UNIT_LETTERS or word.casefold() == "lbf":
+        return False
+    return is_first or word.isupper() or word in _ALSO_OTHER_WORDS
 
 
 def split_unit(heading: str) -> tuple[str, str]:

@@ -21,7 +21,7 @@ from armid.recordings.sheet import Sheet
 from armid.recordings.streams import ChannelClock, RawSegment
 from armid.recordings.trial_rows import label_trial, read_labels, split_rows
 from armid.recordings.triggers import TriggerMarks, find_marks, holds_text, is_event_heading
-from armid.recordings.units import factor_to_si, report_overruled_units, report_raw_units
+from armid.recordings.units import factor_to_si, report_doubtful_units, report_raw_units
 from armid.recordings.unused import unused_channels
 from armid.setup import UNUSED, Setup
 from armid.signals.trial import Trial
@@ -76,7 +76,7 @@ def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> MappedShee
     if not row_count:
         raise ArmidError(f"{sheet.source}: there are no rows. Give a table with one row per sample.")
     notices += report_raw_units(sheet, columns, setup)
-    notices += report_overruled_units(sheet, columns, setup)
+    notices += report_doubtful_units(sheet, columns, setup)
     notices += _report_guessed_vector(sheet, columns, setup)
 
     clocks = _read_clocks(sheet, columns, setup, notices)
@@ -90,7 +90,7 @@ def map_columns(sheet: Sheet, setup: Setup, notices: list[Notice]) -> MappedShee
 
     time = None if clocks.main is None else clocks.main.seconds
     rows_by_trial = list(split_rows(sheet, labels, time, row_count))
-    check_one_source(sheet, signals, rows_by_trial[0])
+    check_one_source(sheet, signals, time, rows_by_trial[0])
     segments = [_make_segment(sheet, values, rows, setup) for rows in rows_by_trial]
     return MappedSheet(segments, marks)
 
@@ -303,7 +303,10 @@ def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) 
             raise ArmidError(
                 f"{sheet.source}: '{name}' is one of armid's own columns, so it cannot be kept as a further one."
             )
-        others[name] = sheet.numbers(sheet.require(name, "which is to be kept"))
+        column = sheet.require(name, "which is to be kept")
+        if holds_text(sheet, column):
+            raise ArmidError(f"{sheet.source}: '{name}' holds text, and only columns of numbers can be kept.")
+        others[name] = sheet.numbers(column)
     return others
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from armid.arrays import Array, run_bounds
-from armid.columns import EVENT_PREFIX, LABELS, to_si
+from armid.columns import EVENT_PREFIX, LABELS, SIGNALS, to_si, unit_among_words
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.recordings.clocks import parse_times
 from armid.recordings.lookup import SetupLike
@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_NAMES_LISTED = 60  # of events, and of columns of text
+_QUANTITY_OF = {"time": "time"} | {
+    channel: signal for signal in ("position", "angle", "force", "torque") for channel in SIGNALS[signal]
+}
 _MIN_STREAM_SAMPLES = 100
 _MIN_TIME_STEP = 1e-12  # in the file's unit. A clock that never advances by more gives no rate
 
@@ -149,6 +152,9 @@ def inspect(source: Source, setup: SetupLike | None = None) -> Inspection:
         if clock_name is not None:
             roles["time"] = clock_name
     units = {name: first_sheet.unit(names.index(name)) if name in names else "" for name in channels}
+    for role, name in roles.items():
+        if name in units and role in _QUANTITY_OF:
+            units[name] = units[name] or unit_among_words(name, _QUANTITY_OF[role])
     proposal = propose_setup(first_sheet, first_setup, roles, channels, units)
 
     time_name = roles.get("time")

@@ -10,6 +10,7 @@ from armid.errors import ArmidError, listing
 from armid.recordings.sheet import Sheet
 
 _ROWS_SEARCHED = 2000
+_MOST_DISTINCT_TIMES = 0.75  # of the rows
 _MOST_SOURCES = 32  # joints or sensors that take turns
 # A signal that is taken from several sources in turn steps this many times further than it does within each source.
 # That of a single source steps less far from row to row than over several rows.
@@ -21,7 +22,7 @@ def select_rows(sheet: Sheet, labels: Mapping[str, str | int]) -> Sheet:
     """Return the sheet with only the rows that have these labels, which are by their column's heading."""
     for heading, label in labels.items():
         texts = sheet.texts(sheet.require(heading, "which [recording] rows names"))
-        rows = np.flatnonzero(texts == str(label))
+        rows = np.flatnonzero(np.isin(texts, [str(label), f"{label}.0"]))
         if not rows.size:
             raise ArmidError(
                 f"{sheet.source}: no row has '{label}' under '{heading}', as [recording] rows asks. "
@@ -36,10 +37,14 @@ def _take_rows(sheet: Sheet, rows: Array) -> Sheet:
     return replace(sheet, cells=lambda column, as_text: sheet.cells(column, as_text)[rows], lines=lines)
 
 
-def check_one_source(sheet: Sheet, signals: Mapping[str, Array], rows: Array) -> None:
+def check_one_source(sheet: Sheet, signals: Mapping[str, Array], time: Array | None, rows: Array) -> None:
     """Refuse a trial whose `rows` come from several sources in turn, which would be averaged into one signal."""
     rows = rows[:_ROWS_SEARCHED]
-    for values in signals.values():
+    # A load alone may zigzag from interference. It counts only where rows share their time, as no single sensor's do.
+    shares_times = time is not None and len(np.unique(time[rows])) < _MOST_DISTINCT_TIMES * len(rows)
+    for signal, values in signals.items():
+        if signal not in ("position", "angle") and not shares_times:
+            continue
         filled_rows = rows[np.isfinite(values[rows, 0])]
         samples = values[filled_rows, 0]
         if not _zigzags(samples):

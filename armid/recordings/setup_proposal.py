@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from armid.columns import unit_among_words
 from armid.errors import ArmidError
 from armid.mechanics.arm import Arm
 from armid.mechanics.kinematics import out_of_reach
@@ -87,8 +86,6 @@ def _guess_units(
     for quantity, role in telling_roles.items():
         name = roles.get(role)
         if name is None or name not in channels or stated_units[name] or quantity in setup.units.to_dict():
-            continue
-        if unit_among_words(name, quantity):
             continue
         values = np.nan_to_num(channels[name][0])
         if quantity == "time" and len(values) > 1:

@@ -7,11 +7,11 @@ import numpy as np
 from armid.columns import QUANTITIES, SIGNALS, to_si, unit_among_words
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.sheet import Sheet
+from armid.recordings.unused import unused_channels
 from armid.setup import Sensor, Setup, Units
 
 # A logger writes these over any signal, even one that it has calibrated, so they say nothing about the real unit.
 _RAW_UNITS = ("v", "volt", "volts", "mv", "counts", "bits")
-_SI_UNITS = {"time": "s", "position": "m", "angle": "rad", "force": "N", "torque": "N m"}
 
 
 def factor_to_si(sheet: Sheet, column: int | None, quantity: str, setup: Setup) -> float:
@@ -26,8 +26,8 @@ def factor_to_si(sheet: Sheet, column: int | None, quantity: str, setup: Setup) 
     if factor is None:
         heading = sheet.names[column]
         raise ArmidError(
-            f"{sheet.source}, column '{heading}': '{unit}' is not a unit of {quantity} that armid knows. Give its true "
-            f'unit in the setup, as in [units] columns = {{ "{heading}" = "{_SI_UNITS[quantity]}" }}.'
+            f"{sheet.source}, column '{heading}': '{unit}' is not a unit of {quantity} that armid knows. Give the same "
+            f'unit by another name, as [units] columns = {{ "{heading}" = "..." }}, or convert the column to SI.'
         )
     return factor
 
@@ -49,8 +49,8 @@ def _unit_in_file(sheet: Sheet, column: int, quantity: str, setup: Setup) -> str
     return "" if is_scaled_by_setup else unit_among_words(sheet.names[column], quantity)
 
 
-def report_overruled_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
-    """Warn where [units] overrules another unit that the file states, since one of the two is wrong."""
+def report_doubtful_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
+    """Warn where [units] overrules another unit that the file states, and of a unit from the middle of a heading."""
     for heading in setup.units.columns:
         sheet.require(heading, "which [units] columns names")
     for signal, channels in {"time": ("time",), **SIGNALS}.items():
@@ -60,7 +60,17 @@ def report_overruled_units(sheet: Sheet, columns: Mapping[str, int], setup: Setu
         column = columns[channels[0]]
         stated, in_file = _unit_in_setup(quantity, setup), _unit_in_file(sheet, column, quantity, setup)
         is_overruled = stated and to_si(in_file, quantity) not in (None, to_si(stated, quantity))
-        if is_overruled and not _unit_of_column(sheet, column, setup):
+        if _unit_of_column(sheet, column, setup):
+            continue
+        heading = sheet.names[column].strip()
+        is_from_the_middle = in_file and not sheet.unit(column) and not heading.endswith(in_file.split()[-1])
+        if is_from_the_middle and not stated and to_si(in_file, quantity) != 1:
+            yield Notice(
+                "assumed",
+                f"{sheet.source}: '{in_file}' in the heading '{heading}' was taken as its unit. Confirm or correct that "
+                "under [units] columns.",
+            )
+        if is_overruled:
             yield Notice(
                 "assumed",
                 f"{sheet.source}, column '{sheet.names[column]}': the file says {in_file}, but [units] {quantity} says "
@@ -74,7 +84,9 @@ def report_raw_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> 
     if setup.sensor.scale == Sensor.scale:
         remedies[(*SIGNALS["force"], *SIGNALS["torque"])] = "Give the N or N m per unit as [sensor] scale."
     for channels, remedy in remedies.items():
-        present = [columns[channel] for channel in channels if channel in columns]
+        present = [
+            columns[channel] for channel in channels if channel in columns.keys() - unused_channels(columns, setup)
+        ]
         raw = [column for column in present if sheet.unit(column).casefold() in _RAW_UNITS]
         if raw:
             headings = listing(f"'{sheet.names[column]}'" for column in raw)

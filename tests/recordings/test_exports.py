@@ -64,6 +64,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
         (("x", "fx"), ("Pos_um", "Force_lbf"), (1e-6, POUND)),
         (("x", "fx"), ("Hand millimeters", "Cell_lb_filtered"), (1e-3, POUND)),
         (("x", "fx"), ("in_pos", "ft_force"), (1, 1)),
+        (("x", "fx"), ("hand_CM_x", "Fx_LB_sensor"), (1, 1)),
+        (("q1", "tau1"), ("deg_of_freedom_1", "Load"), (1, 1)),
         (("q1", "tau1"), ("Knee_deg", "Torque_ft_lb"), (np.pi / 180, 12 * INCH * POUND)),
         (("q1", "tau1"), ("Knee", "Torque (lbf-in)"), (1, INCH * POUND)),
         (("q1", "tau1"), ("Knee [mrad]", "Torque [Newton-Meters]"), (1e-3, 1)),
@@ -98,7 +100,8 @@ def test_a_row_for_each_joint_is_refused_until_one_is_chosen(late):
     with pytest.raises(armid.ArmidError, match="column 'joint'"):
         armid.read(table)
     assert_right(armid.read(table, {"recording": {"rows": {"joint": "wrist"}}}))
-    assert_right(armid.read(wanted.assign(heartbeat=np.arange(len(TIME)) % 2)))
+    heartbeat = np.arange(len(TIME)) % 2
+    assert len(armid.read(wanted.assign(heartbeat=heartbeat, tau1=load() + heartbeat)).trials[0].time) == len(TIME)
 
 
 def test_a_row_of_settings_is_no_sample():
@@ -143,7 +146,7 @@ NAMES = [f'"{number}"' for number in range(1, len(TIME) + 1)]
 STILL = [np.full(len(TIME), 0.5)] * 3
 TEXTS = {
     "R": ('"time" "x" "fx"\n' + rows(NAMES, TIME, motion(), load(), separator=" ").replace('"""', '"'), {}),
-    "rule": ("time,x,fx\n=========\n" + rows(TIME, motion(), load()), {}),
+    "rule": ("time,x,fx\n=========\n" + rows(TIME, motion(), load()) + "=========\n", {}),
     "ruled columns": ("time  x  fx\n----  --- ---\n" + rows(TIME, motion(), load(), separator=" "), {}),
     "Qualisys": (
         "NO_OF_FRAMES\t1000\nFREQUENCY\t500\nBODY_NAMES\tTable\tHandle\nX\tY\tZ\tResidual\n"

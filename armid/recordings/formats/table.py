@@ -22,7 +22,7 @@ from armid.recordings.sheet import Sheet
 
 _SAMPLE_ROWS = 200  # about so many are looked at, to find the decimal mark and whether there are blanks
 _LINES_AT_ONCE = 10_000  # are encoded together, so that a long file is not held once more as text
-_RULE = re.compile(r"(?=.*[-=_]{3})[-=_+|:\s]+")
+_RULE = re.compile(r"(?=.*[-=_*]{3})[-=_*+|:\s]+")
 _COUNTER_HEADING = re.compile(r"t\b|time|frame|sample|index|n\b|trial", re.IGNORECASE)
 _MIN_SHARE_RISING = 0.9
 _BLANK_CELLS = ["", "NaN"]  # the common ones, which pandas is told of. `parse_number` knows the others
@@ -38,13 +38,15 @@ def read_plain_table(grid: Grid, expected: Collection[str]) -> Sheet:
 
 
 def _without_rules(grid: Grid) -> Grid:
-    """Leave out the lines of dashes or equals signs that are drawn around the headings."""
+    """Leave out the lines of dashes or equals signs that are drawn around the headings, and then under the table."""
     rules = set()
     for row, line in enumerate(grid.lines[:MAX_PREAMBLE_LINES]):
         if _RULE.fullmatch(line.replace(grid.separator, " ")):
             rules.add(row)
         elif 2 * sum(map(looks_numeric, grid.cells(row))) > len(grid.cells(row)):
             break
+    if rules and _RULE.fullmatch(grid.lines[-1].replace(grid.separator, " ")):
+        rules.add(len(grid.lines) - 1)
     if not 0 < len(rules) < len(grid.lines):
         return grid
     return grid.take(row for row in range(len(grid.lines)) if row not in rules)
