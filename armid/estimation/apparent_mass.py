@@ -39,12 +39,12 @@ def apparent_mass(problem: Problem) -> Array | None:
     motion = np.concatenate([acceleration, after - before, now])
     coefficients = np.linalg.lstsq(motion.T, load[:, inside].T, rcond=None)[0]
     mass, damping, stiffness = np.split(coefficients.T, 3, axis=1)
-    if _is_positive_definite(damping) and _is_positive_definite(stiffness):
+    if is_positive_definite(damping) and is_positive_definite(stiffness):
         return None
     return mass
 
 
-def _is_positive_definite(matrix: Array) -> bool:
+def is_positive_definite(matrix: Array) -> bool:
     return bool(np.linalg.eigvalsh(matrix + matrix.T)[0] > 0)
 
 
@@ -77,7 +77,7 @@ def exchanged_axes(mass: Array) -> Array | None:
 
 def _asymmetry(mass: Array) -> float:
     """Return |m12 − m21| over the largest entry of a 2 × 2 matrix, or infinity if it is not positive definite."""
-    if not _is_positive_definite(mass):
+    if not is_positive_definite(mass):
         return np.inf
     return float(abs(mass[0, 1] - mass[1, 0]) / np.abs(mass).max())
 

@@ -13,11 +13,11 @@ from armid.columns import LABELS
 from armid.errors import ArmidError, Notice
 from armid.recordings.cell_text import is_value
 from armid.recordings.clocks import read_clock, unwrap_clock
+from armid.recordings.formats.streams import STAMP_DECIMALS
 from armid.recordings.sheet import Sheet
 from armid.setup import UNUSED, Setup
 
 _WORKSHEET_MARK = ", sheet '"  # in a worksheet's source, as in "data.xlsx, sheet 'force'"
-_TIME_DECIMALS = 9  # so that files of different rates agree on the instants that they share
 _TEXT_SAMPLE_CELLS = 100  # looked at to see whether a column holds only text
 
 # Where a joined column comes from: for the index of each sheet that has it, its column there.
@@ -97,7 +97,7 @@ def _with_clock_from_rate(sheet: Sheet, setup: Setup, notices: list[Notice]) -> 
     cause = "there is no column of time, so its first row was taken to be at 0 s"
     notices.append(Notice("assumed", f"{sheet.source}: {cause}. Check that the joined files began together."))
     width = len(sheet.names)
-    time = np.round(np.arange(len(sheet.cells(0, False))) / sheet.rate, _TIME_DECIMALS)
+    time = np.round(np.arange(len(sheet.cells(0, False))) / sheet.rate, STAMP_DECIMALS)
     return replace(
         sheet,
         names=[*sheet.names, "time"],

@@ -91,9 +91,10 @@ def _guess_units(
         if quantity == "time" and len(values) > 1:
             values = np.diff(values)
         size = np.median(np.abs(values))
+        if quantity == "time" and size < _SLOWEST_LOG and len(values) < _FEWEST_FAST_SAMPLES:
+            continue
         for unit, threshold in _UNIT_THRESHOLDS[quantity].items():
-            is_too_brief = quantity == "time" and size < _SLOWEST_LOG and len(values) < _FEWEST_FAST_SAMPLES
-            if size > threshold and not is_too_brief:
+            if size > threshold:
                 units[quantity] = unit
                 break
     if "position" in units and roles.get("x") in channels and setup.arm.has_lengths and setup.arm.shoulder:

@@ -101,9 +101,9 @@ class TrialSelector:
 
 def _names_file(name: str, file: Path) -> bool:
     """Return whether a name is the file's, in any case, unless the folder holds another file of exactly that name."""
-    if name == file.name or name.casefold() != file.name.casefold():
-        return name == file.name
-    return name not in os.listdir(file.parent)
+    if name == file.name:
+        return True
+    return name.casefold() == file.name.casefold() and name not in os.listdir(file.parent)
 
 
 def _matches(trial: Trial, pattern: str) -> bool:

@@ -83,10 +83,9 @@ def report_raw_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> 
     remedies = {(*SIGNALS["position"], *SIGNALS["angle"]): "Convert them to m or rad."}
     if setup.sensor.scale == Sensor.scale:
         remedies[(*SIGNALS["force"], *SIGNALS["torque"])] = "Give the N or N m per unit as [sensor] scale."
+    used = columns.keys() - unused_channels(columns, setup)
     for channels, remedy in remedies.items():
-        present = [
-            columns[channel] for channel in channels if channel in columns.keys() - unused_channels(columns, setup)
-        ]
+        present = [columns[channel] for channel in channels if channel in used]
         raw = [column for column in present if sheet.unit(column).casefold() in _RAW_UNITS]
         if raw:
             headings = listing(f"'{sheet.names[column]}'" for column in raw)

@@ -66,11 +66,9 @@ def name_instruments(fit: FitData) -> str:
 def details_text(fit: FitData) -> str:
     """Return sentences on the instruments, the smoothing and the sampling error."""
     instruments = name_instruments(fit)
-    sentences = (
-        [f"To keep noise from biasing the fit, each trial's motion was predicted from {instruments}."]
-        if instruments
-        else []
-    )
+    sentences = []
+    if instruments:
+        sentences.append(f"To keep noise from biasing the fit, each trial's motion was predicted from {instruments}.")
     sentences.append(
         f"The signals were smoothed at {fit.options.cutoff:g} Hz, by a filter that reaches "
         f"{1000 * fit.filter_margin:.0f} ms past the window. Sampling error is from the {intervals_text(fit)}. "

@@ -8,7 +8,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import amount
-from armid.estimation.apparent_mass import apparent_mass, exchanged_axes, is_pushed_along_one_line
+from armid.estimation.apparent_mass import apparent_mass, exchanged_axes, is_positive_definite, is_pushed_along_one_line
 from armid.estimation.methods.choice import Solver
 from armid.estimation.methods.result import MethodResult
 from armid.estimation.preparation.problem import Problem, TrialSet
@@ -90,7 +90,7 @@ class FitContext:
         if equations.signals.force is None or equations.mean_subtracted or self._is_explained_by_a_real_inertia:
             return None
         mass = apparent_mass(self.problem)
-        if mass is None or np.linalg.eigvalsh(mass + mass.T)[0] > 0 or self.is_on_one_line:
+        if mass is None or is_positive_definite(mass) or self.is_on_one_line:
             return None
         return mass
 

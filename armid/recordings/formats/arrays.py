@@ -19,7 +19,7 @@ from armid.recordings.formats.limits import (
     unpacked_limit,
 )
 from armid.recordings.formats.matlab_values import Tree, Unread, as_numbers
-from armid.recordings.formats.streams import Stream, join_streams
+from armid.recordings.formats.streams import Stream, join_streams, make_distinct
 from armid.recordings.sheet import Sheet, sheet_from_frame
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -74,9 +74,11 @@ def read_parquet(content: bytes, source: str) -> Sheet:
             max(stated_bytes, _NUMBER_BYTES * metadata.num_rows * metadata.num_columns), len(content), source
         )
         batches = []
+        unpacked_bytes = 0
         for batch in file.iter_batches(_BATCH_ROWS):
             batches.append(batch)
-            check_unpacked(sum(each.nbytes for each in batches), len(content), source)
+            unpacked_bytes += batch.nbytes
+            check_unpacked(unpacked_bytes, len(content), source)
         frame = pyarrow.Table.from_batches(batches, file.schema_arrow).to_pandas()
     return replace(sheet_from_frame(frame), source=source)
 
@@ -114,8 +116,6 @@ def read_plain_c3d(content: bytes, source: str, notices: list[Notice]) -> Sheet:
 
 def _make_stream(name: str, values: np.ndarray, headings: list[str], units: list[str], rate: float) -> Stream:
     """Return the stream of `values` (samples, channels), taken at this `rate` in Hz from 0 s."""
-    headings = [heading.strip() for heading in headings]
-    columns = {}
-    for index, (heading, column) in enumerate(zip(headings, values.T, strict=False)):
-        columns[heading if headings.count(heading) == 1 else f"{heading}#{index + 1}"] = column.view
+    names = make_distinct([heading.strip() for heading in headings])
+    columns = {heading: column.view for heading, column in zip(names, values.T, strict=False)}
     return Stream(name, np.arange(len(values)) / float(rate), columns, dict(zip(columns, units, strict=False)))

@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -88,7 +87,7 @@ def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
     )
 
     topics: dict[str, list[Topic]] = {}  # one for each set of joints that is published under that name
-    counts: Counter[str] = Counter()
+    found: set[str] = set()
     with (
         decoding(str(path), "its messages or their index, which ROS's reindex command may mend,", "rosbags"),
         _copy_if_needed(path) as readable_path,
@@ -100,7 +99,7 @@ def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
             connections = [connection for connection in reader.connections if connection.topic not in reasons]
             messages = reader.messages(connections) if connections else ()  # given none, rosbags would read them all
             for connection, arrival, serialized in messages:
-                counts[connection.topic] += 1
+                found.add(connection.topic)
                 if len(serialized) > _MAX_MESSAGE_BYTES:
                     reasons[connection.topic] = "messages as large as images"
                     continue
@@ -108,7 +107,7 @@ def _read_topics(path: Path) -> tuple[list[Topic], list[str]]:
                     _topic_for(part, name, topics.setdefault(name, [])).add(part, arrival)
 
     for connection in connections:
-        if not counts[connection.topic]:
+        if connection.topic not in found:
             reasons[connection.topic] = f"listed in {METADATA}, but not found: name the .mcap or .db3 file itself"
     for name in reasons:
         topics.pop(name.strip("/"), None)  # its smaller messages may have been read
@@ -142,7 +141,8 @@ class _WithoutServices:
 
     @property
     def connections(self) -> list[Any]:
-        return [connection for connection in self._reader.connections if connection.topic not in self.services]
+        services = self.services
+        return [connection for connection in self._reader.connections if connection.topic not in services]
 
     @property
     def services(self) -> set[str]:

@@ -1,5 +1,6 @@
 """Join streams that each have a clock into one sheet, whose columns are built only when they are asked for."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from armid.recordings.sheet import Sheet
 # samples that came out of turn.
 _MAX_LATE_SAMPLES = 10
 # Stamps are rounded to the nanosecond, so that streams of one clock share their rows whatever the arithmetic's last bit.
-_STAMP_DECIMALS = 9
+STAMP_DECIMALS = 9
 MAX_LISTED = 40  # things that were left out, in one message
 
 
@@ -40,6 +41,12 @@ def warn_of_skipped(source: str, skipped: Sequence[str], notices: list[Notice]) 
         notices.append(Notice("skipped", f"{source}: left out: {listing(skipped, MAX_LISTED)}."))
 
 
+def make_distinct(names: Sequence[str]) -> list[str]:
+    """Return the names, with its number in the list behind each that occurs more than once."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name}#{number}" for number, name in enumerate(names, 1)]
+
+
 def find_clock_reset(time: Array) -> int | None:
     """Return the first sample at which the clock is set back, or None if it never is."""
     is_in_turn = time >= np.maximum.accumulate(time)
@@ -58,7 +65,7 @@ def join_streams(
     """
     usable = _drop_unusable(streams, source, skipped, notices)
     check_count(sum(len(stream.columns) for stream in usable), MAX_COLUMNS, "columns", source)
-    time, rows_by_stream = _merge_clocks([np.round(stream.time, _STAMP_DECIMALS) for stream in usable])
+    time, rows_by_stream = _merge_clocks([np.round(stream.time, STAMP_DECIMALS) for stream in usable])
 
     names = ["time"]
     units = [time_unit]

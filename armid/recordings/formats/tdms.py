@@ -129,9 +129,8 @@ def _read_channels(content: bytes, source: str, notices: list[Notice]) -> list[_
     # npTDMS only logs that it cannot apply a scale, and then gives the raw values.
     if any("scale" in record.getMessage() for record in complaints):
         raise ArmidError(f"{source}: a channel has a scale that npTDMS cannot apply. Export the scaled values.")
-    is_damaged = any(
-        "decoding string" not in record.getMessage() for record in complaints
-    )  # text in a code page is not
+    # Text in a code page is complained of too, and is no damage.
+    is_damaged = any("decoding string" not in record.getMessage() for record in complaints)
     if is_damaged or file.file_status.incomplete_final_segment:
         notices.append(Notice("skipped", f"{source}: the file is cut short or damaged, and its end may be missing."))
     return channels
@@ -249,7 +248,7 @@ def _find_time_channel(channels: Sequence[_Channel], setup: Setup) -> _Channel |
         for channel in channels:
             spellings = (channel.name, channel.path, split_unit(channel.name)[0], split_unit(channel.path)[0])
             is_text = channel.values.dtype.kind == "O"
-            is_torque = name == "t" != requested and to_si(channel.unit, "torque")
+            is_torque = name == "t" and requested != "t" and to_si(channel.unit, "torque")
             if name in map(str.casefold, spellings) and not is_text and not is_torque:
                 return channel
     return next((channel for channel in channels if channel.holds_dates), None)

@@ -14,6 +14,7 @@ from armid.errors import ArmidError, Notice
 from armid.recordings.cell_text import is_value, positive_number
 from armid.recordings.formats.grid import MAX_PREAMBLE_LINES, Grid, filled_width
 from armid.recordings.formats.headers import Header, LocatedHeader, stack_headings
+from armid.recordings.formats.streams import STAMP_DECIMALS
 from armid.recordings.formats.table import build_sheet
 from armid.recordings.sheet import Sheet
 
@@ -21,7 +22,6 @@ _SECTION_TITLES = ("Devices", "Trajectories", "Model Outputs", "Objects", "Joint
 _COUNTER_HEADINGS = ("Frame", "Sub Frame")
 _RATE_ROW = 1  # within a section
 _GROUP_ROW = 2
-_TIME_DECIMALS = 9  # times are rounded to the nanosecond, so that sections agree on the instants that they share
 _STEP_TOLERANCE = 0.01  # in samples, within which a step of time counts as one sample
 
 
@@ -111,7 +111,7 @@ def _sample_times(sheet: Sheet) -> Array:
         raise ArmidError(
             f"{sheet.place(row)}: the frame is blank, or does not follow the one before. Export one trial to a file."
         )
-    return np.round(samples / (sheet.rate or 1), _TIME_DECIMALS)
+    return np.round(samples / (sheet.rate or 1), STAMP_DECIMALS)
 
 
 def _merge_sections(sections: Sequence[_Section]) -> Sheet:

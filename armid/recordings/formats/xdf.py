@@ -7,7 +7,6 @@ So this module chooses which streams pyxdf dejitters, and tells it how long a br
 """
 
 import io
-from collections import Counter
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -17,7 +16,7 @@ import pandas as pd
 from armid.arrays import Array
 from armid.errors import Notice, listing
 from armid.recordings.formats.libraries import decoding, import_optional
-from armid.recordings.formats.streams import Stream, find_clock_reset, join_streams
+from armid.recordings.formats.streams import Stream, find_clock_reset, join_streams, make_distinct
 from armid.recordings.sheet import Sheet
 
 MAGIC = b"XDF:"
@@ -44,7 +43,7 @@ def read_xdf(content: bytes, source: str, notices: list[Notice]) -> Sheet:
     whole_chunks = _drop_cut_chunk(content)
     with decoding(source, "its XDF chunks", "pyxdf") as complaints:
         recorded, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks), dejitter_timestamps=False)
-        names = _make_distinct([_xml_text(stream["info"], "name") or "stream" for stream in recorded])
+        names = make_distinct([_xml_text(stream["info"], "name") or "stream" for stream in recorded])
         filled = {name: stream for name, stream in zip(names, recorded, strict=True) if len(stream["time_stamps"])}
         origin = min((stream["time_stamps"][0] for stream in filled.values()), default=0.0)
         streams = []
@@ -162,7 +161,7 @@ def _convert_stream(stream: _XdfStream, name: str, time: Array) -> Stream:
 
     columns = {}
     units = {}
-    for index, column_name in enumerate(_make_distinct(column_names)):
+    for index, column_name in enumerate(make_distinct(column_names)):
         columns[column_name] = values[:, index].view
         units[column_name] = _xml_text(descriptions[index], "unit")
     return Stream(name, time, columns, units)
@@ -185,9 +184,3 @@ def _xml_text(element: Any, tag: str) -> str:
     """Return the text of the first child with this tag that has any, or nothing."""
     texts = [child for child in _xml_children(element, tag) if isinstance(child, str)]
     return texts[0].strip() if texts else ""
-
-
-def _make_distinct(names: list[str]) -> list[str]:
-    """Return the names, with its number in the list behind each that occurs more than once."""
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name}#{number}" for number, name in enumerate(names, 1)]
