@@ -55,27 +55,30 @@ def report_doubtful_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup
         sheet.require(heading, "which [units] columns names")
     for signal, channels in {"time": ("time",), **SIGNALS}.items():
         quantity = QUANTITIES.get(signal, signal)
-        if quantity == "command" or channels[0] not in columns:
-            continue
-        column = columns[channels[0]]
-        stated, in_file = _unit_in_setup(quantity, setup), _unit_in_file(sheet, column, quantity, setup)
-        is_overruled = stated and to_si(in_file, quantity) not in (None, to_si(stated, quantity))
-        if _unit_of_column(sheet, column, setup):
-            continue
-        heading = sheet.names[column].strip()
-        is_from_the_middle = in_file and not sheet.unit(column) and not heading.endswith(in_file.split()[-1])
-        if is_from_the_middle and not stated and to_si(in_file, quantity) != 1:
-            yield Notice(
-                "assumed",
-                f"{sheet.source}: '{in_file}' in the heading '{heading}' was taken as its unit. Confirm or correct that "
-                "under [units] columns.",
-            )
-        if is_overruled:
-            yield Notice(
-                "assumed",
-                f"{sheet.source}, column '{sheet.names[column]}': the file says {in_file}, but [units] {quantity} says "
-                f"{stated}, which was used. If the file is right, remove that key.",
-            )
+        for channel in channels:
+            if quantity != "command" and channel in columns and not _unit_of_column(sheet, columns[channel], setup):
+                yield from _report_doubtful_unit(sheet, columns[channel], quantity, setup)
+
+
+def _report_doubtful_unit(sheet: Sheet, column: int, quantity: str, setup: Setup) -> Iterator[Notice]:
+    stated = _unit_in_setup(quantity, setup)
+    in_file = _unit_in_file(sheet, column, quantity, setup)
+    file_factor = to_si(in_file, quantity)
+    if file_factor in (None, to_si(stated, quantity) or 1.0):
+        return
+    heading = sheet.names[column].strip()
+    if stated:
+        yield Notice(
+            "assumed",
+            f"{sheet.source}, column '{heading}': the file says {in_file}, but [units] {quantity} says {stated}, which was "
+            "used. If the file is right, remove that key.",
+        )
+    elif not sheet.unit(column) and not heading.endswith(in_file.split()[-1]):
+        yield Notice(
+            "assumed",
+            f"{sheet.source}: '{in_file}' in the heading '{heading}' was taken as its unit. Confirm or correct that "
+            "under [units] columns.",
+        )
 
 
 def report_raw_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:

@@ -89,6 +89,11 @@ def test_the_setup_overrules_any_unit_and_no_force_is_converted_twice():
     assert_right(armid.read(table, {"columns": {"fx": "F_lbf"}, "sensor": {"scale": [POUND, POUND]}}))
 
 
+def test_an_overruled_unit_is_warned_of_on_either_axis():
+    table = pd.DataFrame({"time": TIME, "x [cm]": motion(), "y [mm]": load()})
+    assert "'y [mm]': the file says mm" in message(armid.read(table, {"units": {"position": "cm"}}), "assumed")
+
+
 # Rows and columns that are no samples of the signal
 
 
@@ -251,6 +256,13 @@ def test_spike2_dspace_and_nldat():
     }
     matio.save_to_mat("nldat.mat", {"z": MatlabOpaque(properties, "nldat")}, version="v7")
     assert_right(armid.read("nldat.mat", named))
+
+
+def test_a_struct_like_spike2s_keeps_its_other_vectors_and_its_orientation():
+    scipy.io.savemat("a.mat", {"ch": {"interval": 0.002, "values": motion(), "times": TIME, "load": load()}})
+    assert_right(armid.read("a.mat", {"columns": {"time": "ch.times", "q1": "ch.values", "tau1": "ch.load"}}))
+    scipy.io.savemat("b.mat", {"ch": {"interval": 0.002, "values": np.array([TIME, motion(), load()])}})
+    assert_right(armid.read("b.mat", {"columns": {"time": 0, "q1": 1, "tau1": 2}}))
 
 
 def write_bag(folder, messages):

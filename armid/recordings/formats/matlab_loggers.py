@@ -27,7 +27,9 @@ _EVEN_LAYOUTS = (
 def unpack_logger_struct(struct: Tree) -> Tree:
     """Return a logger's struct as its channels beside their `time`, and any other struct as it is."""
     for layout in _EVEN_LAYOUTS:
-        if is_vector_or_matrix(struct.get(layout.samples)) and _number(struct.get(layout.step)) > 0:
+        samples: Any = struct.get(layout.samples)
+        has_a_row_per_sample = is_vector_or_matrix(samples) and np.argmax(np.shape(samples)) == 0
+        if has_a_row_per_sample and _number(struct.get(layout.step)) > 0:
             return _unpack_even(struct, layout)
     clocks, signals = _as_list(struct.get("X")), _as_list(struct.get("Y"))
     if all(map(_is_dspace_channel, clocks + signals)):
@@ -48,7 +50,7 @@ def _unpack_even(struct: Tree, layout: _EvenLayout) -> Tree:
         channels = {_heading(name, unit): column for name, unit, column in zip(names, units, columns, strict=True)}
     else:
         channels = {_heading(layout.samples, units[0] if len(columns) == 1 else ""): samples}
-    others = {name: value for name, value in struct.items() if name not in layout and is_constant(value)}
+    others = {name: value for name, value in struct.items() if name not in layout}
     return {"time": time.view(RowTimes), **channels, **others}
 
 
