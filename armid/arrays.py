@@ -18,6 +18,18 @@ def rms(values: Array) -> float:
     return math.sqrt(np.vdot(flat, flat).real / len(flat)) if len(flat) else math.nan
 
 
+def thinned(values: Array, most: int = 50_000) -> Array:
+    """Return at most `most` rows from all over a long array. They give its median or its quantiles as well as all do."""
+    return values[:: len(values) // most + 1]
+
+
+def as_slice(indices: Array) -> slice | Array:
+    """Return a slice for indices that count up by one, since a slice takes rows without copying. Others stay as they are."""
+    if len(indices) and (indices[1:] - indices[:-1] == 1).all():
+        return slice(indices[0], indices[-1] + 1)
+    return indices
+
+
 def run_bounds(keys: Array) -> Array:
     """Return where each run of equal keys starts, followed by the length: (runs + 1,)."""
     return np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1, [len(keys)]])

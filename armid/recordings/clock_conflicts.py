@@ -119,7 +119,8 @@ def _read_stamps(sheet: Sheet, column: int, is_named: bool) -> Array | None:
 def _find_offset(time: Array, stamps: Array, is_named: bool) -> _Offset | None:
     """Return how another column's `stamps`, in any unit, differ from `time`; or None if they agree or are no clock."""
     both_filled = np.isfinite(time) & np.isfinite(stamps)
-    time, stamps = time[both_filled], stamps[both_filled]
+    if not both_filled.all():
+        time, stamps = time[both_filled], stamps[both_filled]
     is_update = np.diff(stamps, prepend=np.nan) != 0  # a slower sensor's stamp stands until its next sample
     if not _is_updated_often(time, is_update):
         return None

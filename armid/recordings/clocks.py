@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, thinned
 from armid.errors import ArmidError, Notice
 from armid.recordings.sheet import Sheet
 from armid.recordings.units import factor_to_si
@@ -176,6 +176,9 @@ def _parse_times_of_day(stamps: "pd.Series") -> "pd.Series":
 
 def mean_step(stamps: Array) -> float:
     """Return the mean step of stamps that may restart, pause or come in bursts; or 0 if they never advance."""
+    steps = np.diff(stamps)
+    if steps.size and 0 < steps.max() <= _PAUSE_FACTOR * steps.min():  # false if any stamp is blank
+        return float(steps.mean())
     steps = np.diff(stamps[np.isfinite(stamps)])
     advances = steps[steps > 0]
     if not advances.size:
@@ -199,7 +202,7 @@ def _guess_factor(stamps: Array, rate: float | None, place: str, notices: list[N
     step = mean_step(stamps)
     if not step:
         return 1.0
-    date = abs(float(np.nanmedian(stamps)))
+    date = abs(float(np.nanmedian(thinned(stamps[np.isfinite(stamps)]))))
 
     is_recent_in_ticks = any(_is_between(date * _TICK_SECONDS, dates) for dates in _RECENT_TICK_DATES)
     if is_recent_in_ticks and _is_between(step * _TICK_SECONDS, _PLAUSIBLE_STEPS):
@@ -228,6 +231,8 @@ def _factor_from_rate(stamps: Array, step: float, rate: float) -> float:
 
 def unwrap_clock(time: Array, clock: Clock) -> Array:
     """Return `time`, some of the clock's seconds, without the falls where a counter ran over or midnight came."""
+    if (time[1:] >= time[:-1]).all():
+        return time
     filled_rows = np.flatnonzero(np.isfinite(time))
     steps = np.diff(time[filled_rows])
     falls = np.flatnonzero(steps < 0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array, per_axis
+from armid.arrays import Array, as_slice, per_axis
 from armid.columns import COLUMNS, EVENT_PREFIX, FURTHER_JOINT, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import to_joint_torque, to_relative
@@ -216,7 +216,8 @@ def _read_in_si(sheet: Sheet, column: int, quantity: str, setup: Setup) -> Array
     values = sheet.numbers(column)
     if quantity != "command":
         _check_filled(sheet, column, values)
-    return values * factor_to_si(sheet, column, quantity, setup)
+    values *= factor_to_si(sheet, column, quantity, setup)
+    return values
 
 
 def _check_filled(sheet: Sheet, column: int, values: Array) -> None:
@@ -314,11 +315,12 @@ def _make_segment(sheet: Sheet, values: _SheetValues, rows: Array, setup: Setup)
     """Return what these rows of the sheet hold."""
     labels = label_trial(sheet, values.labels, rows)
     name = labels.pop("trial", "1")
+    taken = as_slice(rows)
     clock = values.clocks.main
     if clock is None:
         stamps = time = np.arange(len(rows)) / (setup.recording.rate or sheet.rate or 1.0)
     else:
-        stamps = clock.seconds[rows]
+        stamps = clock.seconds[taken]
         time = unwrap_clock(stamps, clock)
 
     events = {event: np.unique(times) for event, times in sheet.events.items()}
@@ -330,12 +332,12 @@ def _make_segment(sheet: Sheet, values: _SheetValues, rows: Array, setup: Setup)
     trial = Trial(
         name=name,
         time=time,
-        signals=_select_signals(values.signals, rows, setup),
+        signals=_select_signals(values.signals, taken, setup),
         arm=setup.arm,
         labels=labels,
         events={event: float(times[0]) for event, times in events.items()},
         source=sheet.source,
-        others=_select_others(values.others, rows, time),
+        others=_select_others(values.others, taken, time),
     )
     return RawSegment(
         trial,
@@ -368,7 +370,7 @@ def _event_times(cells: Array, time: Array, stamps: Array) -> Array:
     return np.unique(times)
 
 
-def _select_signals(signals: Mapping[str, Array], rows: Array, setup: Setup) -> dict[str, Array]:
+def _select_signals(signals: Mapping[str, Array], rows: slice | Array, setup: Setup) -> dict[str, Array]:
     """Return the signals in these rows, without those that are blank throughout, or optional and blank anywhere."""
     selected = {}
     for signal, whole_sheet in signals.items():
@@ -380,16 +382,17 @@ def _select_signals(signals: Mapping[str, Array], rows: Array, setup: Setup) -> 
     return selected
 
 
-def _select_others(others: Mapping[str, Array], rows: Array, time: Array) -> dict[str, tuple[Array, Array]]:
+def _select_others(others: Mapping[str, Array], rows: slice | Array, time: Array) -> dict[str, tuple[Array, Array]]:
     """Return the times and values of each other column's filled cells in these rows. A constant keeps one sample."""
     selected = {}
     for name, whole_sheet in others.items():
         values = whole_sheet[rows]
-        filled = np.flatnonzero(~np.isnan(values) & ~np.isnan(time))
-        if not filled.size:
+        is_filled = ~np.isnan(values) & ~np.isnan(time)
+        if not is_filled.any():
             continue
+        filled: slice | Array = slice(None) if is_filled.all() else is_filled
         if np.ptp(values[filled]) == 0:
-            filled = filled[:1]
+            filled = np.flatnonzero(is_filled)[:1]
         selected[name] = (time[filled], values[filled])
     return selected
 

@@ -69,7 +69,9 @@ def _calibrate_force(trial: Trial, setup: Setup) -> Trial:
     if planar_axes == 1 and (is_rotated or "moment" in trial.signals):
         raise ArmidError(f"{trial.place}: a sensor's rotation or moment needs both fx and fy. Remove it, or add fy.")
 
-    calibrated = {"force": _sign(sensor) * (force - per_axis(sensor.bias, force)) * scale[:planar_axes]}
+    gains = _sign(sensor) * np.array(scale[:planar_axes])
+    is_calibrated = not any(sensor.bias) and (gains == 1).all()
+    calibrated = {"force": force if is_calibrated else (force - per_axis(sensor.bias, force)) * gains}
     if "fz" in trial.signals and len(scale) == 3:
         vertical = trial.signals["fz"]
         calibrated["fz"] = _sign(sensor) * (vertical - per_axis(sensor.bias[2:], vertical)) * scale[-1]

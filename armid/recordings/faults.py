@@ -7,7 +7,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.columns import SIGNALS
 from armid.errors import Notice, listing
-from armid.signals.resampling import typical_step, unbroken_runs
+from armid.signals.resampling import unbroken_runs
 from armid.signals.trial import Trial
 
 _GAPS_LISTED = 4  # in a message
@@ -40,7 +40,9 @@ def report_gaps(trials: Sequence[Trial]) -> Iterator[Notice]:
         if len(trial.time) < 3:
             continue
         steps = np.diff(trial.time)
-        step = typical_step(trial.time)
+        if steps.max() < _DROPPED_STEPS * steps.min():
+            continue
+        step = trial.step
         long_gaps = [run.start - 1 for run in unbroken_runs(trial.time, step)[1:]]
         for gap in _find_short_gaps(steps, step, long_gaps):
             bridged.append(f"trial {trial.name} at {trial.time[gap]:.4g} s ({1000 * steps[gap]:.3g} ms)")
@@ -84,10 +86,10 @@ def report_coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
     paths = [trial.signals[signal] for trial in trials if len(trial.time) > 1]
     if not paths:
         return
-    changes = np.abs(np.concatenate([np.diff(path, axis=0) for path in paths]))
-    mostly_stands_still = np.mean(changes == 0) > 0.5
-    if not (changes.any() and mostly_stands_still):
+    is_still = np.concatenate([path[1:] == path[:-1] for path in paths])
+    if not is_still.size / 2 < np.count_nonzero(is_still) < is_still.size:
         return
+    changes = np.abs(np.concatenate([np.diff(path, axis=0) for path in paths]))
     resolution = changes[changes > 0].min()
     travel = np.median([np.ptp(path, axis=0).max() for path in paths])
     if resolution > _COARSE_RESOLUTION * travel:
@@ -128,29 +130,30 @@ def _trials_of_samples(trials: Sequence[Trial], mask: Array) -> list[str]:
 
 def _find_clipped(values: Array) -> Array:
     """Return a mask of the samples that are clipped at the maximum."""
-    if len(values) >= _MIN_SAMPLES and values.max() > _MIN_PEAK * np.abs(values).max():
-        roughness = np.abs(np.diff(values, 3))
+    peak = values.max(initial=-np.inf)
+    if len(values) >= _MIN_SAMPLES and peak > _MIN_PEAK * max(peak, -values.min()):
         # First allow for noise or a tare after the clipping, and then look for exactly equal values.
-        for band, min_quadruples in ((_TOP_BAND * values.max(), _MIN_QUADRUPLES_IN_BAND), (0.0, 1)):
-            if _is_clipped_within(values, roughness, band, min_quadruples):
-                return values >= values.max() - band
+        for band, min_quadruples in ((_TOP_BAND * peak, _MIN_QUADRUPLES_IN_BAND), (0.0, 1)):
+            if _is_clipped_within(values, values >= peak - band, band, min_quadruples):
+                return values >= peak - band
     return np.zeros(len(values), dtype=bool)
 
 
-def _is_clipped_within(values: Array, roughness: Array, band: float, min_quadruples: int) -> bool:
+def _is_clipped_within(values: Array, is_top: Array, band: float, min_quadruples: int) -> bool:
     """Return whether samples pile up within `band` of the maximum, and are quieter there. A commanded plateau is not.
 
     Args:
-        roughness: The size of the third difference of each four successive values, which shows their noise.
+        is_top: A mask of the samples within that band.
     """
-    is_top = values >= values.max() - band
     is_top_quadruple = is_top[3:] & is_top[2:-1] & is_top[1:-2] & is_top[:-3]
+    top_count = np.count_nonzero(is_top)
+    if np.count_nonzero(is_top_quadruple) < min_quadruples or len(values) - top_count < _MIN_UNCLIPPED_SAMPLES:
+        return False
     unclipped = values[~is_top]
-    if is_top_quadruple.sum() < min_quadruples or len(unclipped) < _MIN_UNCLIPPED_SAMPLES:
-        return False
     count_just_below = np.count_nonzero(unclipped >= unclipped.max() - band)
-    if is_top.sum() <= _PILE_UP * count_just_below:
+    if top_count <= _PILE_UP * count_just_below:
         return False
+    roughness = np.abs(np.diff(values, 3))  # of each four successive values, which shows their noise
     usual_roughness = np.median(roughness[~is_top_quadruple])
     top_roughness = np.median(roughness[is_top_quadruple])
     return bool(usual_roughness > _MIN_ROUGHNESS * band and top_roughness < _MAX_CLIPPED_ROUGHNESS * usual_roughness)

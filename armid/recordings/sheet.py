@@ -150,9 +150,9 @@ class Sheet:
                 values = cells.astype(float)
         else:
             values = self._parse_numbers(cells, column)
-        huge_rows = np.flatnonzero(np.abs(values) > MAX_MEASUREMENT)
-        if huge_rows.size:
-            row = huge_rows[0]
+        is_huge = (values > MAX_MEASUREMENT) | (values < -MAX_MEASUREMENT)
+        if is_huge.any():
+            row = int(is_huge.argmax())
             raise self._bad_cell_error(row, column, f"{values[row]:g} is no measurement")
         return values
 

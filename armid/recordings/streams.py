@@ -114,6 +114,9 @@ def merge_streams(segment: RawSegment, notices: list[Notice]) -> MergedTrial:
     Where most rows are complete, the others are left out. Otherwise the signals are interpolated to one clock.
     """
     trial = segment.trial
+    if not segment.clocks and _needs_no_merging(trial):
+        time = recover_sample_times(trial.time, segment.rate, segment.sheet.source, notices)
+        return MergedTrial(replace(_move_with_stamps(trial, trial.time, time), time=time), np.arange(len(time)))
     is_filled = ~np.isnan(np.column_stack([trial.time, *trial.signals.values()]))
     is_complete = is_filled.all(axis=1)
     has_signal = is_filled[:, 1:].any(axis=1)
@@ -124,6 +127,14 @@ def merge_streams(segment: RawSegment, notices: list[Notice]) -> MergedTrial:
         stream = _read_stream(segment, _channels_of(trial), trial.time).part(is_complete)
         stream = _correct_times(segment, stream, segment.rate, notices)
     return MergedTrial(_to_trial(segment, stream), stream.indices)
+
+
+def _needs_no_merging(trial: Trial) -> bool:
+    """Return whether no cell is blank, and the time stamps all advance, with none of them wild."""
+    if any(np.isnan(values).any() for values in trial.signals.values()):
+        return False
+    advances = len(trial.time) > 1 and (trial.time[1:] > trial.time[:-1]).all()
+    return bool(advances and not find_wild_ends(trial.time).any())
 
 
 def _channels_of(trial: Trial) -> list[_ChannelKey]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from armid.arrays import Array, run_bounds
+from armid.arrays import Array, as_slice, run_bounds
 from armid.columns import CELL_LABELS, LABELS
 from armid.errors import ArmidError
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
@@ -50,7 +50,8 @@ def split_rows(sheet: Sheet, labels: Mapping[str, Array], time: Array | None, ro
 
 def _group_rows(labels: Mapping[str, Array], row_count: int) -> list[Array]:
     """Group the rows, adjacent or not, that agree in their trial and in each cell label that every row has."""
-    key_columns = [labels[name] for name in ("trial", *CELL_LABELS) if name in labels and (labels[name] != "").all()]
+    cell_columns = [labels[name] for name in CELL_LABELS if name in labels and (labels[name] != "").all()]
+    key_columns = [labels["trial"], *cell_columns] if "trial" in labels else cell_columns
     bounds = np.unique(np.concatenate([[0, row_count], *map(run_bounds, key_columns)]))
     runs_by_key: dict[tuple[str, ...], list[Array]] = {}
     for start, stop in itertools.pairwise(bounds):
@@ -61,18 +62,19 @@ def _group_rows(labels: Mapping[str, Array], row_count: int) -> list[Array]:
 
 def _split_at_restarts(rows: Array, labels: Mapping[str, Array], time: Array) -> list[Array]:
     """Split rows where time goes back and any label changes."""
-    label_changes = np.zeros(len(rows) - 1, dtype=bool)
+    restarts = np.flatnonzero(np.diff(time[as_slice(rows)]) < 0) + 1
+    label_changes = np.zeros(len(restarts), dtype=bool)
     for texts in labels.values():
-        label_changes |= texts[rows[1:]] != texts[rows[:-1]]
-    goes_back = np.diff(time[rows]) < 0
-    return np.split(rows, np.flatnonzero(label_changes & goes_back) + 1)
+        label_changes |= texts[rows[restarts]] != texts[rows[restarts - 1]]
+    return np.split(rows, restarts[label_changes])
 
 
 def label_trial(sheet: Sheet, labels: Mapping[str, Array], rows: Array) -> dict[str, str]:
     """Return the labels of the trial in these rows. One row is enough to give a label, but no two may differ."""
     trial_labels = dict(sheet.labels)
     for name, texts in labels.items():
-        labelled_rows = rows[texts[rows] != ""]
+        run_starts = rows[run_bounds(texts[as_slice(rows)])[:-1]]
+        labelled_rows = run_starts[texts[run_starts] != ""]
         if not labelled_rows.size:
             continue
         label = str(texts[labelled_rows[0]])

@@ -22,8 +22,10 @@ _MAX_SHIFT_STEPS = 0.4  # under a half, so that no sample moves to its neighbour
 
 def is_even(time: Array, step: float) -> bool:
     """Return whether `time` advances by `step` throughout."""
-    deviation = time - time[0] - step * np.arange(len(time), dtype=float)
-    return bool(np.abs(deviation).max() <= _EVEN_TOLERANCE * step)
+    deviation = np.arange(len(time), dtype=float)
+    deviation *= step
+    deviation -= time - time[0]
+    return bool(max(deviation.max(), -deviation.min()) <= _EVEN_TOLERANCE * step)
 
 
 def even_step(time: Array) -> float | None:

@@ -67,12 +67,32 @@ def _continuous(path: Path, seconds: float) -> None:
 
 
 def reading(quick: bool) -> Iterator[str]:
+    """Since version 3.1, pandas reads a path on all cores and an open file on one. armid uses one."""
     minutes = 0.2 if quick else 10
+    design = {
+        "protocol": {"kind": "stochastic", "duration": 60 * minutes, "repeats": 1},
+        "measurement": {"command": False},
+    }
+    labelled = armid.simulate(design).to_frame()
+    tables = {
+        "six decimals": labelled.drop(columns=["trial", "perturbation"]).round(6),
+        "all digits and labels": labelled,
+    }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
-        _continuous(path, 60 * minutes)
-        ours, theirs = median_seconds(lambda: armid.read(path), lambda: pd.read_csv(path), rounds=1 if quick else 5)
-    yield f"armid.read of {minutes} min at 1 kHz: {ours:.2f} s, {ours / theirs:.1f} times as long as pandas.read_csv"
+
+        def read_on_one_core() -> None:
+            with path.open("rb") as file:
+                pd.read_csv(file)
+
+        for name, table in tables.items():
+            table.to_csv(path, index=False)
+            calls = (lambda: armid.read(path), read_on_one_core, lambda: pd.read_csv(path))
+            ours, one_core, all_cores = median_seconds(*calls, rounds=1 if quick else 9)
+            yield (
+                f"armid.read of {minutes} min at 1 kHz, {name}: {ours:.2f} s, {ours / one_core:.1f} times as long as "
+                f"pandas.read_csv on one core, and {ours / all_cores:.1f} times as long as on all"
+            )
 
 
 def cutting(quick: bool) -> Iterator[str]:

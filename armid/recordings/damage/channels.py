@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, thinned
 from armid.columns import SIGNALS
 from armid.signals.resampling import BRIDGED_STEPS
 from armid.signals.smoothing import noise_level
@@ -21,10 +21,10 @@ _WRAP_TOLERANCE = 0.5  # rad: a step of an angle this near to ±2π is a wrap
 _MIN_TRIALS_FOR_MOST = 3  # what fewer trials share may be chance
 
 # Of a long recording only a part is used, for speed.
-_MAX_RESOLUTION_SAMPLES = 400_000
+_MAX_RESOLUTION_SAMPLES = 30_000
 _BLOCK_SAMPLES = 240
-_MAX_NOISE_SAMPLES = 200_000
-_MAX_RANGE_SAMPLES = 50_000
+NOISE_SAMPLES = 50_000
+_MAX_RANGE_SAMPLES = 20_000
 _USUAL_QUANTILES = (0.005, 0.995)  # leave out spikes
 
 # Steps on a lattice are whole multiples of the least.
@@ -160,13 +160,12 @@ def _quiet_noise(steps: Array) -> float:
 
 def noise_of(values: Array) -> float:
     """Return the standard deviation of the white noise on a smooth signal."""
-    return float(noise_level(values[:_MAX_NOISE_SAMPLES, None])[0])
+    return float(noise_level(values[:NOISE_SAMPLES, None])[0])
 
 
 def usual_range(values: Array) -> float:
     """Return the width of the range that holds all but the most extreme values."""
-    stride = len(values) // _MAX_RANGE_SAMPLES + 1
-    low, high = np.quantile(values[::stride], _USUAL_QUANTILES)
+    low, high = np.quantile(thinned(values, _MAX_RANGE_SAMPLES), _USUAL_QUANTILES)
     return float(high - low)
 
 
@@ -187,6 +186,13 @@ def is_noisy(values: Array) -> bool:
     share_alternating = np.mean(signs[1:] * signs[:-1] < 0)
     share_still = np.mean(np.diff(values) == 0)
     return bool(share_alternating > _MIN_SHARE_ALTERNATING and share_still < _MAX_SHARE_STILL)
+
+
+def has_run(mask: Array, length: int) -> bool:
+    """Return whether a mask is true for `length` or more samples in succession."""
+    true_samples = np.flatnonzero(mask)
+    last_samples = true_samples[length - 1 :]
+    return bool((last_samples - true_samples[: len(last_samples)] == length - 1).any())
 
 
 def spans_of(mask: Array) -> list[Span]:

@@ -7,7 +7,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.columns import SIGNALS
 from armid.errors import Notice
-from armid.recordings.damage.channels import MIN_TRIAL_SAMPLES, is_noisy
+from armid.recordings.damage.channels import MIN_TRIAL_SAMPLES, NOISE_SAMPLES, is_noisy
 from armid.signals.smoothing import noise_level
 from armid.signals.trial import Trial
 
@@ -34,8 +34,11 @@ def report_dead_channels(trials: Sequence[Trial], vertical: bool) -> Iterator[No
 
 def _report_dead_axes(trials: Sequence[Trial], signals: Sequence[str]) -> Iterator[Notice]:
     """Compare all the axes of a signal, and of its vertical part if that is given."""
-    values = np.vstack([_departures(trial, signals) for trial in trials])
-    ranges = np.ptp(np.quantile(values, _RANGE_QUANTILES, axis=0), axis=0)
+    stride = sum(len(trial.time) for trial in trials) // NOISE_SAMPLES + 1
+    spread_out = np.vstack([_departures(trial, signals, slice(None, None, stride)) for trial in trials])
+    ranges = np.ptp(np.quantile(spread_out, _RANGE_QUANTILES, axis=0), axis=0)
+    samples_each = max(NOISE_SAMPLES // len(trials), MIN_TRIAL_SAMPLES)
+    values = np.vstack([_departures(trial, signals, slice(samples_each if stride > 1 else None)) for trial in trials])
     noise = noise_level(values)
     liveliest = ranges.argmax()
     if not ranges[liveliest] > _MIN_LIVE_RANGE * noise.max():
@@ -57,7 +60,7 @@ def _report_dead_axes(trials: Sequence[Trial], signals: Sequence[str]) -> Iterat
         )
 
 
-def _departures(trial: Trial, signals: Sequence[str]) -> Array:
-    """Return the signals side by side, (samples, axes), less their level at the trial's start."""
-    values = np.hstack([trial.signals[signal] for signal in signals])
-    return values - values[:MIN_TRIAL_SAMPLES].mean(axis=0)
+def _departures(trial: Trial, signals: Sequence[str], samples: slice) -> Array:
+    """Return these samples of the signals side by side, (samples, axes), less their level at the trial's start."""
+    start = np.hstack([trial.signals[signal][:MIN_TRIAL_SAMPLES] for signal in signals]).mean(axis=0)
+    return np.hstack([trial.signals[signal][samples] for signal in signals]) - start

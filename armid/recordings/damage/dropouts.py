@@ -1,9 +1,11 @@
 """Finds where a signal stands still though it cannot have: it was noisy, or it stopped dead while moving."""
 
+import math
+
 import numpy as np
 
 from armid.arrays import Array
-from armid.recordings.damage.channels import ABRUPT, Channel, Span, is_lattice, is_noisy
+from armid.recordings.damage.channels import ABRUPT, Channel, Span, has_run, is_lattice, is_noisy
 
 # A shorter stop may be chance, or a coarse sensor.
 _MIN_SECONDS = 0.02
@@ -33,10 +35,13 @@ _JUMP_OUT_OF_STOP = 1.5
 def find_dropouts(channel: Channel, travel: float) -> list[Span]:
     """Return the spans in which a lively signal suddenly stands still. `travel` is the usual range of its widest axis."""
     values = channel.values
+    least_length = max(_MIN_SECONDS / channel.interval, _MIN_SAMPLES)
+    if not has_run(channel.steps == 0, math.ceil(least_length) - 1):
+        return []
     bounds = channel.still_run_bounds()
     run_lengths = np.diff(bounds)
-    is_long = run_lengths >= max(_MIN_SECONDS / channel.interval, _MIN_SAMPLES)
-    if not is_long.any() or is_long.all():
+    is_long = run_lengths >= least_length
+    if is_long.all():
         return []
     resolution = max(channel.resolution, _uneven_resolution(channel, bounds, is_long))
     is_outside_stops = np.repeat(~is_long, run_lengths)

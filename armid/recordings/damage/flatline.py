@@ -85,9 +85,10 @@ def _spread(values: Array, edges: Array) -> Array:
     """Return the standard deviation in each window, as √(mean(d²) − mean(d)²)."""
     starts = edges[:-1]
     counts = np.diff(edges)
-    departures = values - np.repeat(values[starts], counts)  # from the window's first value, to keep the digits
+    departures = np.repeat(values[starts], counts)
+    departures -= values  # counted from the window's first value, to keep the digits
     mean = np.add.reduceat(departures, starts) / counts
-    mean_square = np.add.reduceat(departures**2, starts) / counts
+    mean_square = np.add.reduceat(np.square(departures, out=departures), starts) / counts
     return np.sqrt(np.maximum(mean_square - mean**2, 0))
 
 
@@ -95,6 +96,8 @@ def _find_flat_windows(channel: Channel, edges: Array, is_judged: Array) -> Arra
     """Return whether the channel is flat in each window."""
     spread = _spread(channel.values, edges)
     usual_spread = np.quantile(spread[is_judged], _SPREAD_QUANTILE)
+    if not (spread < _MAX_NOISE_SPREAD * usual_spread).any():
+        return np.zeros(len(spread), dtype=bool)
     starts = edges[:-1]
     steps = np.diff(channel.values, prepend=channel.values[0])
     steps[starts] = steps[starts + 1]  # the step into a window may come from another trial

@@ -11,7 +11,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import Notice
-from armid.signals.resampling import MIN_STAMPS, typical_step
+from armid.signals.resampling import MIN_STAMPS
 from armid.signals.trial import Trial
 
 _BANDS_HZ = ((9, 16), (20, 29), (33, 46))  # above a limb's resonance, and below the mains
@@ -106,7 +106,7 @@ def _measure_bands(trials: Sequence[Trial], motion: str, load: str) -> _BandLeve
     """
     if not trials or len(trials[0].time) <= MIN_STAMPS:
         return None
-    step = typical_step(trials[0].time)
+    step = trials[0].step
     if step > 1 / _MIN_RATE_HZ:
         return None
     size = 2 * round(_SEGMENT_SECONDS / step / 2)
@@ -138,15 +138,14 @@ class _Segment(NamedTuple):
 def _choose_segments(trials: Sequence[Trial], size: int, step: float) -> list[_Segment]:
     """Return segments without a gap from all over the trials, each long enough for `size` second differences."""
     length = size + 2
-    candidates = []
-    for trial in trials:
-        for start in range(0, len(trial.time) - length, size // 4):
-            candidates.append(_Segment(trial, slice(start, start + length)))
+    starts = [np.arange(0, len(trial.time) - length, size // 4) for trial in trials]
+    trial_numbers = np.repeat(np.arange(len(trials)), [len(trial_starts) for trial_starts in starts])
+    stride = len(trial_numbers) // _MAX_SEGMENTS + 1
     segments = []
-    for segment in candidates[:: len(candidates) // _MAX_SEGMENTS + 1]:
-        time = segment.trial.time[segment.samples]
-        if time[-1] - time[0] < length * step:
-            segments.append(segment)
+    for number, start in zip(trial_numbers[::stride], np.concatenate(starts)[::stride], strict=True):
+        trial = trials[number]
+        if trial.time[start + length - 1] - trial.time[start] < length * step:
+            segments.append(_Segment(trial, slice(start, start + length)))
     return segments
 
 
@@ -156,7 +155,7 @@ def _spectra(segments: Sequence[_Segment], signal: str, size: int) -> Array:
     The signal is differenced twice first, so that its large slow part does not leak into the bands. The gain of that,
     (2 sin(π f / rate))², is divided out again.
     """
-    differences = np.vstack([np.diff(trial.signals[signal][samples], 2, axis=0).T for trial, samples in segments])
+    differences = np.diff(np.vstack([trial.signals[signal][samples].T for trial, samples in segments]), 2)
     difference_gain = np.maximum(2 * np.sin(np.pi * np.fft.rfftfreq(size)), _MIN_DIFFERENCE_GAIN)
     return np.fft.rfft(differences * np.hanning(size)) / difference_gain**2
 

@@ -13,7 +13,7 @@ from armid.recordings.damage.flatline import find_flatlines
 from armid.recordings.damage.sample_and_hold import find_hold
 from armid.recordings.damage.sentinels import find_sentinels
 from armid.recordings.damage.spikes import find_spikes
-from armid.signals.resampling import BRIDGED_SECONDS, interpolate, typical_step, unbroken_runs
+from armid.signals.resampling import BRIDGED_SECONDS, interpolate, unbroken_runs
 from armid.signals.trial import Trial
 
 # A damaged trial is excluded unless more than this is left of it.
@@ -44,11 +44,17 @@ class _JoinedTrials:
         self.source = trials[0].source
         self.time = np.concatenate([trial.time for trial in trials])
         self.bounds = np.cumsum([0, *(len(trial.time) for trial in trials)])
-        self.interval = typical_step(trials[0].time)
+        self.interval = trials[0].step
         self.is_lost = np.zeros(len(self.time), dtype=bool)
+        self._channels: dict[str, list[Channel]] = {}
 
     def channels(self, signal: str) -> list[Channel]:
         """Return the axes of a signal that every trial has."""
+        if signal not in self._channels:
+            self._channels[signal] = self._join(signal)
+        return self._channels[signal]
+
+    def _join(self, signal: str) -> list[Channel]:
         if not all(signal in trial.signals for trial in self.trials):
             return []
         channels = []
@@ -71,6 +77,7 @@ class _JoinedTrials:
 
     def interpolate_between(self, channel: Channel, updates: Array, hold_length: float) -> None:
         """Replace a held channel in each trial by a spline through its updates, extended by at most one hold."""
+        self._channels.pop(channel.signal, None)
         hold_seconds = hold_length * self.interval
         updates_by_trial = np.split(updates, np.searchsorted(updates, self.bounds[1:-1]))
         for index, trial_updates in enumerate(updates_by_trial):
@@ -140,7 +147,7 @@ def _repair_signal(joined: _JoinedTrials, signal: str, notices: list[Notice]) ->
     sentinel_masks = [find_sentinels(channel) for channel in channels]
     travel = 0.0
     for channel, is_sentinel in zip(channels, sentinel_masks, strict=True):
-        travel = max(travel, usual_range(channel.values[~is_sentinel]))
+        travel = max(travel, usual_range(channel.values[~is_sentinel] if is_sentinel.any() else channel.values))
     for channel, is_sentinel in zip(channels, sentinel_masks, strict=True):
         _repair_channel(joined, channel, is_sentinel, travel, notices)
 
@@ -210,7 +217,9 @@ def _starts_with_a_stray_value(channel: Channel) -> bool:
     """Return whether the very first value is far from all others, as that of a row of settings under the headings is."""
     if len(channel.values) < MIN_TRIAL_SAMPLES:
         return False
-    return bool(abs(channel.steps[0]) > ABRUPT * np.ptp(channel.values[1:]) > 0)
+    first_step = abs(channel.steps[0])
+    may_be_stray = first_step >= ABRUPT * np.ptp(channel.values[1:MIN_TRIAL_SAMPLES])
+    return bool(may_be_stray and first_step > ABRUPT * np.ptp(channel.values[1:]) > 0)
 
 
 def _without_spans(values: Array, spans: Sequence[Span]) -> Array:
@@ -222,6 +231,8 @@ def _without_spans(values: Array, spans: Sequence[Span]) -> Array:
 
 def _to_whole_channel(spans: Sequence[Span], measured_samples: Array, channel: Channel) -> list[Span]:
     """Convert spans among the measured samples to spans in the channel. Each such sample stands for all up to the next."""
+    if not spans:
+        return []
     next_measured = np.append(measured_samples[1:], len(channel.values))
     return [Span(int(measured_samples[span.first]), int(next_measured[span.last]) - 1) for span in spans]
 

@@ -12,6 +12,7 @@ _MAX_COMMAND_STEP_SIZES = 4  # a command may well step between a few levels, whi
 
 # Holds of a regular length. Lengths are in samples.
 _MIN_UPDATES = 50
+_MIN_SHARE_REPEATED = 0.1  # of the samples. Even the fastest hold that is looked for repeats a fifth of them
 _MIN_STEP_COUNTS = 1.5  # a coarse sensor that is not held mostly moves on by one count ...
 _MIN_SHARE_OF_LARGER_STEPS = 0.2  # ... so at least this share of the steps must be larger
 _USUAL_QUANTILE = 0.2  # of the lengths. A low one, since a value that repeats makes a hold look longer.
@@ -52,13 +53,16 @@ class Hold:
 
 def find_hold(channel: Channel) -> Hold | None:
     """Return how the channel's values are held, or None if they are not."""
-    length = _regular_hold_length(channel)
+    is_still = channel.steps == 0
+    length = _regular_hold_length(channel) if np.count_nonzero(is_still) > _MIN_SHARE_REPEATED * len(is_still) else None
     if length is not None:
-        first = int(np.argmax(channel.steps == 0))
+        first = int(np.argmax(is_still))
         return Hold(length, first, _find_updates(channel, length))
 
     blocks = in_blocks(channel.steps, _BLOCK_SAMPLES)
-    often_still = np.flatnonzero((blocks == 0).mean(axis=1) > _MIN_SHARE_STILL)
+    often_still = np.flatnonzero(
+        np.count_nonzero(in_blocks(is_still, _BLOCK_SAMPLES), axis=1) > _MIN_SHARE_STILL * _BLOCK_SAMPLES
+    )
     held = [block for block in often_still if _is_held(blocks[block], channel.interval)]
     if len(held) < _MIN_HELD_BLOCKS:
         return None

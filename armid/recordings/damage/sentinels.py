@@ -3,7 +3,7 @@
 import numpy as np
 
 from armid.arrays import Array
-from armid.recordings.damage.channels import ABRUPT, Channel, noise_of, spans_of, usual_range
+from armid.recordings.damage.channels import ABRUPT, Channel, has_run, noise_of, usual_range
 from armid.recordings.damage.spikes import MAX_SPIKE_SAMPLES
 
 _MIN_SOUND_SAMPLES = 50  # and as many different values among them, to tell a signal from a command in steps
@@ -31,9 +31,9 @@ def find_sentinels(channel: Channel) -> Array:
 def _is_far_outside(values: Array, extreme: float) -> bool:
     """Return whether the extreme value is a sentinel. Clipping piles up at the edge of the range, and this far beyond it."""
     is_extreme = values == extreme
-    if len(values) - is_extreme.sum() <= _MIN_SOUND_SAMPLES:
+    if len(values) - np.count_nonzero(is_extreme) <= _MIN_SOUND_SAMPLES:
         return False
-    if all(span.length <= MAX_SPIKE_SAMPLES for span in spans_of(is_extreme)):
+    if not has_run(is_extreme, MAX_SPIKE_SAMPLES + 1):
         return False
     sound = values[~is_extreme]
     sound_range = np.ptp(sound)
@@ -52,9 +52,9 @@ def _find_false_zeros(channel: Channel) -> Array:
     """
     is_zero = channel.values == 0
     is_false = np.zeros(len(is_zero), dtype=bool)
-    nonzero_samples = np.flatnonzero(~is_zero)
-    if not is_zero.any() or len(nonzero_samples) < _MIN_SOUND_SAMPLES:
+    if not 0 < np.count_nonzero(is_zero) <= len(is_zero) - _MIN_SOUND_SAMPLES:
         return is_false
+    nonzero_samples = np.flatnonzero(~is_zero)
     nonzero_values = channel.values[nonzero_samples]
     magnitudes = np.abs(nonzero_values)
     step_sizes = np.pad(np.abs(np.diff(nonzero_values)), 1)  # entry i is the step into nonzero value i

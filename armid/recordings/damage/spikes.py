@@ -57,9 +57,9 @@ def find_spikes(channel: Channel, travel: float) -> list[Span]:
 
 def _keep_abrupt(steps: Array, candidates: Array, side: int) -> Array:
     """Return those of the candidate steps that are far larger than the steps before them (`side` −1) or after (+1)."""
-    sizes = np.pad(np.nan_to_num(np.abs(steps)), _STEPS_BESIDE)
-    offsets = side * np.arange(1, _STEPS_BESIDE + 1)
-    largest_beside = sizes[_STEPS_BESIDE + candidates[:, None] + offsets].max(axis=1)
+    beside = candidates[:, None] + side * np.arange(1, _STEPS_BESIDE + 1)
+    sizes = np.nan_to_num(np.abs(steps.take(beside, mode="clip")))
+    largest_beside = np.where((beside >= 0) & (beside < len(steps)), sizes, 0).max(axis=1)
     return candidates[np.abs(steps[candidates]) > ABRUPT * largest_beside]
 
 

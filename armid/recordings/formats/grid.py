@@ -1,6 +1,5 @@
 """The filled lines of a text file or a worksheet, before it is known which are headings and which are data."""
 
-import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +8,11 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.errors import ArmidError, Notice
+from armid.recordings.formats.lines import Lines
 
 UNIT_SEPARATOR = "\x1f"  # ASCII's, which no cell holds. It parts the cells once quotes and runs of spaces are gone
 COMMENT_MARK = re.compile(r'\s*"?(#|%|//)+\s*')
+COMMENT_STARTS = '#%/" \t\x0b\x0c\x1f\u00a0\u2003\u3000'  # the characters with which that can begin
 MAX_PREAMBLE_LINES = 500  # the header must be within these
 
 
@@ -31,7 +32,7 @@ class Grid:
     """
 
     source: str
-    lines: list[str]
+    lines: Lines
     line_numbers: Array
     separator: str
     notices: list[Notice] | None
@@ -67,8 +68,13 @@ class Grid:
 
     def take(self, rows: Iterable[int]) -> "Grid":
         """Return only these rows."""
-        rows = list(rows)
-        return replace(self, lines=[self.lines[row] for row in rows], line_numbers=self.line_numbers[rows])
+        indices = np.fromiter(rows, dtype=int)
+        return replace(self, lines=self.lines.take(indices), line_numbers=self.line_numbers[indices])
+
+    def without(self, rows: Iterable[int]) -> "Grid":
+        """Return all but these rows."""
+        kept = np.delete(np.arange(len(self.lines)), list(rows))
+        return replace(self, lines=self.lines.take(kept), line_numbers=self.line_numbers[kept])
 
     def warn(self, notice: Notice) -> None:
         if self.notices is not None:
@@ -76,16 +82,18 @@ class Grid:
 
 
 def build_grid(
-    source: str, lines: list[str], line_numbers: Sequence[int] | None, separator: str, notices: list[Notice] | None
+    source: str, lines: Sequence[str], line_numbers: Sequence[int] | None, separator: str, notices: list[Notice] | None
 ) -> Grid:
     """Return the grid of those lines that are not blank. Without `line_numbers`, the lines count from 1."""
     blank_characters = separator + " \t\u00a0"
-    is_filled = [bool(line.strip(blank_characters)) for line in lines]
-    if not any(is_filled):
-        raise ArmidError(f"{source}: the file is empty. Export the table again.")
+    lines = Lines.of(lines)
     numbers = np.arange(1, len(lines) + 1) if line_numbers is None else np.array(line_numbers)
-    filled_lines = list(itertools.compress(lines, is_filled))
-    return Grid(source, filled_lines, numbers[np.array(is_filled)], separator, notices)
+    suspects = np.flatnonzero(lines.starting_with(blank_characters))
+    blank_rows = suspects[[not line.strip(blank_characters) for line in lines.take(suspects)]]
+    if len(blank_rows) == len(lines):
+        raise ArmidError(f"{source}: the file is empty. Export the table again.")
+    grid = Grid(source, lines, numbers, separator, notices)
+    return grid.without(blank_rows) if blank_rows.size else grid
 
 
 def strip_comment_mark(cells: list[str]) -> list[str]:

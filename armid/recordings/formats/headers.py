@@ -4,6 +4,7 @@ The row of headings is the one with the most names that armid expects. Failing t
 numbers. The rows next to it may then add a second row of headings, or the units.
 """
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -101,9 +102,13 @@ class _TableShape(NamedTuple):
 
 def count_expected_headings(cells: list[str], expected: Collection[str]) -> int:
     """Count the expected headings that are among the cells, whatever their case and unit."""
-    expected_names = {split_unit(name)[0].casefold() for name in expected}
     names = {split_unit(cell.strip())[0].casefold() for cell in strip_comment_mark(cells)}
-    return len(expected_names & names)
+    return len(_plain_names(tuple(expected)) & names)
+
+
+@functools.lru_cache(maxsize=1)  # every line of the preamble is held against the same names
+def _plain_names(headings: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(split_unit(heading)[0].casefold() for heading in headings)
 
 
 def find_header(grid: Grid, expected: Collection[str]) -> LocatedHeader:

@@ -15,7 +15,8 @@ from armid.arrays import Array
 from armid.columns import LABELS, split_unit
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.cell_text import decimal_mark, is_missing, is_value, looks_numeric, parse_number
-from armid.recordings.formats.grid import COMMENT_MARK, Grid, filled_width, strip_comment_mark
+from armid.recordings.formats.grid import COMMENT_MARK, COMMENT_STARTS, Grid, filled_width, strip_comment_mark
+from armid.recordings.formats.lines import Lines
 
 _SAMPLE_ROWS = 200  # looked at to see what a column usually holds, which keeps a long file quick to read
 _MAX_LINES_LISTED = 4  # in a warning
@@ -71,33 +72,22 @@ def clean_rows(
         header_lines: The lines above the data. Any repeat of them is dropped.
         ragged: Whether the format ends every row after its last value.
     """
-    separator = grid.separator
-    separators_per_row = len(names) - 1
-    has_comment_mark = COMMENT_MARK.match
-    irregular_rows = [
-        row
-        for row, line in enumerate(grid.lines)
-        if line.count(separator) != separators_per_row or has_comment_mark(line) or line in header_lines
-    ]
-    if irregular_rows:
-        grid = _drop_comments_and_repeated_headers(grid, irregular_rows, names, header_lines)
-    if irregular_rows and grid.lines:
-        widths = np.array([line.count(separator) + 1 for line in grid.lines])
+    grid = _drop_comments_and_repeated_headers(grid, names, header_lines)
+    widths = grid.lines.widths(grid.separator)
+    if (widths != len(names)).any():
         _check_short_rows(grid, widths, names, expected, ragged)
         grid = _fit_rows_to_header(grid, widths, names)
     return _drop_cut_last_row(grid)
 
 
-def _drop_comments_and_repeated_headers(
-    grid: Grid, irregular_rows: list[int], names: Sequence[str], header_lines: Collection[str]
-) -> Grid:
-    dropped = {row for row in irregular_rows if grid.lines[row] in header_lines}
-    marked_rows = [row for row in irregular_rows if row not in dropped and COMMENT_MARK.match(grid.lines[row])]
+def _drop_comments_and_repeated_headers(grid: Grid, names: Sequence[str], header_lines: Collection[str]) -> Grid:
+    is_header = grid.lines.equal_to_any(header_lines)
+    dropped = set(np.flatnonzero(is_header).tolist())
+    suspects = np.flatnonzero(grid.lines.starting_with(COMMENT_STARTS) & ~is_header)
+    marked_rows = suspects[[bool(COMMENT_MARK.match(line)) for line in grid.lines.take(suspects)]].tolist()
     if marked_rows:
         dropped |= _find_comments(grid, marked_rows, names)
-    if not dropped:
-        return grid
-    return grid.take(row for row in range(len(grid.lines)) if row not in dropped)
+    return grid.without(dropped) if dropped else grid
 
 
 def _find_comments(grid: Grid, marked_rows: list[int], names: Sequence[str]) -> set[int]:
@@ -265,7 +255,7 @@ def _fit_rows_to_header(grid: Grid, widths: Array, names: Sequence[str]) -> Grid
         lines[row] = separator.join(cells)
         if not _is_blank(beyond_header, separator):
             rows_with_notes.append(row)
-    fitted = replace(grid, lines=lines)
+    fitted = replace(grid, lines=Lines.of(lines))
     if not rows_with_notes:
         return fitted
     _check_notes(grid, rows_with_notes, names)

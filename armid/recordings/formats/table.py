@@ -2,26 +2,26 @@
 
 import csv
 import functools
-import io
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from armid.arrays import Array
+from armid.columns import LABELS
 from armid.errors import ArmidError, Notice
 from armid.recordings.cell_text import decimal_mark, looks_numeric, number_or_nan
 from armid.recordings.formats.grid import COMMENT_MARK, MAX_PREAMBLE_LINES, Grid
 from armid.recordings.formats.headers import Header, find_header
 from armid.recordings.formats.limits import MAX_COLUMNS
+from armid.recordings.formats.lines import Lines
 from armid.recordings.formats.rows import clean_rows
 from armid.recordings.sheet import Sheet
 
 _SAMPLE_ROWS = 200  # about so many are looked at, to find the decimal mark and whether there are blanks
-_LINES_AT_ONCE = 10_000  # are encoded together, so that a long file is not held once more as text
 _RULE = re.compile(r"(?=.*[-=_*]{3})[-=_*+|:\s]+")
 _COUNTER_HEADING = re.compile(r"t\b|time|frame|sample|index|n\b|trial", re.IGNORECASE)
 _MIN_SHARE_RISING = 0.9
@@ -49,7 +49,7 @@ def _without_rules(grid: Grid) -> Grid:
         rules.add(len(grid.lines) - 1)
     if not 0 < len(rules) < len(grid.lines):
         return grid
-    return grid.take(row for row in range(len(grid.lines)) if row not in rules)
+    return grid.without(rules)
 
 
 def _with_heading_over_row_names(grid: Grid) -> Grid:
@@ -67,7 +67,7 @@ def _with_heading_over_row_names(grid: Grid) -> Grid:
         return grid
     cause = "the rows have one cell more than the header, so the first was taken as a row's name, as R writes it"
     grid.warn(Notice("assumed", f"{grid.source}: {cause}. If it is another heading that is missing, add it."))
-    return replace(grid, lines=[grid.separator + grid.lines[0], *grid.lines[1:]])
+    return replace(grid, lines=Lines.of([grid.separator + grid.lines[0], *grid.lines[1:]]))
 
 
 def build_sheet(
@@ -83,7 +83,7 @@ def build_sheet(
         body = clean_rows(body, header.names, expected, header_lines, ragged)
     if not width or not body.lines:
         raise ArmidError(f"{body.source}: there are no rows of data under the header. Export the table again.")
-    parser = _ColumnParser(body, width)
+    parser = _ColumnParser(body, header.names)
     return Sheet(
         body.source,
         header.distinct_names,
@@ -97,37 +97,41 @@ def build_sheet(
 
 
 class _ColumnParser:
-    """Parses rows that all have `width` cells: every column of numbers in one pass, and a column of text on request."""
+    """Parses rows that all have `width` cells: the numbers and the usual labels in one pass, and other text on request."""
 
-    def __init__(self, body: Grid, width: int) -> None:
+    def __init__(self, body: Grid, names: Sequence[str]) -> None:
         sample = _sample_cells(body)
         self.decimal_mark = decimal_mark(sample)
         self._has_blanks = not set(sample).isdisjoint(_BLANK_CELLS)
-        self._content = _encode_lines(body.lines)
+        self._lines = body.lines
         self._separator = body.separator
-        self._width = width
+        self._width = len(names)
+        self._label_columns = [column for column, name in enumerate(names) if name.casefold() in ("trial", *LABELS)]
 
     def cells(self, column: int, as_text: bool) -> Array:
         """Return a column as numbers if pandas can parse them all and text is not asked for, and otherwise as text."""
-        if not as_text:
-            values = self._all_columns[column]
-            if values.dtype.kind in "fiu":
-                return values.to_numpy()
+        if column in self._label_columns:
+            return self._all_columns[column].to_numpy(dtype=object)
+        if not as_text and self._all_columns[column].dtype.kind in "fiu":
+            return self._all_columns[column].to_numpy()
         texts = self._read_csv(usecols=[column], dtype=object, na_filter=False)
         return texts[column].to_numpy(dtype=object)
 
     @functools.cached_property
     def _all_columns(self) -> pd.DataFrame:
+        labels = dict.fromkeys(self._label_columns, object)  # which keeps their text, as in 007
         # Looking for blanks slows pandas, but a column that has one would otherwise be parsed cell by cell.
         if self._has_blanks:
-            return self._read_csv(na_values=_BLANK_CELLS, keep_default_na=False)
-        return self._read_csv(na_filter=False)
+            blanks = {column: _BLANK_CELLS for column in range(self._width) if column not in labels}
+            return self._read_csv(dtype=labels, na_values=blanks, keep_default_na=False)
+        return self._read_csv(dtype=labels, na_filter=False)
 
     def _read_csv(self, **options: object) -> pd.DataFrame:
         # pandas warns of a column that has text only late in the file. It comes as objects, like any other with text.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                io.BytesIO(self._content),
+                self._lines.open(),
+                nrows=len(self._lines),
                 sep=self._separator,
                 names=range(self._width),
                 decimal=self.decimal_mark,
@@ -146,11 +150,3 @@ def _sample_cells(body: Grid) -> list[str]:
     for line in body.lines[::stride]:
         cells += line.split(body.separator)
     return cells
-
-
-def _encode_lines(lines: list[str]) -> bytes:
-    buffer = io.BytesIO()
-    for start in range(0, len(lines), _LINES_AT_ONCE):
-        text = "\n".join(lines[start : start + _LINES_AT_ONCE]) + "\n"
-        buffer.write(text.encode())
-    return buffer.getvalue()

@@ -13,6 +13,7 @@ from armid.recordings.formats.encoding import is_garbled
 from armid.recordings.formats.grid import COMMENT_MARK, MAX_PREAMBLE_LINES, UNIT_SEPARATOR, Grid, build_grid
 from armid.recordings.formats.headers import MIN_EXPECTED_HEADINGS, count_expected_headings
 from armid.recordings.formats.layouts import read_grid
+from armid.recordings.formats.lines import Lines
 from armid.recordings.formats.table import read_plain_table
 from armid.recordings.sheet import Sheet
 
@@ -72,8 +73,8 @@ def _check_labels_are_legible(sheet: Sheet, names: Collection[str]) -> None:
 
 
 def _text_to_grid(text: str, source: str, expected: Collection[str], notices: list[Notice] | None) -> Grid:
-    lines = text.split("\n")
-    unterminated_line = len(lines) if lines[-1] else 0
+    lines: Sequence[str] = Lines.of_text(text)
+    unterminated_line = 0 if text.endswith("\n") else len(lines)
     if text.startswith(_CODE_FENCE):
         lines = ["" if line.startswith(_CODE_FENCE) else line for line in lines]
     separator = _find_separator(lines, expected)
@@ -88,7 +89,7 @@ def _text_to_grid(text: str, source: str, expected: Collection[str], notices: li
     return replace(grid, is_space_separated=separator == " ", unterminated_line=unterminated_line)
 
 
-def _find_separator(lines: list[str], expected: Collection[str]) -> str:
+def _find_separator(lines: Sequence[str], expected: Collection[str]) -> str:
     """Return the separator that uncovers the most expected headings or, without any, the most numbers.
 
     `csv.Sniffer`, which pandas offers for this, is misled by a preamble and by decimal commas.
@@ -136,7 +137,7 @@ def _reseparate_spaced_line(line: str) -> str:
     return UNIT_SEPARATOR.join(_split_at_spaces(COMMENT_MARK.sub(r"\1", line, count=1)))
 
 
-def _remove_quotes(lines: list[str], separator: str, source: str) -> _UnquotedLines:
+def _remove_quotes(lines: Sequence[str], separator: str, source: str) -> _UnquotedLines:
     # A quoted cell may run over several lines, and the space stands for its line break.
     padded_lines = (_without_stray_quote(line) + " " for line in lines)
     reader = csv.reader(padded_lines, delimiter=separator, skipinitialspace=True)
