@@ -393,3 +393,32 @@ def test_inspects_setup_survives_a_code_page():
 def test_one_swing_of_a_real_knee_is_no_series_of_pushes(reference):
     fit = armid.fit(armid.read(reference / "recordings" / "knee-pendulum" / "healthyNeurolab.mat"))
     assert "not_cut" not in codes(fit)
+
+
+REAL_SETUPS = {
+    "ankle/z_df.csv": None,
+    "ankle/z_df2.csv": None,
+    "ankle/z_pf.csv": None,
+    "ankle-moving/small_reflex_data.mat": {
+        "columns": {"q1": "POSITION_SIGNAL", "tau1": "TORQUE_SIGNAL"},
+        "recording": {"rate": 1000},
+    },
+    "curl-field-reaches/reaches.mat": {
+        "columns": {"x": "HandX", "y": "HandY", "fx": "HandXForce", "fy": "HandYForce"},
+        "recording": {"rate": 1000},
+    },
+    **{f"dfki-pendulum/trajectory_0{number}.csv": None for number in range(4)},
+    **{
+        f"knee-pendulum/{name}.mat": None
+        for name in ("PDnopert", "SCIexample", "fowler_CP_M", "fowler_control", "healthyNeurolab")
+    },
+}
+
+
+@pytest.mark.parametrize("name", REAL_SETUPS)
+def test_a_real_recording_loses_no_sample(reference, name, monkeypatch):
+    path = reference / "recordings" / name
+    recording = armid.read(path, REAL_SETUPS[name])
+    monkeypatch.setattr("armid.recordings.reading.repair_trials", lambda trials, *_: trials)
+    unrepaired = armid.read(path, REAL_SETUPS[name])
+    assert [len(trial.time) for trial in recording.trials] == [len(trial.time) for trial in unrepaired.trials]
