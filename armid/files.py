@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import charset_normalizer
 
 from armid.errors import ArmidError, listing, system_error
-from armid.overwriting import headings, is_document, is_foreign_table
+from armid.overwriting import headings, is_document, is_foreign_table, suits_suffix
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -216,7 +216,7 @@ def write_files(
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             temporaries[path] = _temporary_path(path, "part")
-            temporaries[path].write_bytes(_as_bytes(content))
+            temporaries[path].write_bytes(_as_bytes(content, path))
         _move_into_place(temporaries, outdated)
     except OSError as error:
         raise system_error(error, path, "written") from None
@@ -234,10 +234,19 @@ def _missing_folders(paths: Iterable[Path]) -> set[Path]:
     return missing
 
 
-def _as_bytes(content: Content) -> bytes:
+def _as_bytes(content: Content, path: Path) -> bytes:
+    """Return what to write, unless the file's name would pass it off as another format."""
     if callable(content):
         content = content()
-    return content.encode(errors="replace") if isinstance(content, str) else content
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
+    if not suits_suffix(content, path.suffix):
+        raise ArmidError(
+            f"{path}: what armid writes here is no {path.suffix} file, and other programs would be misled by that name. "
+            "End a saved fit in .json, a table in .csv and a report in .html. For a model in .xml, .urdf or .mat, save "
+            "the fit and use armid export."
+        )
+    return content
 
 
 def _move_into_place(temporaries: Mapping[Path, Path], outdated: Collection[Path]) -> None:

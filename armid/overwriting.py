@@ -6,8 +6,12 @@ import re
 _MIN_NUMERIC_ROWS = 3
 _MIN_NUMBERS_IN_ROW = 2
 
+MAT_SIGNATURE = b"MATLAB 5.0 MAT-file, a limb that armid fitted"
+
 _DOCUMENT_START = re.compile(
-    rb'\x89PNG|%PDF|GIF8|% A table from armid|\\begin\{tabular\}|\s*(\{\s*"|<!doctype html|<\?xml|<svg)', re.IGNORECASE
+    MAT_SIGNATURE
+    + rb'|\x89PNG|%PDF|GIF8|% A table from armid|\\begin\{tabular\}|\s*(\{\s*"|<!doctype html|<\?xml|<svg)',
+    re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([ed][-+]?\d+)?", re.IGNORECASE)
 _ANY_SEPARATOR = re.compile(r"""[\s,;|"']+""")
@@ -26,14 +30,33 @@ _RESULT_HEADINGS = (
     {"net1", "inertial1", "interaction1"},
     {"file", "reason"},
     {"code", "message"},
+    {"muscle", "epoch", "estimate"},
 )
 # A table of commands for the robot has at least the first of these sets of headings, and at most the second.
 _REQUIRED_WAVEFORM_HEADINGS = {"time", "command1"}
-_ALLOWED_WAVEFORM_HEADINGS = {"trial", "time", "posture", "perturbation", "command1", "command2"}
+_ALLOWED_WAVEFORM_HEADINGS = {"trial", "time", "posture", "movement", "perturbation", "trigger", "command1", "command2"}
+
+# Other programs go by a file's name. Under each of these suffixes they expect a file that starts so.
+_START_BY_SUFFIX = {
+    **dict.fromkeys((".xml", ".urdf", ".mjcf", ".sdf", ".osim", ".svg"), b"<?xml"),
+    **dict.fromkeys((".xlsx", ".docx", ".npz", ".zip"), b"PK"),
+    ".mat": b"MATLAB",
+    ".pdf": b"%PDF",
+    ".png": b"\x89PNG",
+    ".gif": b"GIF8",
+    ".parquet": b"PAR1",
+    ".h5": b"\x89HDF",
+    ".gz": b"\x1f\x8b",
+}
+
+
+def suits_suffix(content: bytes, suffix: str) -> bool:
+    """Return whether the content is of the format that the suffix promises, if it promises one."""
+    return content.startswith(_START_BY_SUFFIX.get(suffix.lower(), b""))
 
 
 def is_document(start: bytes) -> bool:
-    """Return whether a file that starts with these bytes is a figure, a report, LaTeX or JSON."""
+    """Return whether a file that starts with these bytes is a figure, a report, LaTeX, JSON or an exported limb."""
     return bool(_DOCUMENT_START.match(start))
 
 

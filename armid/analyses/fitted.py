@@ -12,6 +12,9 @@ from armid.analyses.pilot import design_like
 from armid.analyses.prediction import Prediction, predict
 from armid.display import html_table, warning_text
 from armid.errors import system_faults
+from armid.exchange.formats import export, warn_of
+from armid.exchange.state_space import state_space_matrices, state_space_omissions
+from armid.exchange.subject import subject_of
 from armid.files import PathLike, write_files
 from armid.recordings.recording import Recording
 from armid.results.brief import brief_text, notebook_table
@@ -30,6 +33,7 @@ from armid.simulation.design import Design
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from scipy.signal import StateSpace
 
 
 class Fit(FitData):
@@ -155,6 +159,33 @@ class Fit(FitData):
             A `Design`. Its `to_toml()` shows what was estimated.
         """
         return design_like(self, cell)
+
+    @system_faults()
+    def export(self, path: PathLike, cell: str | None = None) -> None:
+        """Write the fitted limb for another program. A warning, and a note in the file, say what it cannot hold.
+
+        Args:
+            path: Ending in .xml for MuJoCo's MJCF, in .urdf, or in .mat for MATLAB.
+            cell: The condition or posture to take, where the fit has several.
+        """
+        export(self, path, cell)
+
+    def state_space(self, cell: str | None = None) -> "StateSpace":
+        """The limb as a linear system from the load to the displacement, about the fitted posture.
+
+        The state is the displacement followed by its velocity. A fitted gravity adds its gradient to K.
+
+        Args:
+            cell: The condition or posture to take, where the fit has several.
+
+        Returns:
+            A `scipy.signal.StateSpace`, from N m to rad or, for a fit at the hand, from N to m.
+        """
+        from scipy.signal import StateSpace
+
+        subject = subject_of(self, cell)
+        warn_of(state_space_omissions(subject))
+        return StateSpace(*state_space_matrices(subject))
 
     def to_dict(self, level: float = 0.95) -> dict[str, Any]:
         """The whole fit but its traces.

@@ -48,6 +48,7 @@ def build_parser() -> ArgumentParser:
     recordings.add_simulate(commands)
     fitting.add_fit(commands)
     fitting.add_check(commands)
+    fitting.add_export(commands)
     recordings.add_inspect(commands)
     recordings.add_convert(commands)
     recordings.add_calibrate(commands)

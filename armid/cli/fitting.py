@@ -1,4 +1,4 @@
-"""The commands that fit one arm: demo, fit and check."""
+"""The commands that fit one arm: demo, fit, export and check."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from armid.cli.arguments import Commands, add_command, add_files, given_paths
+from armid.cli.arguments import Commands, add_command, add_files, add_output, given_paths
 from armid.cli.console import expanded, json_text, say, show
 from armid.errors import ArmidError
 
@@ -158,6 +158,23 @@ def _fit_text(options: Namespace, result: "Fit", budget: "pd.DataFrame | None") 
     if budget is not None:
         text += f"\n\n{format_budget(budget, result.setup.uncertainty)}"
     return text
+
+
+def add_export(commands: Commands) -> None:
+    parser = add_command(commands, "export", run_export, "write a fitted limb for MuJoCo, a robotics library or MATLAB")
+    parser.add_argument("fit", type=Path, metavar="FIT.json", help="a fit saved with --save or --json")
+    add_output(parser, "FILE", "ending in .xml for MuJoCo, in .urdf, or in .mat")
+    parser.add_argument("--cell", metavar="NAME", help="the condition or posture, where the fit has several")
+
+
+def run_export(options: Namespace) -> None:
+    from armid.exchange.formats import export
+    from armid.results.folding import shown_warnings
+    from armid.results.storage import load
+
+    fit = load(options.fit)
+    export(fit, options.output, options.cell, inputs=[options.fit])
+    show(warnings=shown_warnings(fit), note=f"Wrote {options.output}.")
 
 
 def add_check(commands: Commands) -> None:

@@ -1,0 +1,1 @@
+"""A fitted limb in the forms that other programs take."""
