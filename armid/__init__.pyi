@@ -14,6 +14,8 @@ from .analyses.sensitivity import sensitivity as sensitivity
 from .analyses.torques import torques as torques
 from .errors import ArmidError as ArmidError
 from .errors import Notice as Notice
+from .measures.responses import Responses as Responses
+from .measures.responses import responses as responses
 from .mechanics.anthropometry import body as body
 from .mechanics.arm import Arm as Arm
 from .mechanics.regressor import Regressor as Regressor
@@ -21,6 +23,10 @@ from .mechanics.regressor import regressor as regressor
 from .planning.forecast import Forecast as Forecast
 from .planning.optimization import Optimization as Optimization
 from .planning.optimization import optimize as optimize
+from .planning.power import Power as Power
+from .planning.power import power as power
+from .planning.sequences import CommandSequence as CommandSequence
+from .planning.sequences import sequence as sequence
 from .planning.validation import Validation as Validation
 from .planning.validation import validate as validate
 from .recordings.inspection import Inspection as Inspection

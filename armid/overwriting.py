@@ -30,7 +30,7 @@ _RESULT_HEADINGS = (
     {"net1", "inertial1", "interaction1"},
     {"file", "reason"},
     {"code", "message"},
-    {"muscle", "epoch", "estimate"},
+    {"muscle", "perturbation", "estimate"},
 )
 # A table of commands for the robot has at least the first of these sets of headings, and at most the second.
 _REQUIRED_WAVEFORM_HEADINGS = {"time", "command1"}

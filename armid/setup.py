@@ -293,11 +293,12 @@ class Setup(Settings):
         self._check_column_keys()
 
     def _check_clock_keys(self) -> None:
-        known_keys = [*itertools.chain(*SIGNALS.values()), UNUSED]
+        known_keys = [*itertools.chain(*SIGNALS.values()), UNUSED, *self.recording.keep, *self.model.columns]
         for name in self.clocks:
             if name not in known_keys:
                 raise ArmidError(
-                    f"[clocks]: unknown key '{name}'. Write a signal = its time column. {suggestion(name, known_keys)}"
+                    f"[clocks]: unknown key '{name}'. Write a signal = its time column, and name any other column in "
+                    f"[recording] keep first. {suggestion(name, known_keys)}"
                 )
 
     def _check_column_keys(self) -> None:

@@ -92,14 +92,16 @@ class Fit(FitData):
         return contrasts(self, level, reference)
 
     def curves(self, times: ArrayLike, level: float = 0.95) -> pd.DataFrame:
-        """Each entry of K and B over time, with pointwise intervals.
+        """Each entry of K and B over time or over the trials, with pointwise intervals.
 
         Args:
             times: In s from the alignment. One outside the fit gets NaN, as does an entry that the input does not show then.
+                With `vary = "trial"` they are the trials' numbers, counted from 1.
             level: The confidence level, from 0 to 1.
 
         Returns:
-            A row per time and entry: time, parameter, estimate, se, low, high, total_low and total_high, in SI.
+            A row per time and entry: time, parameter, estimate, se, low, high, total_low and total_high, in SI. Curves over
+            the trials have the column trial in place of time, and the entries at the hand too, such as kxx.
         """
         return curves(self, times, level)
 

@@ -64,7 +64,7 @@ def fit(
     symmetric: Sequence[Literal["stiffness", "damping"]] | bool = _SETUP,
     reflex: Sequence[Literal["stiffness", "damping", "stretch"]] = _SETUP,
     reflex_form: Literal["matrix", "scaled"] = _SETUP,
-    vary: Literal["time"] | None = _SETUP,
+    vary: Literal["time", "trial"] | None = _SETUP,
     covariates: Sequence[str] = _SETUP,
     physical: bool = _SETUP,
     rig: Sequence[Literal["delay", "rotation", "grip"]] | Literal["auto"] = _SETUP,
@@ -101,7 +101,7 @@ def fit(
         symmetric: The matrices to make symmetric, or True for both. By default neither.
         reflex: The parts of a reflex to estimate separately from the intrinsic K and B. By default there is none.
         reflex_form: "matrix", the default, for full gains; or "scaled" for gains that are multiples of K and B.
-        vary: "time" makes K and B smooth curves over the trial. Default None.
+        vary: "time" makes K and B smooth curves over the trial, and "trial" over the order of the trials. Default None.
         covariates: Columns that K and B are linear in; also "torque1", "torque2", or "envelope:NAME" for a raw EMG.
         physical: Whether to keep the estimates to those of a passive limb. Default False.
         rig: Which of sensor delay, sensor rotation and grip compliance to estimate and correct for. The default, "auto",

@@ -13,6 +13,7 @@ from armid.estimation.movement import aligned_problem
 from armid.estimation.preparation.covariates import at_every_sample
 from armid.estimation.preparation.inputs import with_zero_load
 from armid.estimation.preparation.problem import Problem, TrialSet
+from armid.estimation.preparation.trial_numbers import at_trial_numbers
 from armid.estimation.preparation.trial_signals import gather_signals
 from armid.estimation.solving.held_out import predicted_traces
 from armid.model.cell import Cell
@@ -23,6 +24,7 @@ from armid.results.fit_data import FitData
 from armid.results.traces import Trace, variance_accounted_for
 from armid.rig.registry import EFFECTS, Rig
 from armid.setup import Sensor
+from armid.signals.trial import Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,7 +85,7 @@ def predict(fit: FitData, recording: Recording) -> Prediction:
             f"the fit is of {fit.limb}, and the recording of {limb.name}. Give a recording of the same limb."
         )
     problem = _prepare_like(fit, recording)
-    cells = [_matching_cell(fit, trial_set) for trial_set in problem.trial_sets]
+    cells = [_matching_cell(fit, trial_set.trials[0]) for trial_set in problem.trial_sets]
     values = _arrange_values(fit, problem, cells)
     rigs = [_fitted_rig(fit, cell, recording.setup.sensor) for cell in cells]
     problem = problem.with_rigs(rigs).linearised_at(values)
@@ -104,18 +106,20 @@ def _prepare_like(fit: FitData, recording: Recording) -> Problem:
     if fit.free_swing:
         recording, _ = with_zero_load(recording)
     trial_sets = at_every_sample(gather_signals(recording, model.limb), model)
+    if model.variation.trials:
+        cells = [_matching_cell(fit, signals.trials[0]).name for signals in trial_sets]
+        trial_sets = at_trial_numbers(trial_sets, cells, model)
     return aligned_problem(trial_sets, model, fit.options)
 
 
-def _matching_cell(fit: FitData, trial_set: TrialSet) -> Cell:
-    """Return the fit's only cell, or the one with these trials' labels. Of a profile, return its first span."""
+def _matching_cell(fit: FitData, trial: Trial) -> Cell:
+    """Return the fit's only cell, or the one with this trial's labels. Of a profile, return its first span."""
     cells: dict[str, Cell] = {}
     for cell in fit.cells:
         cells.setdefault(without_span(cell.name, cell.span), cell)
     if len(cells) == 1:
         return fit.cells[0]
 
-    trial = trial_set.trials[0]
     labels = [trial.labels.get(key, "") for key in _CELL_NAME_LABELS]
     # A cell's name has only those labels that the fit told apart, so every subset of them is tried.
     subsets: list[list[str]] = [[]]

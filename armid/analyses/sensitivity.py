@@ -114,7 +114,7 @@ def _list_variations(context: FitContext) -> Iterator[_Variation]:
     for factor in _CUTOFF_FACTORS:
         yield _Variation("cutoff", options={"cutoff": factor * fit.options.cutoff})
 
-    varies_in_time = fit.options.profile or fit.variation.waves
+    varies_in_time = fit.options.profile or fit.variation.is_over_time
     if not varies_in_time and fit.method != "static":
         start, end = fit.window
         yield _Variation("window", options={"window": (start, start + _WINDOW_SHARE * (end - start))})

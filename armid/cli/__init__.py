@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from armid._version import __version__
-from armid.cli import dynamics, fitting, planning, recordings, studies
+from armid.cli import dynamics, fitting, measures, planning, recordings, studies
 from armid.cli.console import PipeClosed, plain_warnings, say, standard_streams
 from armid.errors import ArmidError, system_faults
 
@@ -54,6 +54,9 @@ def build_parser() -> ArgumentParser:
     recordings.add_calibrate(commands)
     planning.add_validate(commands)
     planning.add_optimize(commands)
+    planning.add_power(commands)
+    planning.add_sequence(commands)
+    measures.add_responses(commands)
     studies.add_study(commands)
     studies.add_simulate_study(commands)
     dynamics.add_body(commands)

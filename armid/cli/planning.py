@@ -1,10 +1,11 @@
-"""The commands that plan an experiment: validate and optimize."""
+"""The commands that plan an experiment: validate, power, sequence and optimize."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from armid.cli.arguments import Commands, add_command, add_output, given_paths
 from armid.cli.console import expanded, json_text, show
+from armid.cli.outputs import figure_file
 from armid.errors import listing, located
 
 
@@ -57,6 +58,80 @@ def run_validate(options: Namespace) -> None:
     if options.plot:
         style.save_figure(validation_figure(validation), options.plot)
     show(json_text(content) if options.json else "\n".join(lines))
+
+
+def add_power(commands: Commands) -> None:
+    parser = add_command(
+        commands, "power", run_power, "find how many subjects a study needs", ["--json", "--plot", "--seed"]
+    )
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a pilot study's folder; or a design or a saved fit"
+    )
+    parser.add_argument(
+        "--effect",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="NAME=CHANGE",
+        help="to detect, as in k11=20%% or kxx=50",
+    )
+    parser.add_argument(
+        "--spread",
+        type=float,
+        metavar="S",
+        help="the standard deviation between subjects, or with --within that of their changes, as a share of the mean",
+    )
+    parser.add_argument("--within", action="store_true", help="each subject is measured in both conditions")
+    parser.add_argument("--power", type=float, default=0.8, help="the chance of detecting the effect (default 0.8)")
+    parser.add_argument("--alpha", type=float, default=0.05, help="the level of the two-sided test (default 0.05)")
+
+
+def run_power(options: Namespace) -> None:
+    from armid.files import write_files
+    from armid.planning.power import power
+    from armid.planning.power_text import summary_text
+
+    result = power(
+        options.source,
+        options.effect,
+        spread=options.spread,
+        within=options.within,
+        power=options.power,
+        alpha=options.alpha,
+        seed=options.seed,
+    )
+    write_files(figure_file(options.plot, result), [options.source])
+    show(json_text(result.to_dict()) if options.json else summary_text(result.tests, result.target), result.warnings)
+
+
+def add_sequence(commands: Commands) -> None:
+    purpose = "write a design as one shuffled table for the robot to play"
+    parser = add_command(commands, "sequence", run_sequence, purpose, ["--plot"])
+    parser.add_argument("design", type=Path, metavar="DESIGN.toml", help="or a saved fit of a pilot")
+    add_output(parser, "FILE.csv", "the commands and a trigger, sample by sample")
+    parser.add_argument(
+        "--rest",
+        type=float,
+        nargs=2,
+        default=(1.0, 2.0),
+        metavar=("LOW", "HIGH"),
+        help="before each trial, in s (default 1 2)",
+    )
+    parser.add_argument(
+        "--catch", type=float, metavar="SHARE", help="of the trials have no push (default: as in the design)"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the order and the rests (default 0)")
+
+
+def run_sequence(options: Namespace) -> None:
+    from armid.files import Content, write_files
+    from armid.planning.sequences import sequence
+    from armid.recordings.cell_text import csv_text
+
+    result = sequence(options.design, rest=options.rest, catch=options.catch, seed=options.seed)
+    files: dict[Path, Content] = {options.output: csv_text(result.table()), **figure_file(options.plot, result)}
+    write_files(files, [options.design])
+    show(result.summary(), note=f"Wrote {listing(files)}.")
 
 
 def add_optimize(commands: Commands) -> None:

@@ -30,6 +30,9 @@ def add_study(commands: Commands) -> None:
         "--scores", nargs="+", default=(), metavar="COLUMN", help="clinical scores to relate outcomes to"
     )
     parser.add_argument("--retest", metavar="COLUMN", help="the column that tells visits apart, for reliability")
+    parser.add_argument(
+        "--emg", nargs="+", default=(), metavar="COLUMN", help="raw EMG, whose responses become outcomes"
+    )
 
 
 def run_study(options: Namespace) -> None:
@@ -50,6 +53,7 @@ def run_study(options: Namespace) -> None:
             scores=options.scores,
             retest=options.retest,
             outcomes=options.outcomes,
+            emg=options.emg,
             jobs=options.jobs,
             progress=True,
         )

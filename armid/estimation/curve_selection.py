@@ -63,16 +63,16 @@ def with_curves(problem: Problem) -> Problem:
 
     most = _most_waves(problem, window)
     gaps = find_gaps(problem, window, shortest=np.ptp(window) / most)
-    limits = _limit_to_what_is_seen(dict.fromkeys(_varying_terms(model), most), gaps, window)
+    limits = _limit_to_what_is_seen(dict.fromkeys(varying_terms(model), most), gaps, window)
     model = model.with_variation(gaps={entry.name: spans for entry, spans in gaps.items() if spans})
     if model.variation.gaps:
         problem = replace(problem, notices=[*problem.notices, _gaps_notice(gaps, window)])
 
-    best = _choose_by_akaike(problem, model, limits)
+    best = choose_by_akaike(problem, model, limits)
     wanted = {}
     for name, count in best.items():
         wanted[name] = min(math.ceil(_UNDERSMOOTHING_FACTOR * count) + _UNDERSMOOTHING_WAVES, limits[name])
-    problem = _simplify_until_determined(problem, model, wanted)
+    problem = simplify_until_determined(problem, model, wanted)
 
     waves = problem.model.variation.waves
     if any(waves[name] < count for name, count in best.items()):
@@ -140,7 +140,7 @@ def _pushed_span(problem: Problem) -> Pair:
     return float(time[min(first_pushed, len(time) // 2)]), float(time[-1])
 
 
-def _varying_terms(model: Model) -> list[str]:
+def varying_terms(model: Model) -> list[str]:
     """Return the names of the matrices that get a curve: stiffness and damping, as far as the model has them."""
     return [term.name for term in model.plain if term.per_cell and term.entries]
 
@@ -150,7 +150,7 @@ def _most_waves(problem: Problem, window: Pair) -> int:
     equation_counts = dict.fromkeys(problem.layout.columns, 0)
     for trial_set in problem.trial_sets:
         equation_counts[trial_set.cell] += trial_set.equations.target.size
-    parameters_per_wave = sum(len(problem.model.terms[name].names) for name in _varying_terms(problem.model))
+    parameters_per_wave = sum(len(problem.model.terms[name].names) for name in varying_terms(problem.model))
     affordable = (
         min(equation_counts.values()) / _EQUATIONS_PER_PARAMETER / parameters_per_wave - 1
     )  # one is the constant
@@ -186,7 +186,7 @@ def _gaps_notice(gaps: dict[Parameter, list[Pair]], window: Pair) -> Notice:
     return Notice("curve_gaps", message)
 
 
-def _choose_by_akaike(problem: Problem, model: Model, most: dict[str, int]) -> dict[str, int]:
+def choose_by_akaike(problem: Problem, model: Model, most: dict[str, int]) -> dict[str, int]:
     """Minimise Akaike's criterion over one curve's number of cosines at a time, in two sweeps from the last curve."""
     waves = dict(most)
     criterion = AkaikeCriterion(problem.rebuilt(model=model.with_variation(waves=dict(waves))))
@@ -196,7 +196,7 @@ def _choose_by_akaike(problem: Problem, model: Model, most: dict[str, int]) -> d
     return waves
 
 
-def _simplify_until_determined(problem: Problem, model: Model, wanted: dict[str, int]) -> Problem:
+def simplify_until_determined(problem: Problem, model: Model, wanted: dict[str, int]) -> Problem:
     """Return the problem with the `wanted` cosines, or with the first simpler curves that the data determine.
 
     The simplest has a single cosine. That is returned even if it is not determined, and its errors are raised.

@@ -31,10 +31,12 @@ from armid.estimation.preparation.covariates import with_covariates
 from armid.estimation.preparation.inputs import with_zero_load
 from armid.estimation.preparation.mean_paths import mean_paths
 from armid.estimation.preparation.problem import Problem
+from armid.estimation.preparation.trial_numbers import with_trial_curves
 from armid.estimation.preparation.trial_signals import Signals, gather_signals
 from armid.estimation.selection.budget import add_uncertainty_of_rig
 from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model, with_close_rivals
 from armid.estimation.solving.held_out import held_out_traces
+from armid.estimation.trial_curve_selection import with_curves_over_trials
 from armid.model.cell import Cell
 from armid.model.model import Model
 from armid.recordings.recording import Recording
@@ -104,7 +106,9 @@ def prepare(recording: Recording) -> Problem:
     if settings.covariates:
         signals, model, covariate_notices = with_covariates(signals, model)
         notices += covariate_notices
-    if settings.vary and options.subtract_movement is None and all(map(_pushes_differ, signals)):
+    if settings.vary == "trial":
+        signals, model = with_trial_curves(signals, model)
+    if settings.vary == "time" and options.subtract_movement is None and all(map(_pushes_differ, signals)):
         options = replace(options, subtract_movement=True)  # K's change moves the limb too, alike in every trial.
     problem = aligned_problem(signals, model, options)
     return replace(problem, notices=[*notices, *problem.notices])
@@ -191,7 +195,7 @@ def _solve_fuller_model(problem: Problem, method: str, solver: Solver, selection
 def _solve_and_select_again(problem: Problem, method: str, solver: Solver, selection: ModelSelection | None) -> _Solved:
     """Solve, carry model selection on from that fit, and solve once more if the rig is corrected for anything."""
     if problem.model.settings.vary:
-        problem = with_curves(problem)
+        problem = with_curves_over_trials(problem) if problem.model.variation.trials else with_curves(problem)
     if takes_gauss_newton_steps(method, problem):
         problem = initial_guess(problem)
     result = solver(problem)

@@ -48,6 +48,7 @@ class Motion:
         covariates: Each covariate's values (...), by name.
         rest: Returns the position (axes, ...) that the limb would have without the perturbation. By default that is 0.
         lagged_velocity: (axes, axes, ...). The velocity as each entry of B feels it, where the damping lags.
+        less_plan: Takes the mean trial off a signal, if the trials share a movement.
     """
 
     position: Array
@@ -59,6 +60,7 @@ class Motion:
     covariates: Mapping[str, Array] = field(default_factory=dict)
     rest: Callable[[], Array] | None = None
     lagged_velocity: Array | None = None
+    less_plan: Callable[[Array], Array] | None = None
 
     @functools.cached_property
     def displacement(self) -> Array:

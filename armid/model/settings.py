@@ -36,7 +36,7 @@ class ModelSettings(Settings):
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
     reflex: tuple[Literal["stiffness", "damping", "stretch"], ...] = ()
     reflex_form: Literal["matrix", "scaled"] = "matrix"
-    vary: Literal["time"] | None = None
+    vary: Literal["time", "trial"] | None = None
     covariates: tuple[str, ...] = ()
     physical: bool = False
     rig: Literal["auto"] | tuple[str, ...] = "auto"

@@ -1,4 +1,4 @@
-"""K and B that vary, with covariates or smoothly over the trial: K = K0 + Σ Kn × factor n.
+"""K and B that vary, with covariates, smoothly over the trial, or from trial to trial: K = K0 + Σ Kn × factor n.
 
 Each Kn is a term of its own, whose columns are those of K times its factor.
 """
@@ -8,10 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from armid.arrays import Array, Pair
 from armid.mechanics.regressor import Column, Motion, diagonal_columns
 from armid.model.terms import Term
+
+MOST_TRIAL_SHAPES = 6
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,12 @@ class Variation:
     Attributes:
         window: The span in s over which k11 and the others are the curves' means.
         margin: How far in s the curves reach past it.
-        waves: The number of cosines in the curve of K and of B, by the name of the term.
+        waves: The number of cosines, or of shapes over the trials, in the curve of K and of B, by the name of the term.
         gaps: The spans in s in which the input does not show a curve, by its name, such as "b11" or "b11[stiff]".
         typical: Each covariate's least, mean and greatest value.
         sampled: The covariates that change within a trial.
         sides: For each axis, 1 if its stretch reflex answers a rising position and −1 if it answers a falling one.
+        trials: The numbers of each cell's trials, if the curves run over those and not over time.
     """
 
     window: Pair = (0.0, 0.0)
@@ -35,6 +39,15 @@ class Variation:
     sampled: Sequence[str] = ()
     sides: Sequence[int] = ()
     gaps: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
+    trials: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    @property
+    def is_over_time(self) -> bool:
+        """Whether K and B are curves over the time within a trial."""
+        return bool(self.waves) and not self.trials
+
+    def span_of_trials(self, cell: str) -> tuple[int, int]:
+        return min(self.trials[cell]), max(self.trials[cell])
 
     def is_in_gap(self, name: str, time: Array) -> Array:
         """Say whether the curve of this name is not seen at each time in s. A margin is like the window's nearest end."""
@@ -54,6 +67,25 @@ class Variation:
         return np.cos(frequency * np.maximum(np.asarray(time) - start, 0)) - integral / (last - first)
 
 
+def trial_shapes(fitted: Sequence[int], numbers: ArrayLike) -> dict[str, Array]:
+    """Return the shapes of a curve over the `fitted` trials, at these numbers. Each has a mean of 0 and an SD of 1 there.
+
+    They are orthogonal polynomials of rising degree in √(n − first + 1). Learning is quickest at first, and the root
+    spreads those trials out, so that a low degree follows an exponential with any time constant.
+    """
+    first, last = min(fitted), max(fitted)
+    degree = min(MOST_TRIAL_SHAPES, len(set(fitted)) - 1)
+
+    def powers(trials: ArrayLike) -> Array:
+        root = np.sqrt(np.clip(trials, first, last) - first + 1.0)
+        return np.polynomial.chebyshev.chebvander(2 * (root - 1) / (np.sqrt(last - first + 1) - 1) - 1, degree)
+
+    at_fitted = powers(fitted)
+    triangle = np.linalg.cholesky(at_fitted.T @ at_fitted / len(fitted))
+    shapes = np.linalg.solve(triangle, powers(numbers).T)
+    return {f"trend{count}": shapes[count] for count in range(1, degree + 1)}
+
+
 def varied_terms(terms: Sequence[Term], covariates: Sequence[str], variation: Variation, indices: str) -> list[Term]:
     """Return, for those of `terms` that are a cell's own matrix, a slope for each covariate and the cosines of its curve."""
     varied = []
@@ -64,8 +96,11 @@ def varied_terms(terms: Sequence[Term], covariates: Sequence[str], variation: Va
             slope = _times_factor(term, name, functools.partial(_covariate, name))
             varied.append(replace(slope, unit=f"{term.unit} per unit of {name}", covariate=name))
         for count in range(1, variation.waves.get(term.name, 0) + 1):
-            cosine = _times_factor(term, f"wave{count}", functools.partial(_wave, variation, count))
-            varied.append(replace(cosine, shapes_a_curve=True))
+            if variation.trials:
+                shape = _from_trial_to_trial(term, f"trend{count}")
+            else:
+                shape = _times_factor(term, f"wave{count}", functools.partial(_wave, variation, count))
+            varied.append(replace(shape, shapes_a_curve=True))
     return varied + [_voluntary_load(name, indices) for name in variation.sampled]
 
 
@@ -92,6 +127,20 @@ def _columns_times_factor(term: Term, factor: Callable[[Motion], Array], motion:
     for column in term.columns(centred):
         columns.append([None if entry is None else entry * factors for entry in column])
     return columns
+
+
+def _from_trial_to_trial(term: Term, shape: str) -> Term:
+    factor = functools.partial(_covariate, shape)
+    return replace(_times_factor(term, shape, factor), columns=functools.partial(_departure_times_factor, term, factor))
+
+
+def _departure_times_factor(term: Term, factor: Callable[[Motion], Array], motion: Motion) -> Sequence[Column]:
+    """K and B act on the departure from a planned movement. With a factor, subtracting the mean trial would not see to that."""
+    if motion.less_plan:
+        lagged = None if motion.lagged_velocity is None else motion.less_plan(motion.lagged_velocity)
+        position, velocity = motion.less_plan(motion.position), motion.less_plan(motion.velocity)
+        motion = replace(motion, position=position, velocity=velocity, lagged_velocity=lagged)
+    return _columns_times_factor(term, factor, motion)
 
 
 def _voluntary_load(covariate: str, indices: str) -> Term:

@@ -139,11 +139,14 @@ def fits_its_reflex(design: Design) -> bool:
 def true_values(design: Design, parameters: Sequence[Parameter]) -> Array:
     """Return the simulated subject's value of each parameter, or 0 for one that it does not have.
 
-    In a span of a profile, the stiffness is its mean over that span.
+    In a span of a profile, the stiffness is its mean over that span. That of a subject who learns is its mean over the trials.
     """
     subject = design.subject
     stiffness, damping = subject.matrices
     by_name = subject.parameters | subject.reflex_parameters
+    if subject.learned_stiffness:
+        mean_stiffness = subject.stiffness_by_trial(design.protocol.trials).mean(axis=0)
+        by_name |= zip(subject.limb.terms["stiffness"].names, mean_stiffness.ravel(), strict=True)
     by_name["reflex_k"] = _closest_multiple(np.ravel(subject.reflex_stiffness), stiffness)
     by_name["reflex_b"] = _closest_multiple(np.ravel(subject.reflex_damping), damping)
 

@@ -113,7 +113,7 @@ class Forecast:
             raise ArmidError(f"power is {power} and alpha {alpha}, but each must lie between 0 and 1.")
 
         row = table.loc[parameter]
-        difference = _parse_change(change, row["truth"])
+        difference = parse_change(change, row["truth"])
         standard_error = math.sqrt(max(row["rmse"] ** 2 - row["bias"] ** 2, 0))
         if not (0 < abs(difference) < math.inf and standard_error > 0):
             raise ArmidError(
@@ -225,7 +225,7 @@ class Forecast:
         return [f"Failed {count} times: {reason}" for reason, count in self.tally.failures.items()]
 
 
-def _parse_change(change: float | str, truth: float) -> float:
+def parse_change(change: float | str, truth: float) -> float:
     """Return a number, or a percentage of `truth`, in the parameter's unit. Anything else gives NaN."""
     text = str(change)
     try:

@@ -1,5 +1,6 @@
 """`armid.validate`: a Monte Carlo check of designs."""
 
+import contextlib
 import itertools
 import numbers
 import os
@@ -159,14 +160,21 @@ def validate(
 
 def load_design(source: DesignOrFit) -> Design:
     """Return the design that a plan starts from: the one given, or the one that a pilot's fit implies."""
+    loaded = load_design_or_fit(source)
+    if isinstance(loaded, Design):
+        return loaded
+    with located(str(source)) if isinstance(source, str | os.PathLike) else contextlib.nullcontext():
+        return loaded.design()
+
+
+def load_design_or_fit(source: DesignOrFit) -> Design | Fit:
     if isinstance(source, Fit):
-        return source.design()
+        return source
     if isinstance(source, str | os.PathLike):
         with located(str(source)):
-            text = decode(read_bytes(source))
-            is_saved_fit = text.lstrip().startswith("{")  # JSON starts so, and no TOML can
-            if is_saved_fit:
-                return Fit.load(source).design()
+            is_saved_fit = decode(read_bytes(source)).lstrip().startswith("{")  # JSON starts so, and no TOML can
+        if is_saved_fit:
+            return Fit.load(source)
     return as_design(source)
 
 
@@ -206,11 +214,11 @@ def _check_design(design: Design, method: str) -> tuple[str, Bound]:
     bound = cramer_rao(design)
     bound_without_reflex = cramer_rao(design, plain=True) if design.model.reflex else bound
     check_identifiable(design, bound_without_reflex)
-    noise_free_fit = estimate(simulate(_without_searches(design.quiet)), method).fit
+    noise_free_fit = estimate(simulate(without_searches(design.quiet)), method).fit
     return noise_free_fit.method, bound.reindex(noise_free_fit.parameters, design)
 
 
-def _without_searches(design: Design) -> Design:
+def without_searches(design: Design) -> Design:
     """Return the design with a fit that looks for no flaw and no lag, unless its settings ask for one.
 
     Without noise the least misfit is significant, so those searches take seconds. They change neither the method nor

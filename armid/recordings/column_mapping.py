@@ -329,6 +329,7 @@ def _make_segment(sheet: Sheet, values: _SheetValues, rows: Array, setup: Setup)
         if times.size:
             events[event] = times
 
+    channel_clocks = _select_channel_clocks(values.clocks, rows)
     trial = Trial(
         name=name,
         time=time,
@@ -337,13 +338,13 @@ def _make_segment(sheet: Sheet, values: _SheetValues, rows: Array, setup: Setup)
         labels=labels,
         events={event: float(times[0]) for event, times in events.items()},
         source=sheet.source,
-        others=_select_others(values.others, taken, time),
+        others=_select_others(values.others, taken, time, channel_clocks),
     )
     return RawSegment(
         trial,
         sheet,
         rows,
-        clocks=_select_channel_clocks(values.clocks, rows),
+        clocks={name: clock for name, clock in channel_clocks.items() if name not in values.others},
         rate=None if clock is None else setup.recording.rate,
         events=events,
         perturbations=None if values.perturbations is None else values.perturbations[rows],
@@ -382,11 +383,14 @@ def _select_signals(signals: Mapping[str, Array], rows: slice | Array, setup: Se
     return selected
 
 
-def _select_others(others: Mapping[str, Array], rows: slice | Array, time: Array) -> dict[str, tuple[Array, Array]]:
+def _select_others(
+    others: Mapping[str, Array], rows: slice | Array, main_time: Array, clocks: Mapping[str, ChannelClock]
+) -> dict[str, tuple[Array, Array]]:
     """Return the times and values of each other column's filled cells in these rows. A constant keeps one sample."""
     selected = {}
     for name, whole_sheet in others.items():
         values = whole_sheet[rows]
+        time = clocks[name].time if name in clocks else main_time
         is_filled = ~np.isnan(values) & ~np.isnan(time)
         if not is_filled.any():
             continue

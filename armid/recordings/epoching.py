@@ -189,13 +189,18 @@ def _crop_series(times: Array, values: Array, trial_time: Array) -> tuple[Array,
 
 
 def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]:
-    """Give cut trials that have no perturbation label the same one where their pushes have one direction and size.
+    """Give cut trials that have no perturbation label the same one where their pushes have one direction and size."""
+    return label_repeats_about(trials, np.array([trial.events[TRIGGER] for trial in trials]), notices)
 
-    They stay unlabelled unless most of them then have a repeat.
-    """
+
+def label_repeats_about(trials: Sequence[Trial], onsets: Array, notices: list[Notice]) -> list[Trial]:
+    """Do the same for any trials, whose pushes begin at these times in s. They stay unlabelled unless most have a repeat."""
     if len(trials) < 2 or any("perturbation" in trial.labels for trial in trials):
         return list(trials)
-    profiles = [_push_profile(trial, values) for trial, values in zip(trials, push_signals(trials), strict=True)]
+    profiles = [
+        _push_profile(trial.time - onset, values)
+        for trial, onset, values in zip(trials, onsets, push_signals(trials), strict=True)
+    ]
     labels = _cluster_pushes(np.array(profiles))
     counts = Counter(labels)
     trials_with_repeats = sum(count for count in counts.values() if count > 1)
@@ -212,9 +217,8 @@ def label_repeats(trials: Sequence[Trial], notices: list[Notice]) -> list[Trial]
     ]
 
 
-def _push_profile(trial: Trial, values: Array) -> Array:
+def _push_profile(since_trigger: Array, values: Array) -> Array:
     """Return the push's mean departure from rest in each bin after the trigger, (bins × channels,); 0 in an empty bin."""
-    since_trigger = trial.time - trial.events[TRIGGER]
     rest_samples = max(int(np.searchsorted(since_trigger, -_REST_MARGIN_SECONDS)), 1)
     departure = values - values[:rest_samples].mean(axis=0)
     running_sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(departure, axis=0)])

@@ -7,8 +7,8 @@ from .contact_sheet import plot_trials as plot_trials
 from .design_figures import plot_forecast as plot_forecast
 from .design_figures import plot_sweep as plot_sweep
 from .design_figures import validation_figure as validation_figure
+from .drift import plot_drift as plot_drift
 from .ellipses import plot_ellipses as plot_ellipses
-from .estimate_figures import plot_drift as plot_drift
 from .estimate_figures import plot_estimates as plot_estimates
 from .exports import save_table as save_table
 from .fit_overview import fit_figure as fit_figure

@@ -1,26 +1,21 @@
-"""Draw a fit's estimates with their intervals: by cell, and by trial."""
+"""Draw a fit's estimates with their intervals, by cell."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from armid.analyses.fitted import Fit
-from armid.errors import ArmidError
 from armid.model.limb import Limb
 from armid.model.terms import Term
-from armid.reporting.panels import add_legend_above
 from armid.reporting.style import GREY, colour, escape_label, prepare_axes, wrap_label
 from armid.reporting.wording import PER_UNIT_OF, split_name
-from armid.results.intervals import half_interval
 from armid.tables import format_unit
 
 CELL_LABEL_WIDTH = 30  # characters on a line of a cell's name in a legend
 
 _CLUSTER_HEIGHT = 0.8  # of one parameter's cells together, where the parameters are 1 apart
 _MAX_CELLS_FOR_THICK_BARS = 6  # the bars of more cells are thinner, to keep them apart
-_MIN_POINTS_FOR_TREND = 3  # a line through two points shows nothing more than they do
 
 
 def cell_colour(fit: Fit, cell: str) -> str:
@@ -111,42 +106,3 @@ def _label_term(fit: Fit, term: Term) -> str:
         held = escape_label(covariates[0], 22) if len(covariates) == 1 else "all covariates"
         return f"{label}\nat {held} = 0"
     return label
-
-
-def plot_drift(fit: Fit, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
-    """Draw K in each trial or block, in the order recorded, as a share of the fitted K. Bars are of the noise alone.
-
-    Args:
-        fit: A `Fit`.
-        ax: The axes to draw on. By default, new ones.
-        level: The confidence level, from 0 to 1.
-
-    Returns:
-        The axes.
-    """
-    if not fit.stiffness_by_trial:
-        raise ArmidError(
-            "this fit has no K by trial. It needs the stiffness term and jackknife intervals: fit it again."
-        )
-    ax = prepare_axes(ax)
-    first_number = 1
-    for by_trial in fit.stiffness_by_trial:
-        numbers = first_number + np.arange(len(by_trial.factor))
-        percentages = 100 * by_trial.factor
-        half_widths = 100 * half_interval(by_trial.se, np.inf, level)
-        line_colour = cell_colour(fit, by_trial.cell)
-        label = wrap_label(by_trial.cell, CELL_LABEL_WIDTH) or None
-        ax.errorbar(
-            numbers, percentages, half_widths, fmt="o", markersize=3, linewidth=0.7, color=line_colour, label=label
-        )
-        if len(numbers) >= _MIN_POINTS_FOR_TREND:
-            trend = np.polyfit(numbers, percentages, deg=1, w=1 / by_trial.se)
-            ax.plot(numbers, np.polyval(trend, numbers), color=line_colour)
-        first_number += len(numbers)
-
-    ax.axhline(100, color=GREY, linewidth=0.6)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    cluster = "Trial" if fit.clusters == fit.trials else "Block"
-    ax.set(xlabel=f"{cluster}, in the order recorded", ylabel="K (% of the fitted)")
-    add_legend_above(ax, columns=4)
-    return ax

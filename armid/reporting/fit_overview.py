@@ -13,7 +13,7 @@ from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, plot_estimates
 from armid.reporting.load_figures import plot_torque
 from armid.reporting.panels import Panel, add_legend_above, add_legend_below, legend_entries
 from armid.reporting.style import escape_label, new_figure, wrap_label
-from armid.reporting.time_varying import list_elastic_terms, plot_covariate, plot_curves, plot_reflex
+from armid.reporting.time_varying import list_curve_panels, list_elastic_terms, plot_covariate, plot_reflex
 from armid.reporting.wording import format_level
 from armid.results.derived import hand_matrices
 from armid.results.opening import name_files, name_method, window_text
@@ -137,7 +137,7 @@ def _choose_bottom_panels(fit: Fit, level: float) -> list[Panel]:
         return [partial(plot_reflex, fit, joint=joint) for joint in joints]
     terms = list_elastic_terms(fit.model.plain)
     if fit.variation.waves:
-        return [partial(plot_curves, fit, term=term, level=level) for term in terms]
+        return list_curve_panels(fit, level)
     if fit.variation.typical:
         return [partial(plot_covariate, fit, term=term, level=level) for term in terms]
     return []

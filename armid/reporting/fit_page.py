@@ -10,8 +10,8 @@ from armid.analyses.fitted import Fit
 from armid.recordings.recording import Recording
 from armid.reporting.bode import bode_figure
 from armid.reporting.contact_sheet import recording_figure
+from armid.reporting.drift import plot_drift
 from armid.reporting.ellipses import caption_ellipses, draw_ellipse_panels, has_crowded_hand, list_planes, plot_ellipses
-from armid.reporting.estimate_figures import plot_drift
 from armid.reporting.fit_opening import make_checklist, make_opening
 from armid.reporting.fit_overview import estimates_figure
 from armid.reporting.load_figures import plot_directions, plot_residuals
@@ -19,7 +19,13 @@ from armid.reporting.methods_text import draft_fit_methods
 from armid.reporting.page import CHECKS_EXPLANATION, PageWarning, Section, embed_figures, render_page
 from armid.reporting.panels import FULL_WIDTH, CaptionedFigure, Panel, draw_panels
 from armid.reporting.readable import make_readable
-from armid.reporting.time_varying import list_elastic_terms, plot_covariate, plot_curves, plot_profile, plot_reflex
+from armid.reporting.time_varying import (
+    list_curve_panels,
+    list_elastic_terms,
+    plot_covariate,
+    plot_profile,
+    plot_reflex,
+)
 from armid.reporting.wording import format_level
 from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
@@ -143,7 +149,7 @@ def draw_diagnostics(fit: Fit, recording: Recording | None, level: float) -> Ite
     """Yield the figures that show where a fit goes wrong: by perturbation, in time, and trial by trial."""
     if fit.traces:
         yield from _draw_misfit(fit)
-    if fit.stiffness_by_trial:
+    if fit.stiffness_by_trial and not fit.variation.trials:
         figure = draw_panels([partial(plot_drift, fit, level=level)], row_height=2.6)
         yield CaptionedFigure("drift", "Stiffness against the order of the trials.", figure)
     if recording:
@@ -179,12 +185,9 @@ def _draw_variation(fit: Fit, level: float) -> Iterator[CaptionedFigure]:
 
     terms = list_elastic_terms(fit.model.plain)
     if fit.variation.waves:
-        panels = [partial(plot_curves, fit, term=term, level=level) for term in terms]
-        yield CaptionedFigure(
-            "curves",
-            f"Over the trial, wherever the input shows them. {_BANDS_CAPTION}",
-            draw_panels(panels, row_height=2.8),
-        )
+        course = "Over the trials." if fit.variation.trials else "Over the trial, wherever the input shows them."
+        figure = draw_panels(list_curve_panels(fit, level), row_height=2.8)
+        yield CaptionedFigure("curves", f"{course} {_BANDS_CAPTION}", figure)
     for covariate in fit.variation.typical:
         panels = [partial(plot_covariate, fit, covariate=covariate, term=term, level=level) for term in terms]
         figure = draw_panels(panels, columns=2, row_height=3.4, width=FULL_WIDTH)

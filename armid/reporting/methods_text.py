@@ -118,7 +118,12 @@ def _describe_model_options(fit: Fit) -> Iterator[str]:
         yield f"A reflex added {added} after one delay, which was estimated unless fixed."
     if fit.model.has_stretch_reflex:
         yield "A stretch reflex was modelled as the delayed, half-wave rectified velocity through a second-order low-pass filter."
-    if settings.vary:
+    if settings.vary == "trial":
+        yield (
+            "Stiffness and damping were polynomials in the square root of the trial's number, of one degree more than "
+            "Akaike's criterion chose."
+        )
+    if settings.vary == "time":
         yield "Stiffness and damping were sums of cosines over the trial, a few more than Akaike's criterion chose."
     if settings.covariates:
         yield f"Stiffness and damping were linear in {join_with_and(settings.covariates)}."

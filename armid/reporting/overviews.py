@@ -13,7 +13,9 @@ from armid.reporting.design_figures import validation_figure
 from armid.reporting.fit_overview import fit_figure
 from armid.reporting.load_figures import plot_end_to_end
 from armid.reporting.panels import draw_panels
+from armid.reporting.planning_figures import power_figure, sequence_figure
 from armid.reporting.raw_channels import traces_figure
+from armid.reporting.response_figures import responses_figure
 from armid.reporting.study_layouts import lay_out_paired
 from armid.reporting.style import colour
 
@@ -25,8 +27,11 @@ if TYPE_CHECKING:
 __all__ = [
     "fit_figure",
     "forecast_figure",
+    "power_figure",
     "prediction_figure",
     "recording_figure",
+    "responses_figure",
+    "sequence_figure",
     "study_figure",
     "traces_figure",
     "validation_figure",

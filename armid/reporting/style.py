@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from armid.errors import ArmidError
 from armid.files import PathLike, write_files
@@ -79,6 +80,11 @@ def wrap_label(label: str, width: int = 24, max_lines: int = 3) -> str:
 def label_time_axis(ax: Axes, aligned_on: str | None) -> None:
     """Label the x axis as the time since the event on which the trials were aligned."""
     ax.set_xlabel(f"Time (s) from {escape_label(aligned_on or 'trial start')}")
+
+
+def label_trial_axis(ax: Axes) -> None:
+    ax.set_xlabel("Trial")
+    ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", steps=[1, 2, 5, 10], integer=True))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,24 @@ from armid.errors import ArmidError
 from armid.model.parameters import Parameter
 from armid.model.terms import Term
 from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, cell_colour
-from armid.reporting.panels import add_legend_above
-from armid.reporting.style import colour, escape_label, label_time_axis, line_style, prepare_axes, wrap_label
-from armid.results.curves import curve_span, curves, lines
+from armid.reporting.panels import Panel, add_legend_above
+from armid.reporting.style import (
+    colour,
+    escape_label,
+    label_time_axis,
+    label_trial_axis,
+    line_style,
+    prepare_axes,
+    wrap_label,
+)
+from armid.results.curves import curve_points, curves, lines
+from armid.results.derived import hand_matrices
 from armid.results.key_numbers import interval_prefix
 from armid.tables import format_unit
 
 _REFLEX_DURATION = 3.0  # s of the first trial that are shown
 _POINTS_OVER_TIME = 400  # enough to show a brief stretch between two gaps
+_POINTS_OVER_TRIALS = 80
 _POINTS_OVER_COVARIATE = 40
 _TOTAL_BAND_OPACITY = 0.12
 _SAMPLING_BAND_OPACITY = 0.25
@@ -69,24 +80,44 @@ def plot_profile(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", l
     return ax
 
 
-def plot_curves(fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", level: float = 0.95) -> Axes:
-    """Draw the diagonal of K or B over the trial, in its pointwise total (light) and sampling (dark) intervals.
+def plot_curves(
+    fit: Fit, ax: Axes | None = None, *, term: str = "stiffness", level: float = 0.95, at_hand: bool = False
+) -> Axes:
+    """Draw the diagonal of K or B over time or over the trials, in its pointwise total (light) and sampling (dark) intervals.
 
     Args:
         fit: A `Fit`.
         ax: The axes to draw on. By default, new ones.
         term: The matrix, such as "stiffness" (N m/rad; N/m at the hand) or "damping".
         level: The confidence level, from 0 to 1.
+        at_hand: Whether to draw curves over the trials as they are at the hand, and not at the joints.
 
     Returns:
         The axes.
     """
     ax = prepare_axes(ax)
-    start, end = curve_span(fit)
-    table = curves(fit, np.linspace(start, end, _POINTS_OVER_TIME), level)
-    _draw_diagonal_with_bands(ax, fit, table, term)
-    label_time_axis(ax, fit.options.align)
+    if at_hand and not has_curves_at_hand(fit):
+        raise ArmidError('this fit has no curves at the hand. They need [model] vary = "trial" and the arm\'s lengths.')
+    table = curves(fit, curve_points(fit, _POINTS_OVER_TRIALS if fit.variation.trials else _POINTS_OVER_TIME), level)
+    _draw_diagonal_with_bands(ax, fit, table, term, at_hand)
+    if fit.variation.trials:
+        label_trial_axis(ax)
+    else:
+        label_time_axis(ax, fit.options.align)
     return ax
+
+
+def has_curves_at_hand(fit: Fit) -> bool:
+    return bool(fit.variation.trials and hand_matrices(fit, fit.cells[0]))
+
+
+def list_curve_panels(fit: Fit, level: float) -> list[Panel]:
+    """Return a panel for each curve, and one for the stiffness at the hand if that is another."""
+    terms = list_elastic_terms(fit.model.plain)
+    panels: list[Panel] = [partial(plot_curves, fit, term=term, level=level) for term in terms]
+    if has_curves_at_hand(fit) and not fit.model.limb.is_linearised:
+        panels.append(partial(plot_curves, fit, term=terms[0], level=level, at_hand=True))
+    return panels
 
 
 def plot_covariate(
@@ -121,7 +152,7 @@ def _list_diagonal(fit: Fit, term: str) -> list[Parameter]:
     return [parameter for parameter in entries if parameter.entry and parameter.entry[0] == parameter.entry[1]]
 
 
-def _draw_diagonal_with_bands(ax: Axes, fit: Fit, table: pd.DataFrame, term: str) -> None:
+def _draw_diagonal_with_bands(ax: Axes, fit: Fit, table: pd.DataFrame, term: str, at_hand: bool = False) -> None:
     """Draw the term's diagonal entries against the first column of a table from `curves` or `lines`.
 
     The darker band is the sampling interval, since only sampling error puts the curve's shape in doubt. With one cell,
@@ -129,6 +160,12 @@ def _draw_diagonal_with_bands(ax: Axes, fit: Fit, table: pd.DataFrame, term: str
     """
     # The table names a curve after its entry and its whole cell, since it runs through all spans of time.
     diagonal = {replace(entry, cell=entry.whole_cell).name: entry for entry in _list_diagonal(fit, term)}
+    title, unit = term.capitalize(), fit.model.terms[term].unit
+    if at_hand and fit.model.limb.hand:
+        hand_term = fit.model.limb.hand.terms[term]
+        entries = [entry for cell in fit.cells for entry in hand_term.parameters(cell.name)]
+        diagonal = {entry.name: entry for entry in entries if entry.entry and entry.entry[0] == entry.entry[1]}
+        title, unit = f"{title} at the hand", hand_term.unit
     bases = list(dict.fromkeys(entry.base for entry in diagonal.values()))
     cells = list(dict.fromkeys(entry.whole_cell for entry in diagonal.values() if entry.whole_cell))
     dilution = math.sqrt(max(len(cells), 1))  # so that many overlapping bands do not hide the lines
@@ -155,7 +192,7 @@ def _draw_diagonal_with_bands(ax: Axes, fit: Fit, table: pd.DataFrame, term: str
         for cell in cells:
             label = wrap_label(cell, CELL_LABEL_WIDTH)
             ax.add_line(Line2D([], [], color=cell_colour(fit, cell), linestyle="-", label=label))
-    ax.set_ylabel(f"{term.capitalize()} ({format_unit(fit.model.terms[term].unit)})")
+    ax.set_ylabel(f"{title} ({format_unit(unit)})")
     add_legend_above(ax)
 
 

@@ -10,6 +10,7 @@ from armid.mechanics.regressor import Motion
 from armid.model.parameters import Parameter
 from armid.results.derived import Quantities, chain_to_systematic
 from armid.results.fit_data import FitData
+from armid.results.trial_curves import curves_over_trials
 
 _TIME_TOLERANCE = 1e-9  # s, so that rounding does not put a time at the very end of the fit outside it
 
@@ -19,8 +20,11 @@ _COLUMNS = ["estimate", "low", "high", "se", "total_low", "total_high"]
 def curves(fit: FitData, times: ArrayLike, level: float) -> pd.DataFrame:
     """Return K and B at these times in s, with any covariates at their means.
 
-    Times that the fit did not reach get NaN, and so do those at which the input does not show that entry.
+    Times that the fit did not reach get NaN, and so do those at which the input does not show that entry. For a fit with
+    curves over the trials, the `times` are the trials' numbers.
     """
+    if fit.variation.trials:
+        return curves_over_trials(fit, np.ravel(times), level)[["trial", "parameter", *_COLUMNS]]
     time = np.atleast_1d(np.asarray(times, dtype=float))
     table = _tabulate(fit, "time", time, time, _mean_covariates(fit, len(time)), level)
     start, end = curve_span(fit)
@@ -35,7 +39,15 @@ def curves(fit: FitData, times: ArrayLike, level: float) -> pd.DataFrame:
 
 def curve_span(fit: FitData) -> Pair:
     """Return the start and the end in s of the time over which the curves were fitted."""
-    return fit.variation.window if fit.variation.waves else fit.window
+    return fit.variation.window if fit.variation.is_over_time else fit.window
+
+
+def curve_points(fit: FitData, count: int) -> Array:
+    """Return about so many times in s, or numbers of trials, spread over the curves. Each cell's first and last are there."""
+    if not fit.variation.trials:
+        return np.linspace(*curve_span(fit), count)
+    ends = [fit.variation.span_of_trials(cell) for cell in fit.variation.trials]
+    return np.union1d(np.linspace(np.min(ends), np.max(ends), count).round().astype(int), ends)
 
 
 def lines(fit: FitData, covariate: str, values: Array, level: float) -> pd.DataFrame:

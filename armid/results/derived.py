@@ -185,7 +185,7 @@ def hand_quantities(fit: FitData, *, parameters: bool = False, mirrored: bool = 
         parameters: Whether to put the fit's parameters themselves first.
         mirrored: Whether to reflect a left arm, so that it can be compared with a right one.
     """
-    return _linearise(fit, partial(evaluate_quantities, parameters=parameters, mirrored=mirrored))
+    return linearise(fit, partial(evaluate_quantities, parameters=parameters, mirrored=mirrored))
 
 
 def stiffness_axes(fit: FitData) -> Quantities:
@@ -193,7 +193,7 @@ def stiffness_axes(fit: FitData) -> Quantities:
 
     The half-axes are the eigenvalues of the matrix's symmetric part. There are none on one axis, or without the geometry.
     """
-    return _linearise(fit, _evaluate_stiffness_axes)
+    return linearise(fit, _evaluate_stiffness_axes)
 
 
 def _evaluate_stiffness_axes(fit: FitData, values: Array) -> Evaluation:
@@ -214,7 +214,7 @@ def _evaluate_stiffness_axes(fit: FitData, values: Array) -> Evaluation:
     return Evaluation(tuple(quantities), np.array(list(quantities.values())).reshape(len(quantities), len(values)))
 
 
-def _linearise(fit: FitData, evaluate: Callable[[FitData, Array], Evaluation]) -> Quantities:
+def linearise(fit: FitData, evaluate: Callable[[FitData, Array], Evaluation]) -> Quantities:
     """Differentiate the quantities that `evaluate` gives for a fit and sets of values (cases, parameters)."""
     count = len(fit.values)
     steps = _STEP * np.where(fit.errors > 0, fit.errors, 1.0)

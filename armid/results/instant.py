@@ -41,7 +41,7 @@ def at_time(fit: FitData, time: float) -> FitData:
     limb = fit.model.limb
     if limb.hand is None:
         return fit
-    if fit.variation.waves or fit.options.profile:
+    if fit.variation.is_over_time or fit.options.profile:
         start, end = fit.options.span if fit.options.profile and fit.options.span else curve_span(fit)
         margin = 0.0 if fit.options.profile else fit.variation.margin
         _check_within(time, (start - margin, end + margin), "K and B were fitted")
@@ -60,7 +60,8 @@ def at_time(fit: FitData, time: float) -> FitData:
             derivatives = fit.systematic.states[index]
             state_derivatives.append(limb.state_errors_at(moved, cell, derivatives, follows_hand=path.follows_hand))
     systematic = replace(fit.systematic, states=np.array(state_derivatives)) if fit.systematic else None
-    return at_time_on_curves(replace(fit, cells=tuple(cells), systematic=systematic), time)
+    moved_fit = replace(fit, cells=tuple(cells), systematic=systematic)
+    return moved_fit if fit.variation.trials else at_time_on_curves(moved_fit, time)
 
 
 def _check_within(time: float, limits: Pair, subject: str) -> None:

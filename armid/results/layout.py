@@ -74,6 +74,7 @@ class SavedVariation(TypedDict, total=False):
     sampled: list[Text]
     sides: Vector
     gaps: dict[str, list[Pair]]
+    trials: dict[str, list[Count]]
 
 
 class SavedProtocol(TypedDict, total=False):
@@ -125,6 +126,7 @@ class SavedStiffnessByTrial(TypedDict, total=False):
     cell: Text
     factor: Vector
     se: list[Size]
+    trial: Vector | None
 
 
 class SavedResponse(TypedDict, total=False):

@@ -220,7 +220,7 @@ def _check_consistency(fit: FitData) -> None:
         "covariance": (np.diag(fit.covariance) >= 0).all(),
         "cells": len(fit.cells) > 0 and all(_cell_agrees(cell, axis_count) for cell in fit.cells),
         "variation": _variation_agrees(fit),
-        "stiffness_by_trial": all(stiffness.factor.shape == stiffness.se.shape for stiffness in fit.stiffness_by_trial),
+        "stiffness_by_trial": all(map(_stiffness_agrees, fit.stiffness_by_trial)),
         "traces": all(_trace_agrees(trace, axis_count) for trace in fit.traces),
         "paths": all(_path_agrees(path, axis_count) for path in fit.paths or ()),
         "response": all(_response_agrees(response, fit.cells, axis_count) for response in fit.responses),
@@ -245,9 +245,17 @@ def _cell_agrees(cell: Cell, axis_count: int) -> bool:
 
 def _variation_agrees(fit: FitData) -> bool:
     start, end = fit.variation.window
-    if fit.variation.waves and start >= end:
+    if fit.variation.is_over_time and start >= end:
+        return False
+    if fit.variation.trials and any(len(set(fit.variation.trials.get(cell.name, ()))) < 2 for cell in fit.cells):
         return False
     return set(fit.variation.typical) == set(fit.setup.model.covariates)
+
+
+def _stiffness_agrees(stiffness: StiffnessByTrial) -> bool:
+    return stiffness.factor.shape == stiffness.se.shape and (
+        stiffness.trial is None or stiffness.trial.shape == stiffness.se.shape
+    )
 
 
 def _trace_agrees(trace: Trace, axis_count: int) -> bool:

@@ -4,13 +4,12 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from armid.model.parameters import Parameter
 from armid.results.budget import interval_note, total_text
 from armid.results.contrasts import contrasts
-from armid.results.curves import curves
+from armid.results.curves import curve_points, curves
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table, possibly_absent
@@ -217,15 +216,18 @@ def variation_sentences(fit: FitData) -> list[str]:
             directions.append(f"rising {axis}" if side > 0 else f"falling {axis}")
         lines.append(f"The stretch reflex answers a {' and a '.join(directions)} position.")
     if fit.variation.waves:
-        lines.append("Stiffness and damping change over the trial, and the estimates above are their means.")
+        course = "from trial to trial" if fit.variation.trials else "over the trial"
+        lines.append(f"Stiffness and damping change {course}, and the estimates above are their means.")
     return lines
 
 
 def _curves_text(fit: FitData, level: float) -> str:
-    times = np.linspace(*fit.variation.window, _CURVE_POINTS)
-    time_texts = [f"{time:.2f}" for time in times]
-    rows = [["Time, s", *time_texts, f"± ({100 * level:.4g}%, sampling)"]]
-    for name, curve in curves(fit, times, level).groupby("parameter", sort=False):
+    points = curve_points(fit, _CURVE_POINTS)
+    headings = (
+        ["Trial", *map(str, points)] if fit.variation.trials else ["Time, s", *(f"{time:.2f}" for time in points)]
+    )
+    rows = [[*headings, f"± ({100 * level:.4g}%, sampling)"]]
+    for name, curve in curves(fit, points, level).groupby("parameter", sort=False):
         half_width = (curve["high"] - curve["low"]).median() / 2
         texts = round_to_error([*curve["estimate"], half_width], curve["se"].median())
         rows.append([f"  {name}", *texts])

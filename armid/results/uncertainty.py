@@ -126,8 +126,12 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class StiffnessByTrial:
-    """One cell's K in each trial or block, in the order recorded, as a `factor` on the fitted K with its `se`."""
+    """One cell's K in each trial or block, in the order recorded, as a `factor` on the fitted K with its `se`.
+
+    `trial` has each one's number, to which a block adds how far into its trial it starts. An older saved fit has none.
+    """
 
     cell: str
     factor: Array
     se: Array
+    trial: Array | None = None

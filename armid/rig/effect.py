@@ -35,6 +35,7 @@ class ErrorSource:
         shown_factor: How many of the `shown_unit` make one unit of its parameters.
         remedy_in_postures: The remedy for a fit that has several postures already, if that is another.
         is_one_sided: Whether its error has a known sign, so that it widens a total interval on one side only.
+        differs_between_subjects: Whether it is made anew for each subject, and so adds to the variance in a study.
     """
 
     name: str
@@ -46,6 +47,7 @@ class ErrorSource:
     shown_factor: float = 1.0
     remedy_in_postures: str = ""
     is_one_sided: bool = False
+    differs_between_subjects: bool = False
 
     def size_text(self, size: float) -> str:
         return f"{self.shown_factor * size:g}{self.shown_unit}"

@@ -33,6 +33,7 @@ class Trial:
         source: The file that the trial came from.
         others: The file's other numeric columns, each as its times (on the clock of `time`) and its values.
         measured_posture: The mean recorded joint angles in rad by which the arm's shoulder was placed, if it was.
+        number: Its place in the experiment, from 1, once a fit has counted the trials.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Trial:
     source: str = ""
     others: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
     measured_posture: Pair | None = None
+    number: int = 0
 
     def __repr__(self) -> str:
         return f"<Trial {self.name}: {len(self.time)} samples of {', '.join(self.signals)}>"

@@ -61,7 +61,8 @@ _allocate_batch = make_stack_allocator(_BATCH)
 def can_integrate(problem: OdeProblem) -> bool:
     """Return whether a two-link subject has nothing but linear stiffness, damping and steady motor noise."""
     has_feedforward = problem.inputs.shape[2] > COMMAND_CHANNELS
-    return not has_feedforward and not any(problem.constants[field].any() for field in _UNSUPPORTED)
+    learns = (problem.constants["stiffness"] != problem.constants["stiffness"][0]).any()
+    return not (has_feedforward or learns) and not any(problem.constants[field].any() for field in _UNSUPPORTED)
 
 
 @compile_cached

@@ -24,7 +24,7 @@ DEFAULT_ARM = Arm(side="right", upper_arm=0.33, forearm=0.34, shoulder=(0.0, 0.0
 # The keys that a design of one joint may set. The others of these sections are simulated only for two links.
 _ONE_JOINT_KEYS = {
     "subject": "inertia stiffness damping muscle_lag motor_noise stiffness_variability softening drift grip "
-    "reflex_stiffness reflex_damping reflex_delay",
+    "reflex_stiffness reflex_damping reflex_delay learned_stiffness learning_trials",
     "robot": "mass damping servo",
     "measurement": "rate position_noise force_noise position_resolution force_resolution force_delay force_gain draw_rig "
     "command labels",
@@ -158,6 +158,7 @@ class Design(Settings):
             subject.noise_per_torque,
             subject.softening,
             subject.drift,
+            subject.learned_stiffness,
             subject.grip,
         )
         special_subjects = [key for key in ("wrist_stiffness", "co_contraction") if getattr(subject, key)]
@@ -172,6 +173,8 @@ class Design(Settings):
             raise ArmidError(
                 "[subject] grip joins the limb to the robot's mass: it needs one, and a force or position drive."
             )
+        if self.protocol.drive == "torque" and any(map(any, self.robot.stiffness_field)):
+            raise ArmidError("[robot] stiffness_field acts on a handle, and a torque drive has none. Remove it.")
         if is_reach and subject.correction_gain:
             raise ArmidError("[subject] correction_gain is not simulated during a reach. Remove it.")
 
@@ -224,6 +227,7 @@ class Design(Settings):
             subject.has_reflex,
             subject.correction_gain,
             subject.stiffness_change,
+            subject.learned_stiffness,
         )
         return self.has_flawed_rig or any(departures)
 

@@ -2,7 +2,9 @@
 
 import numbers
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,8 +17,12 @@ from armid.setup import Motors, Setup
 from armid.signals.resampling import interpolate
 from armid.signals.trial import Trial
 from armid.simulation.design import Design, DesignLike, as_design
-from armid.simulation.motion import TrueMotion, true_motion
+from armid.simulation.feedforward import has_feedforward
+from armid.simulation.motion import TrueMotion, continuous_motion, true_motion
 from armid.simulation.noise import add_white_noise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass
@@ -92,6 +98,25 @@ def _record_trials(design: Design, random: np.random.Generator) -> tuple[Trial, 
         trial_signals = {name: values[index] for name, values in signals.items()}
         trials.append(template.on_the_same_clock(str(index + 1), trial_signals, labels))
     return tuple(trials)
+
+
+def record_continuously(design: Design, played: Sequence[Array], random: np.random.Generator) -> "pd.DataFrame":
+    """Return the table of signals that a rig logs while it plays commands (samples, joints) at each posture in turn."""
+    subject = design.subject
+    changes_by_trial = subject.drift or subject.stiffness_variability or subject.learned_stiffness
+    if has_feedforward(design) or changes_by_trial:
+        raise ArmidError(
+            "a continuous recording is not simulated for a reach, or for a K that changes within or between trials. Use "
+            "armid.simulate, which gives separate trials."
+        )
+    longest = max(map(len, played))
+    padded = np.array([np.pad(commands, ((0, longest - len(commands)), (0, 0))) for commands in played])
+    signals = _measure(continuous_motion(design, padded, random), design, _rig_flaws(design, random), random)
+    trials = []
+    for index, commands in enumerate(played):
+        at_posture = {name: values[index, : len(commands)] for name, values in signals.items()}
+        trials.append(Trial(str(index), np.arange(len(commands)), at_posture, design.arm))
+    return Recording(tuple(trials), Setup()).to_frame().drop(columns=["trial", "time"])
 
 
 def _measure(motion: TrueMotion, design: Design, flaws: _RigFlaws, random: np.random.Generator) -> dict[str, Array]:

@@ -88,7 +88,7 @@ def _driving_torque(design: Design, reach: _Reach, time: Array) -> Array:
     """Return the torque (times, 2) in N m that moves arm and handle along a reach: I q̈ + C q̇ − Jᵀ F.
 
     F is the force that the subject expects from the handle: that of its mass, its damping and the steady load, and of
-    the force field if the subject is adapted to it.
+    the force fields if the subject is adapted to them.
     """
     start = _start_of_reach(design)
     angle = start + reach.displacement
@@ -99,11 +99,13 @@ def _driving_torque(design: Design, reach: _Reach, time: Array) -> Array:
 
     robot = design.robot
     steady_load = np.array(design.protocol.steady_load)
-    hand_velocity = np.gradient(forward_kinematics(angle, design.arm), time, axis=0)
+    hand = forward_kinematics(angle, design.arm)
+    hand_velocity = np.gradient(hand, time, axis=0)
     hand_acceleration = np.gradient(hand_velocity, time, axis=0)
     expected_force = steady_load - robot.point_mass * hand_acceleration - robot.damping * hand_velocity
     if design.subject.adapted:
         expected_force += hand_velocity @ np.transpose(robot.field)
+        expected_force += (hand - hand[0]) @ np.transpose(robot.stiffness_field)
     already_held = joint_torque(start, steady_load, design.arm)
     return torque - joint_torque(angle, expected_force, design.arm) + already_held
 

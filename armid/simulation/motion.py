@@ -12,6 +12,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
+from armid.signals.resampling import interpolate
 from armid.simulation import batched, compliant_grip, muscle_arm, one_joint, three_link, two_link
 from armid.simulation.design import LONGEST_STEP, MAX_STEPS, Design
 from armid.simulation.feedforward import has_feedforward, inputs_with_feedforward
@@ -60,6 +61,10 @@ class _Preparation:
     inputs: Array
     input_index: Array
 
+    @property
+    def step_count(self) -> int:
+        return self.commands.shape[1] // 2
+
 
 class _Signals(NamedTuple):
     """The fields of `TrueMotion` that come from the integrator."""
@@ -71,12 +76,30 @@ class _Signals(NamedTuple):
 
 def true_motion(design: Design, random: np.random.Generator) -> TrueMotion:
     """Integrate every trial from rest, with motor noise that is stationary from the start."""
-    prepared = _prepare(design)
+    return _integrate(design, _prepare(design), random)
+
+
+def continuous_motion(design: Design, played: Array, random: np.random.Generator) -> TrueMotion:
+    """Integrate one long trial at each of the design's postures, under the commands `played` (postures, samples, joints)."""
+    stride = _steps_per_sample(design)
+    step = 1 / (design.measurement.rate * stride)
+    samples = np.arange(played.shape[1])
+    half_steps = np.minimum(np.arange(2 * stride * len(samples) + 1) / (2 * stride), samples[-1])
+    waveforms = interpolate(samples, played.swapaxes(0, 1), half_steps).swapaxes(0, 1).copy()
+    inputs = waveforms.copy()
+    inputs[..., 0] *= _load_mirror(design)
+    each = np.arange(len(played))
+    initial_state = _subject_module(design).initial_state(design, np.radians(design.protocol.postures_deg))
+    prepared = _Preparation(Schedule(each, each, []), step, stride, waveforms, initial_state, inputs, each)
+    return _integrate(design, prepared, random)
+
+
+def _integrate(design: Design, prepared: _Preparation, random: np.random.Generator) -> TrueMotion:
     noise = _draw_motor_noise(design, prepared, random)
     constants = _subject_module(design).trial_constants(design, prepared.initial_state, prepared.step, random)
     problem = OdeProblem(prepared.initial_state, constants, prepared.inputs, prepared.input_index, noise, prepared.step)
 
-    step_count = design.samples * prepared.stride
+    step_count = prepared.step_count
     if design.protocol.joints == 1:
         signals = _integrate_one_joint(design, problem, step_count, prepared.schedule)
     else:
@@ -150,7 +173,7 @@ def _load_mirror(design: Design) -> float:
 
 def _draw_motor_noise(design: Design, prepared: _Preparation, random: np.random.Generator) -> Array:
     """Return motor noise of unit variance, shape (trials, steps + 1, joints), or zeros for a subject who has none."""
-    noise = np.zeros((len(prepared.initial_state), design.samples * prepared.stride + 1, design.protocol.joints))
+    noise = np.zeros((len(prepared.initial_state), prepared.step_count + 1, design.protocol.joints))
     if design.subject.motor_noise or design.subject.noise_per_torque:
         correlation = math.exp(-2 * math.pi * NOISE_CORNER * prepared.step)
         first_order_noise(random, correlation, noise)
@@ -213,6 +236,10 @@ def _check_arm_in_range(design: Design, observed: Array, step: float) -> None:
             "the simulation diverges, with a joint past its range. Lower [protocol] amplitude, bend the elbow more, "
             "or make [subject] stiffness and damping restoring (positive)."
         )
+        if np.any(design.robot.stiffness_field):
+            cause += (
+                " A divergent [robot] stiffness_field must be weaker than the hand's stiffness, or the trials brief."
+            )
     raise ArmidError(f"trial {trial + 1}, at {index * step:.3f} s: {cause}")
 
 
@@ -238,8 +265,10 @@ def _fastest_link_rate(design: Design) -> float:
     """
     postures = np.radians(design.protocol.postures_deg)
     stiffness, damping = design.subject.matrices
+    stiffness = np.maximum(stiffness, design.subject.learned_stiffness or stiffness)
     if design.protocol.drive != "torque":
         servo_stiffness, servo_damping = design.active_servo
+        servo_stiffness += np.abs(design.robot.stiffness_field).max()
         handle_damping = servo_damping + design.robot.damping + design.robot.friction / SLIP_SPEED
         jacobians = jacobian(postures, design.arm)
         handle_to_joints = jacobians.swapaxes(-1, -2) @ jacobians

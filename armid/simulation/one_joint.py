@@ -90,7 +90,8 @@ def trial_constants(design: Design, start: Array, step: float, random: np.random
     """Return a record for each initial state in `start`, for integration steps of `step` s."""
     subject = design.subject
     constants = np.full(len(start), _shared_constants(design))
-    constants["stiffness"] *= subject.draw_stiffness_factors(len(start), random)
+    factors = subject.draw_stiffness_factors(len(start), random)
+    constants["stiffness"] = subject.stiffness_by_trial(len(start))[:, 0, 0] * factors
     if subject.has_reflex:
         constants["reflex_delay_steps"] = subject.reflex_delay / step
     return constants

@@ -41,12 +41,16 @@ def _directions_deg(protocol: Protocol) -> Array:
     return 360 * np.arange(protocol.directions) / protocol.directions
 
 
+def waveform_names(protocol: Protocol) -> list[str]:
+    """Return the label of each perturbation, such as "d45" for a direction or "w1" for a random waveform."""
+    if protocol.is_continuous:
+        return [f"w{number}" for number in range(1, protocol.waveforms + 1)]
+    return [f"d{angle:.4g}" for angle in _directions_deg(protocol)]
+
+
 def schedule_trials(protocol: Protocol) -> Schedule:
     """Order the trials: at each place in turn, every waveform once for each repeat, and then the catch trials."""
-    if protocol.is_continuous:
-        names = [f"w{number}" for number in range(1, protocol.waveforms + 1)]
-    else:
-        names = [f"d{angle:.4g}" for angle in _directions_deg(protocol)]
+    names = waveform_names(protocol)
     catch_waveform = len(names)
     order = list(range(len(names))) * protocol.repeats + [catch_waveform] * protocol.catch_trials
     names.append(UNPERTURBED)

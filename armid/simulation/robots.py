@@ -39,6 +39,7 @@ ROBOT = np.dtype(
         ("command_gain", float),  # N for a unit of command: 1 under a force drive, else the servo's stiffness
         ("steady_force", float, 2),  # N
         ("field", float, (2, 2)),  # N s/m: the force field is this times the hand's velocity
+        ("stiffness_field", float, (2, 2)),  # N/m: a further one is this times its displacement from home
         # The rest describe a two-link robot, and are 0 for one without links.
         ("a14", float),  # kg m², as for an arm
         ("a2", float),
@@ -74,6 +75,7 @@ def robot_constants(design: Design) -> Array:
     constants["command_gain"] = servo_stiffness if design.protocol.drive == "position" else 1.0
     constants["steady_force"] = np.multiply(design.protocol.steady_load, [mirror, 1])
     constants["field"] = np.multiply(robot.field, [[1, mirror], [mirror, 1]])
+    constants["stiffness_field"] = np.multiply(robot.stiffness_field, [[1, mirror], [mirror, 1]])
     if robot.inertia and robot.lengths and robot.base:
         constants["a14"], constants["a2"], constants["a3"] = robot.inertia
         constants["upper_length"], constants["fore_length"] = robot.lengths
@@ -94,7 +96,8 @@ def handle_law(
 ) -> HandleLaw:
     """Return Λ and F₀ for the handle's position x in m and velocity ẋ in m/s.
 
-        F₀ = steady force + gain × command − k_servo (x − home) − b ẋ − friction ẋ / √(|ẋ|² + SLIP_SPEED²) + field ẋ
+        F₀ = steady force + gain × command − k_servo (x − home) − b ẋ − friction ẋ / √(|ẋ|² + SLIP_SPEED²)
+             + field ẋ + stiffness_field (x − home)
 
     Args:
         robot: A ROBOT record.
@@ -109,8 +112,10 @@ def handle_law(
     if not known_linear and robot.friction:
         drag += robot.friction / math.sqrt(dot(velocity, velocity) + SLIP_SPEED**2)
     drive = add(robot.steady_force, scale(robot.command_gain, command))
-    resistance = combine(robot.servo_stiffness, subtract(position, home), drag, velocity)
-    force = add(subtract(drive, resistance), multiply(robot.field, velocity))
+    displacement = subtract(position, home)
+    resistance = combine(robot.servo_stiffness, displacement, drag, velocity)
+    fields = add(multiply(robot.field, velocity), multiply(robot.stiffness_field, displacement))
+    force = add(subtract(drive, resistance), fields)
     if known_linear or robot.upper_length == 0:
         return HandleLaw((robot.mass, 0.0, robot.mass), force)
 

@@ -70,6 +70,9 @@ class Subject(Settings):
     softening: tuple[Annotated[float, Within(-5, 1)], Annotated[float, Within(0.01, 90, "degrees")]] | None = None
     # The change of K from the first trial to the last, as a share of it.
     drift: Annotated[float, Within(-2, 2)] = 0.0
+    # The K that the subject learns. From the first trial on, K approaches it with a time constant of so many trials.
+    learned_stiffness: Matrix | float | None = None
+    learning_trials: Annotated[float, Within(0.1, 1e5)] = 10.0
     # The stiffness and damping between handle and limb: N/m and N s/m, or for one joint N m/rad and N m s/rad.
     grip: tuple[Annotated[float, Within(1, 1e7)], NonNegative] | None = None
     # Whether a reach's feedforward torque allows for the robot's force field.
@@ -95,9 +98,10 @@ class Subject(Settings):
         if isinstance(self.inertia, tuple):
             _check_inertia(self.inertia)
         reflex_gains = [gain for gain in (self.reflex_stiffness, self.reflex_damping) if gain != _NO_GAIN]
-        if any(isinstance(gain, tuple) != is_two_link for gain in (self.stiffness, self.damping, *reflex_gains)):
+        matrices = (self.stiffness, self.learned_stiffness or self.stiffness, self.damping, *reflex_gains)
+        if any(isinstance(matrix, tuple) != is_two_link for matrix in matrices):
             raise ArmidError(
-                "give inertia, stiffness, damping and any reflex all as single numbers, for one joint, or all as lists."
+                "give inertia, damping, each stiffness and any reflex all as single numbers, for one joint, or all as lists."
             )
         has_default_impedance = self.stiffness == Subject.stiffness and self.damping == Subject.damping
         if self.co_contraction and not has_default_impedance:
@@ -156,6 +160,12 @@ class Subject(Settings):
         """Return the true inertia matrix in kg m² at a posture in rad."""
         return self.limb.terms["inertia"].matrix(self.parameters, posture.tolist())
 
+    def stiffness_by_trial(self, trials: int) -> Array:
+        """Return K in each trial n from 0, (trials, joints, joints): learned + (first − learned) exp(−n / learning_trials)."""
+        first = np.atleast_2d(self.stiffness)
+        learned = first if self.learned_stiffness is None else np.atleast_2d(self.learned_stiffness)
+        return learned + np.multiply.outer(np.exp(-np.arange(trials) / self.learning_trials), first - learned)
+
     def draw_stiffness_factors(self, trials: int, random: np.random.Generator) -> Array:
         """Return the factor on K in each trial: a linear drift about 1, times a log-normal draw with mean 1.
 
@@ -191,6 +201,7 @@ class Robot(Settings):
     servo: tuple[NonNegative, NonNegative] = (4000.0, 75.0)  # N/m and N s/m, under a position drive
     friction: NonNegative = 0.0  # N, of Coulomb friction
     field: Matrix = _NO_GAIN  # N s/m: the force field is this times the hand's velocity
+    stiffness_field: Matrix = _NO_GAIN  # N/m: a further force, this times the hand's displacement from its start
     inertia: Inertia | None = None
     lengths: tuple[Length, Length] | None = None
     base: tuple[Coordinate, Coordinate] | None = None

@@ -129,7 +129,7 @@ def trial_constants(design: Design, start: Array, step: float, random: np.random
         constants["holding_torque"] = -joint_torque(postures, steady_load, design.arm)
 
     constants["rest"] = postures
-    constants["stiffness"] = subject.stiffness
+    constants["stiffness"] = subject.stiffness_by_trial(len(start))
     constants["stiffness_factor"] = subject.draw_stiffness_factors(len(start), random)
     constants["damping"] = subject.damping
     constants["lag_rate"] = subject.lag_rate

@@ -147,6 +147,7 @@ def study(
     scores: Sequence[str] = (),
     retest: str | None = None,
     outcomes: Sequence[str] = (),
+    emg: Sequence[str] = (),
     jobs: int | None = None,
     progress: bool = False,
 ) -> Study:
@@ -163,6 +164,7 @@ def study(
         scores: Numeric columns, such as a clinical score, to relate the outcomes to.
         retest: The column whose levels are repeats of one measurement, such as session.
         outcomes: The quantities to test, and to correct over. By default all.
+        emg: Columns of raw EMG. Their `responses`, and the hand's, are then outcomes too.
         jobs: Worker processes, or -1 for one per core. None follows joblib's active backend.
         progress: Whether to show a bar on a terminal.
 
@@ -179,7 +181,9 @@ def study(
         share_inertia = False  # repeats must be independent
 
     # Fit each subject. If a column was wrongly taken for a factor, fit again with its files together.
-    options = StudyOptions(setup, method, check_level(level), share_inertia, apart=roles.within)
+    options = StudyOptions(
+        setup, method, check_level(level), share_inertia, apart=roles.within, emg=tuple(as_names(emg))
+    )
     tasks = _split_by_subject(entries, options)
     subjects = _fit_subjects(tasks, jobs, progress)
     pooled = [name for name in roles.inferred if _must_be_pooled(name, subjects)]
@@ -188,6 +192,7 @@ def study(
         tasks = _split_by_subject(entries, replace(options, apart=roles.within))
         subjects = _fit_subjects(tasks, jobs, progress)
     fits = _collect_fits(subjects)
+    _check_responses(subjects)
 
     # Put all estimates in one table, and read the design off it.
     parameters = pd.concat(chain.from_iterable(subject.tables for subject in subjects), ignore_index=True)
@@ -284,6 +289,13 @@ def _collect_fits(subjects: Sequence[SubjectFits]) -> dict[str, Fit]:
             "be pooled. Check their columns and [model], or give each limb its own manifest."
         )
     return fits
+
+
+def _check_responses(subjects: Sequence[SubjectFits]) -> None:
+    """Refuse EMG that could be measured in nobody, as when its column is misspelt."""
+    reasons = [reason for subject in subjects for reason in subject.unmeasured]
+    if len(reasons) == sum(len(subject.fits) for subject in subjects):
+        raise ArmidError(f"the responses could be measured in no subject. {reasons[0]}")
 
 
 def _collect_failures(subjects: Sequence[SubjectFits]) -> list[FailedFile]:

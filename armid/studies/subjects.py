@@ -17,6 +17,7 @@ from armid.recordings.spelling import clean_label, find_label
 from armid.signals.trial import Trial
 from armid.studies.cells import Labels, join_labels
 from armid.studies.manifest import Entry
+from armid.studies.measured_outcomes import MeasuredOutcome, outcome_rows, response_outcomes
 from armid.studies.tidy import tidy_rows
 
 
@@ -29,6 +30,7 @@ class StudyOptions:
     level: float
     share_inertia: bool
     apart: tuple[str, ...] = ()
+    emg: tuple[str, ...] = ()
 
 
 class SubjectTask(NamedTuple):
@@ -69,6 +71,7 @@ class SubjectFits:
         fits: By the subject's name, joined with whatever was fitted separately: the side, a factor's level, the condition.
         tables: Each fit's tidy rows, with the numbers of the manifest's rows behind them in the column `entries`.
         fingerprints: Those of each recording's first trial, which reveal a recording that two subjects share.
+        unmeasured: Why the responses could not be measured, for each fit in whose trials they could not.
     """
 
     subject: str
@@ -78,6 +81,7 @@ class SubjectFits:
     warnings: list[SubjectWarning] = field(default_factory=list)
     fingerprints: set[bytes] = field(default_factory=set)
     attempts: list[FitAttempt] = field(default_factory=list)
+    unmeasured: list[str] = field(default_factory=list)
 
     def add_failure(self, entry: Entry, error: ArmidError) -> None:
         self.failures.append(FailedFile(entry.file, str(error), entry.subject))
@@ -106,7 +110,7 @@ def fit_subject(task: SubjectTask) -> SubjectFits:
     """Read a subject's files and fit them. Two arms are never in one fit, nor are two levels of a factor in `apart`."""
     entries, options = task
     result = SubjectFits(entries[0].subject)
-    files = _load_files(entries, options.setup, result)
+    files = _load_files(entries, options, result)
     result.fingerprints = {file.recording.trials[0].fingerprint for file in files}
 
     files_by_fit = _split_into_fits(files, options)
@@ -117,13 +121,32 @@ def fit_subject(task: SubjectTask) -> SubjectFits:
             continue
         result.fits[join_labels(result.subject, key.name)] = fitted
         rows = tidy_rows(fitted, entries[0], options.level)
+        notices = list(fitted.warnings)
+        used_files = [file for file in fit_files if file.recording.inputs.items() <= fitted.inputs.items()]
+        outcomes = _measure_outcomes(_join_recordings(used_files), options, notices, result)
+        if outcomes:
+            rows = pd.concat([rows, outcome_rows(outcomes, rows, options.level)], ignore_index=True)
         result.tables.append(rows.assign(entries=_entries_behind_rows(rows, fit_files)))
 
         names_its_fit = len(files_by_fit) > 1 and (key.side or any(key.levels))
         prefix = f"{key.name}: " if names_its_fit else ""
-        for notice in fitted.warnings:
+        for notice in notices:
             result.warnings.append(SubjectWarning(result.subject, notice.code, prefix + notice.message))
     return result
+
+
+def _measure_outcomes(
+    recording: Recording, options: StudyOptions, notices: list[Notice], result: SubjectFits
+) -> list[MeasuredOutcome]:
+    """Return the outcomes that need no fit. If they cannot be measured, the subject keeps the fitted ones."""
+    if not options.emg:
+        return []
+    try:
+        return list(response_outcomes(recording, options.emg, notices))
+    except ArmidError as error:
+        result.unmeasured.append(str(error))
+        notices.append(Notice("skipped", f"The responses were left out: {error}"))
+        return []
 
 
 def read_again(task: SubjectTask, fits: Mapping[str, Fit]) -> dict[str, Recording]:
@@ -133,7 +156,7 @@ def read_again(task: SubjectTask, fits: Mapping[str, Fit]) -> dict[str, Recordin
     """
     entries, options = task
     subject = entries[0].subject
-    files = _load_files(entries, options.setup, SubjectFits(subject))
+    files = _load_files(entries, options, SubjectFits(subject))
     recordings = {}
     for key, fit_files in _split_into_fits(files, options).items():
         name = join_labels(subject, key.name)
@@ -144,13 +167,13 @@ def read_again(task: SubjectTask, fits: Mapping[str, Fit]) -> dict[str, Recordin
     return {name: recording for name, recording in recordings.items() if recording.inputs == fits[name].inputs}
 
 
-def _load_files(entries: Sequence[Entry], setup: SetupLike | None, result: SubjectFits) -> list[_LoadedFile]:
+def _load_files(entries: Sequence[Entry], options: StudyOptions, result: SubjectFits) -> list[_LoadedFile]:
     """Return the files that can be read and used together, and list the others among the result's failures."""
     files: list[_LoadedFile] = []
     for entry in entries:
         try:
             with system_faults():
-                recording = _read_labelled(entry, setup)
+                recording = _read_labelled(entry, options)
                 _check_against_earlier(entry, recording, files)
         except ArmidError as error:
             result.add_failure(entry, error)
@@ -159,9 +182,9 @@ def _load_files(entries: Sequence[Entry], setup: SetupLike | None, result: Subje
     return files
 
 
-def _read_labelled(entry: Entry, setup: SetupLike | None) -> Recording:
+def _read_labelled(entry: Entry, options: StudyOptions) -> Recording:
     """Return the file's trials under the manifest's labels. Where the file has several of a label, the manifest's selects."""
-    recording = Reading(arm=entry.arm).recording(entry.path, entry.setup or setup)
+    recording = Reading(arm=entry.arm, keep=options.emg).recording(entry.path, entry.setup or options.setup)
     trials = [_with_clean_labels(trial) for trial in recording.trials]
     manifest_labels = entry.labels | {"subject": entry.subject}
     for column, label in manifest_labels.items():

@@ -1,14 +1,13 @@
-"""Warnings about the curves of K and B over time."""
+"""Warnings about the curves of K and B over time, or over the trials."""
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.context import FitContext
-from armid.results.curves import curve_span, curves
+from armid.results.curves import curve_points, curves
 
 _POINTS = 200  # over the curves' span, which is some eight to each half period of the quickest cosine
+_TRIAL_POINTS = 12
 _LEVEL = 0.95
 _MOST_NAMED = 3
 
@@ -18,14 +17,15 @@ def negative_curves(context: FitContext) -> Iterator[Notice]:
     fit = context.fit
     if not fit.variation.waves:
         return
-    table = curves(fit, np.linspace(*curve_span(fit), _POINTS), _LEVEL)
+    table = curves(fit, curve_points(fit, _TRIAL_POINTS if fit.variation.trials else _POINTS), _LEVEL)
     faults = []
     for parameter in fit.parameters:
         if parameter.term in fit.variation.waves and parameter.entry and parameter.entry[0] == parameter.entry[1]:
             curve = table[table["parameter"] == parameter.name]
             if (curve["high"] < 0).any():
                 worst = curve.loc[curve["high"].idxmin()]
-                faults.append(f"{parameter.name} is {worst['estimate']:.3g} at {worst['time']:.3g} s")
+                place = f"in trial {worst['trial']}" if fit.variation.trials else f"at {worst['time']:.3g} s"
+                faults.append(f"{parameter.name} is {worst['estimate']:.3g} {place}")
     if faults:
         yield Notice(
             "not_physical",

@@ -184,8 +184,8 @@ def _nonlinear(context: FitContext, verdict: Verdict) -> str:
 def _drift(verdict: Verdict) -> str:
     return (
         f"K{where(verdict.cell)} {'rises' if verdict.size > 0 else 'falls'} from {1 - verdict.size / 2:.0%} to "
-        f"{1 + verdict.size / 2:.0%} of its mean over the trials, and the estimates are that mean. To compare the early and the "
-        "late trials, label them as two conditions. Next time, give the subject rests, and feedback of their effort."
+        f"{1 + verdict.size / 2:.0%} of its mean over the trials, and the estimates are that mean. To follow K over the trials, "
+        'set [model] vary = "trial". If the change is unwanted, give the subject rests next time, and feedback of their effort.'
     )
 
 

@@ -69,7 +69,7 @@ def _weights(problem: Problem, trial_set: TrialSet, span: Pair | None) -> Array:
     signals = trial_set.equations.signals
     segments = signals.segments
     is_moving = trial_set.equations.mean_subtracted and is_reach(signals, problem.options)
-    if is_moving and not span and problem.model.variation.waves:
+    if is_moving and not span and problem.model.variation.is_over_time:
         span = problem.model.variation.window  # over which K and B are the curves' means
     if span:
         return np.abs(segments.steps * signals.step - np.mean(span)) <= np.ptp(span) / 2

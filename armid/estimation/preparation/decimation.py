@@ -80,6 +80,7 @@ class Decimated(Sampled):
             past=History(self.inner, self.step),
             covariates=self.covariates,
             rest=functools.partial(_rest, position, self.inner, len(self.kernel) // 2, self.follows_a_plan),
+            less_plan=functools.partial(_less_mean_trial, self.inner) if self.follows_a_plan else None,
         )
         return self.rig.act_on_limb(motion)
 
@@ -92,6 +93,10 @@ class Decimated(Sampled):
     def starts_in_motion(self) -> bool:
         """Whether the trials were cut out of an ongoing motion, so that what came before them is not known."""
         return _starts_in_motion(self.position, self.segments)
+
+
+def _less_mean_trial(segments: Segments, values: Array) -> Array:
+    return segments.less_mean_trial(values, values.ndim - 1)
 
 
 def _starts_in_motion(position: Array, segments: Segments) -> bool:

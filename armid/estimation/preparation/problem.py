@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from armid.arrays import Array, run_bounds
-from armid.errors import ArmidError, NoInputError, Notice, listing, located
+from armid.errors import ArmidError, NoInputError, Notice, located
 from armid.estimation.preparation.command_filter import CommandFilter
 from armid.estimation.preparation.equations import Equations, Plan, Timing, build_equations
 from armid.estimation.preparation.inputs import as_free_swing, input_varies
-from armid.estimation.preparation.trial_signals import GROUPING, Signals
+from armid.estimation.preparation.trial_signals import Signals, cell_keys, cell_names
 from armid.model.cell import Cell, where
 from armid.model.model import Model
 from armid.model.parameters import ParameterLayout, in_cell, span_name
@@ -179,13 +179,7 @@ def build_problem(
     plans: Sequence[Plan] = (),
 ) -> Problem:
     """Build the equations of each trial set. `timing` and `plans` have an entry for each of them, or none."""
-    labels = [signals.trials[0].labels for signals in aligned]
-    cell_keys = []  # the labels that get their own K and B, and that have more than one level
-    for key in GROUPING:
-        if key in model.settings.per and len({trial_labels.get(key) for trial_labels in labels}) > 1:
-            cell_keys.append(key)
-    levels = [tuple(trial_labels[key] for key in cell_keys) for trial_labels in labels]
-
+    cell_of_set = cell_names(aligned, model.settings.per)
     trial_sets = []
     for index, signals in enumerate(aligned):
         set_timing = timing[index] if timing else None
@@ -195,7 +189,7 @@ def build_problem(
         motion_is_imposed = options.instrument == "motion"
         command_filter = CommandFilter(equations, bounds, fragmented)
         trial_sets.append(
-            TrialSet("/".join(levels[index]), equations, bounds, fragmented, motion_is_imposed, command_filter)
+            TrialSet(cell_of_set[index], equations, bounds, fragmented, motion_is_imposed, command_filter)
         )
 
     latest = max(trial_set.equations.time.max() for trial_set in trial_sets)
@@ -203,10 +197,8 @@ def build_problem(
         raise ArmidError(
             f"[fit] profile has a span from {model.edges[-2]:g} s, but the trials end at {latest:.3g} s. Give it in seconds."
         )
-    cells = list(dict.fromkeys(trial_set.cell for trial_set in trial_sets))
-    if len(cells) < len(set(levels)):
-        raise ArmidError(f"two cells would share a name among {listing(cells)}. Take '/' out of the labels.")
-    layout = model.lay_out(cells, postures_differ="posture" in cell_keys)
+    postures_differ = "posture" in cell_keys(aligned, model.settings.per)
+    layout = model.lay_out(list(dict.fromkeys(cell_of_set)), postures_differ=postures_differ)
 
     for index, trial_set in enumerate(trial_sets):
         if not input_varies(trial_set.equations, options):

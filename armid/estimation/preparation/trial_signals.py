@@ -12,6 +12,7 @@ import numpy as np
 from armid.arrays import Array, rms, run_bounds
 from armid.errors import ArmidError, TooLittleDataError, listing
 from armid.model.limb import Limb
+from armid.recordings.numbering import numbered
 from armid.recordings.recording import Recording
 from armid.signals.commands import channel_weights
 from armid.signals.segments import Sampled, Segments
@@ -148,16 +149,35 @@ class Signals(Sampled):
 def gather_signals(recording: Recording, limb: Limb) -> list[Signals]:
     """Return the signals of each trial set, all at one rate. They are still to be aligned."""
     check_motors(recording)
-    _check_one_arm(recording.trials)
+    check_one_arm(recording.trials)
     _check_labelled_throughout(recording.trials)
-    step = common_step(recording.trials)
-    _check_slowest_trial(recording.trials, step, recording.setup.fit.cutoff)
+    all_trials = numbered(recording.trials, recording.excluded, recording.setup.model.per)
+    step = common_step(all_trials)
+    _check_slowest_trial(all_trials, step, recording.setup.fit.cutoff)
     trials_by_labels: dict[tuple[str, ...], list[Trial]] = {}
-    for trial in recording.trials:
+    for trial in all_trials:
         labels = tuple(trial.labels.get(key, "") for key in GROUPING)
         trials_by_labels.setdefault(labels, []).append(trial)
     trial_sets = [_resample(limb.with_geometry(trials), step, limb) for trials in trials_by_labels.values()]
     return _on_one_turn(trial_sets, limb)
+
+
+def cell_keys(trial_sets: Sequence[Signals], per: Sequence[str]) -> list[str]:
+    """Return those of the labels `per` that have more than one level. They tell the cells apart."""
+    labels = [signals.trials[0].labels for signals in trial_sets]
+    return [key for key in GROUPING if key in per and len({trial_labels.get(key) for trial_labels in labels}) > 1]
+
+
+def cell_names(trial_sets: Sequence[Signals], per: Sequence[str]) -> list[str]:
+    """Return the name of each trial set's cell."""
+    keys = cell_keys(trial_sets, per)
+    levels = [tuple(signals.trials[0].labels[key] for key in keys) for signals in trial_sets]
+    names = ["/".join(level) for level in levels]
+    if len(set(names)) < len(set(levels)):
+        raise ArmidError(
+            f"two cells would share a name among {listing(dict.fromkeys(names))}. Take '/' out of the labels."
+        )
+    return names
 
 
 def _on_one_turn(trial_sets: Sequence[Signals], limb: Limb) -> list[Signals]:
@@ -282,7 +302,7 @@ def check_two_links(recording: Recording, purpose: str) -> None:
         )
 
 
-def _check_one_arm(trials: Sequence[Trial]) -> None:
+def check_one_arm(trials: Sequence[Trial]) -> None:
     subjects = list(dict.fromkeys(trial.labels["subject"] for trial in trials if "subject" in trial.labels))
     if len(subjects) > 1:
         raise ArmidError(

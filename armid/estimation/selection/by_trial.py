@@ -48,15 +48,30 @@ def stiffness_by_trial(linearisation: Linearisation) -> tuple[StiffnessByTrial, 
     """Return each cluster's factor on K, cell by cell. A cluster that was hardly pushed has none."""
     factors: dict[str, list[Array]] = {}
     errors: dict[str, list[Array]] = {}
+    numbers: dict[str, list[Array]] = {}
     for sums in _stiffness_sums(linearisation):
         was_pushed = (sums.with_column > 0) & (sums.with_itself > LEAST_PUSH * rms(sums.with_itself))
         with_column = sums.with_column[was_pushed]
         cell = sums.trial_set.cell
         factors.setdefault(cell, []).append(1 + sums.with_residual[was_pushed] / with_column)
         errors.setdefault(cell, []).append(np.sqrt(sums.with_itself[was_pushed]) / with_column)
+        numbers.setdefault(cell, []).append(_number_clusters(sums.trial_set)[was_pushed])
     return tuple(
-        StiffnessByTrial(cell, np.concatenate(factors[cell]), np.concatenate(errors[cell])) for cell in factors
+        StiffnessByTrial(
+            cell, np.concatenate(factors[cell]), np.concatenate(errors[cell]), np.concatenate(numbers[cell])
+        )
+        for cell in factors
     )
+
+
+def _number_clusters(trial_set: TrialSet) -> Array:
+    """Return the number of each cluster's trial, plus the share of that trial's rows that come before the cluster."""
+    trial_of_row = trial_set.equations.trial
+    first_rows = trial_set.bounds[:-1]
+    trials = trial_of_row[first_rows]
+    rows_before = first_rows - np.searchsorted(trial_of_row, trials)
+    numbers = np.array([trial.number for trial in trial_set.trials])
+    return numbers[trials] + rows_before / np.bincount(trial_of_row)[trials]
 
 
 def variation_between_trials(linearisation: Linearisation) -> dict[str, float]:

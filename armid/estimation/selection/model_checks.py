@@ -161,7 +161,12 @@ def _change_within_trial(linearisation: Linearisation) -> Candidate | None:
     problem = linearisation.problem
     columns = tuple(linearisation.labels_of(CHANGE_WITHIN_TRIAL))
     fewest_trials = min(len(trial_set.trials) for trial_set in problem.trial_sets)
-    if not columns or problem.model.edges or problem.model.settings.vary or fewest_trials < thresholds.FEWEST_CLUSTERS:
+    if (
+        not columns
+        or problem.model.edges
+        or problem.model.settings.vary == "time"
+        or fewest_trials < thresholds.FEWEST_CLUSTERS
+    ):
         return None
     return Candidate(CHANGE_WITHIN_TRIAL, columns, comparisons=_TESTS_OF_GENERAL_MISFIT)
 

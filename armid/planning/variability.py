@@ -1,0 +1,106 @@
+"""How much one subject's estimate of an outcome varies: between people, by sampling error, and by the rig's errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from armid.errors import ArmidError, suggestion
+from armid.estimation.pipeline import estimate
+from armid.model.parameters import Parameter
+from armid.planning.validation import without_searches
+from armid.results.derived import hand_quantities
+from armid.results.fit_data import FitData
+from armid.results.varying import at_covariate_means
+from armid.rig.registry import error_sources
+from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION
+from armid.simulation.design import Design
+from armid.simulation.experiment import simulate
+
+# Each fit's variance has some 15 degrees of freedom, so these give a standard deviation to 3%.
+_SIMULATED_SUBJECTS = 40
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """An outcome's value in one subject, and the variances of the errors in measuring it.
+
+    Attributes:
+        sampling: The variance from noise.
+        rig: The variance from those errors of the rig that are made anew for each subject, such as the shoulder's position.
+            An error that all subjects share, such as the sensor's gain, moves both groups alike.
+    """
+
+    outcome: Parameter
+    value: float
+    sampling: float
+    rig: float
+
+    @property
+    def errors_grow_with_value(self) -> bool:
+        """Whether it is a size, like an entry on a matrix's diagonal, whose errors are a share of itself."""
+        entry = self.outcome.entry
+        return self.outcome.kind == "positive" or (entry is not None and entry[0] == entry[1])
+
+
+def measurements_of(fit: FitData, each_has_own_rig: bool = False) -> dict[str, Measurement]:
+    """Return every parameter and hand quantity by its name. A name without a cell stands for the first cell."""
+    quantities = hand_quantities(at_covariate_means(fit), parameters=True, mirrored=True)
+    sampling = np.square(quantities.standard_errors().sampling)
+    rig = np.zeros(len(sampling))
+    if fit.systematic:
+        counted = [name for name, source in error_sources().items() if source.differs_between_subjects]
+        if each_has_own_rig:
+            counted += [source.name for source in (DELAY, ROTATION, HANDLE_MASS, FORCE_GAIN)]
+        is_counted = [source in counted for source in fit.systematic.sources]
+        rig = fit.systematic.variances(np.where(is_counted, quantities.systematic_jacobian, 0.0))
+    measurements: dict[str, Measurement] = {}
+    for index, entry in enumerate(quantities.entries):
+        measurement = Measurement(entry, float(quantities.values[index]), float(sampling[index]), float(rig[index]))
+        measurements.setdefault(entry.base, measurement)
+        measurements[entry.name] = measurement
+    return measurements
+
+
+def find_measurement(measurements: dict[str, Measurement], name: str) -> Measurement:
+    if name not in measurements:
+        raise ArmidError(f"there is no outcome '{name}'. {suggestion(name, measurements)}")
+    return measurements[name]
+
+
+def mean_errors(typical: Measurement, subjects: Sequence[Measurement]) -> Measurement:
+    """Return the typical subject's outcome, with the mean of the subjects' variances."""
+    sampling = np.mean([subject.sampling for subject in subjects])
+    rig = np.mean([subject.rig for subject in subjects])
+    return Measurement(typical.outcome, typical.value, float(sampling), float(rig))
+
+
+def simulated_measurements(design: Design, names: Sequence[str], seed: int) -> dict[str, Measurement]:
+    """Return these outcomes as a noise-free fit gives them, with the mean errors of fits to simulated subjects.
+
+    The variances are those that the fits state, which a few runs give much better than the scatter of their estimates.
+    """
+    noise_free = measurements_of(estimate(simulate(without_searches(design.quiet))).fit)
+    typical = {name: find_measurement(noise_free, name) for name in names}
+    random = np.random.default_rng(seed)
+    subjects = []
+    for subject_seed in random.integers(2**32, size=_SIMULATED_SUBJECTS).tolist():
+        measured_anew = _with_drawn_geometry(design, random)
+        if design == design.quiet:
+            measured_anew = without_searches(measured_anew)
+        fit = estimate(simulate(measured_anew, subject_seed)).fit
+        subjects.append(measurements_of(fit, each_has_own_rig=design.measurement.draw_rig))
+    return {
+        name: mean_errors(typical[name], [subject[name] for subject in subjects if name in subject]) for name in names
+    }
+
+
+def _with_drawn_geometry(design: Design, random: np.random.Generator) -> Design:
+    """Mismeasure the shoulder and the lengths as [uncertainty] says, unless the design draws its whole rig anyway."""
+    if design.measurement.draw_rig or design.protocol.joints != 2:
+        return design
+    shoulder = design.measurement.shoulder_error + random.normal(0, design.uncertainty.shoulder, 2)
+    lengths = np.clip(design.measurement.length_error + random.normal(0, design.uncertainty.lengths, 2), -0.1, 0.1)
+    return design.changed(
+        {"measurement.shoulder_error": shoulder.tolist(), "measurement.length_error": lengths.tolist()}
+    )
