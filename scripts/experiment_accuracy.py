@@ -87,7 +87,7 @@ def sequence_rows(runs):
 
 def follow_learning(seed, design):
     fit = armid.fit(armid.simulate(design, seed), vary="trial")
-    trials = np.arange(1, design.protocol.trials + 1)
+    trials = np.arange(1, design.protocol.trials - design.protocol.catch_trials + 1)  # the catch trials come last
     first, learned = np.atleast_2d(design.subject.stiffness), np.atleast_2d(design.subject.learned_stiffness)
     truth = learned.reshape(-1, 1) + np.outer(first - learned, np.exp(-(trials - 1) / design.subject.learning_trials))
     curves = fit.curves(trials).query("parameter.str.fullmatch('k[12]+')")

@@ -17,6 +17,7 @@ from armid.estimation.preparation.equations import Plan, Smoother
 from armid.estimation.preparation.low_rank_weighting import LowRankWeighting
 from armid.estimation.preparation.problem import Problem, TrialSet, build_problem
 from armid.estimation.solving.instruments import repeat_sets
+from armid.estimation.trial_curve_selection import most_trial_shapes
 from armid.model.model import Model
 from armid.signals.segments import Segments
 from armid.signals.whitening import innovation_filter, whiten
@@ -39,6 +40,8 @@ _SCORED_COMPONENTS = 5
 _LEARNING_ROUNDS = 2
 # A trial's squared weight is 1 / (1 + this × its squared Mahalanobis distance / trials).
 _DISTANCE_PENALTY = 2.0
+# While the plans are learnt, a curve of K over the trials has this degree.
+_TRIAL_SHAPES = 4
 # A factor on the torque that raises the whitening's floor to 0.3% of it, so that rounding is not taken for a plan.
 ROUNDING_FLOOR_FACTOR = 10
 
@@ -67,8 +70,8 @@ def with_low_rank_weighting(problem: Problem) -> Problem:
     signals = [trial_set.equations.signals for trial_set in problem.trial_sets]
     if any(len(trial_set.trials) < _FEWEST_TRIALS for trial_set in problem.trial_sets):
         return problem
-    plain_model = problem.model.only(problem.model.plain)
-    unweighted = build_problem(signals, plain_model, problem.options, problem.timing)
+    rough_model = _model_for_residual(problem.model)
+    unweighted = build_problem(signals, rough_model, problem.options, problem.timing)
     values = best_linear(unweighted).estimate.values
     strengths = [
         _leading_strength(trial_set, values[unweighted.layout.columns[trial_set.cell]])
@@ -78,9 +81,17 @@ def with_low_rank_weighting(problem: Problem) -> Problem:
         return problem
 
     # The shapes come from the residual, so they are learnt again from the better values of a weighted fit.
-    weighted = build_problem(signals, plain_model, problem.options, problem.timing, plans=_plans(unweighted, values))
+    weighted = build_problem(signals, rough_model, problem.options, problem.timing, plans=_plans(unweighted, values))
     plans = _plans(weighted, best_linear(weighted).estimate.values)
     return build_problem(signals, problem.model, problem.options, problem.timing, plans=plans)
+
+
+def _model_for_residual(model: Model) -> Model:
+    """Return the model whose residual shows the plans. It must follow a K that differs between trials, which is no plan."""
+    if model.variation.trials and model.stiffness:
+        degree = min(_TRIAL_SHAPES, most_trial_shapes(model))
+        return model.with_variation(waves={model.stiffness.name: degree})
+    return model if model.settings.covariates else model.only(model.plain)
 
 
 def _leading_strength(trial_set: TrialSet, cell_values: Array) -> float:

@@ -21,7 +21,7 @@ _LOOK_AHEAD = 0.008
 _RISES = (0.0, 0.004, 0.008, 0.016, 0.032, 0.064)
 _RESOLUTION = 0.0005
 
-_THRESHOLD = 4.0  # standard deviations, which noise alone reaches in fewer than one search in a hundred
+_FALSE_CROSSING = 3e-5  # the chance that noise is above the threshold at any one time: 4 SD, if the SD were known
 _CORRELATED = 0.004  # s, over which a rectified EMG is correlated with itself
 
 
@@ -32,15 +32,19 @@ def onset_latency(time: Array, activity: Array) -> Mean:
         time: (samples,) in s from the perturbation, evenly spaced.
         activity: (trials, samples), as multiples of the mean before the perturbation.
     """
+    from scipy.special import stdtrit
+
     step = time[1] - time[0]
     mean = activity.mean(axis=0)
     variance_per_second = _long_run_variance(activity[:, time < 0], step) / len(activity)
     width = max(round(_SMOOTHING / step), 1)
     smooth = np.convolve(mean, np.ones(width) / width, "same")
     # A cube root makes a mean of rectified samples nearly normal (Wilson and Hilferty), so both tails are alike.
-    z_scores = 3 * (np.cbrt(smooth) - 1) / np.sqrt(variance_per_second / (width * step))
+    baseline_duration = -time[0]
+    z_scores = 3 * (np.cbrt(smooth) - 1) / np.sqrt(variance_per_second * (1 / (width * step) + 1 / baseline_duration))
+    threshold = stdtrit(len(activity) * baseline_duration / (2 * _CORRELATED), 1 - _FALSE_CROSSING)
     is_searched = (time >= _SEARCHED[0]) & (time <= min(_SEARCHED[1], time[-1] - _SMOOTHING))
-    crossings = time[is_searched & (np.abs(z_scores) > _THRESHOLD)]
+    crossings = time[is_searched & (np.abs(z_scores) > threshold)]
     if not crossings.size:
         return Mean(np.nan, np.nan, len(activity))
 

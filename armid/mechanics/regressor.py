@@ -48,7 +48,7 @@ class Motion:
         covariates: Each covariate's values (...), by name.
         rest: Returns the position (axes, ...) that the limb would have without the perturbation. By default that is 0.
         lagged_velocity: (axes, axes, ...). The velocity as each entry of B feels it, where the damping lags.
-        less_plan: Takes the mean trial off a signal, if the trials share a movement.
+        less_plan: Takes the planned movement off a signal, if the trials share one.
     """
 
     position: Array

@@ -93,11 +93,11 @@ def varied_terms(terms: Sequence[Term], covariates: Sequence[str], variation: Va
         if not (term.per_cell and term.entries):
             continue
         for name in covariates:
-            slope = _times_factor(term, name, functools.partial(_covariate, name))
+            slope = _times_covariate(term, name)
             varied.append(replace(slope, unit=f"{term.unit} per unit of {name}", covariate=name))
         for count in range(1, variation.waves.get(term.name, 0) + 1):
             if variation.trials:
-                shape = _from_trial_to_trial(term, f"trend{count}")
+                shape = _times_covariate(term, f"trend{count}")
             else:
                 shape = _times_factor(term, f"wave{count}", functools.partial(_wave, variation, count))
             varied.append(replace(shape, shapes_a_curve=True))
@@ -129,13 +129,13 @@ def _columns_times_factor(term: Term, factor: Callable[[Motion], Array], motion:
     return columns
 
 
-def _from_trial_to_trial(term: Term, shape: str) -> Term:
-    factor = functools.partial(_covariate, shape)
-    return replace(_times_factor(term, shape, factor), columns=functools.partial(_departure_times_factor, term, factor))
+def _times_covariate(term: Term, name: str) -> Term:
+    factor = functools.partial(_covariate, name)
+    return replace(_times_factor(term, name, factor), columns=functools.partial(_departure_times_factor, term, factor))
 
 
 def _departure_times_factor(term: Term, factor: Callable[[Motion], Array], motion: Motion) -> Sequence[Column]:
-    """K and B act on the departure from a planned movement. With a factor, subtracting the mean trial would not see to that."""
+    """K and B act on the departure from the plan. Subtracting the mean trial sees to that only for equal factors."""
     if motion.less_plan:
         lagged = None if motion.lagged_velocity is None else motion.less_plan(motion.lagged_velocity)
         position, velocity = motion.less_plan(motion.position), motion.less_plan(motion.velocity)

@@ -41,6 +41,7 @@ class Decimated(Sampled):
         inner: The segments of the inner samples, which are those far enough from an end to have derivatives.
         inner_centres: The index of each inner sample among all samples.
         covariates: Each covariate's values at the inner samples, by name.
+        shows_plan: (trials,), whether each was unperturbed.
         follows_a_plan: Whether the trials share a movement, about which the limb is perturbed.
         rig: What the position and the load have been corrected for. Those of its effects that are part of the limb act
             on the `motion`.
@@ -53,6 +54,7 @@ class Decimated(Sampled):
     inner: Segments
     inner_centres: Array
     covariates: Mapping[str, Array]
+    shows_plan: Array
     follows_a_plan: bool = False
     rig: Rig = field(default_factory=Rig)
 
@@ -80,7 +82,7 @@ class Decimated(Sampled):
             past=History(self.inner, self.step),
             covariates=self.covariates,
             rest=functools.partial(_rest, position, self.inner, len(self.kernel) // 2, self.follows_a_plan),
-            less_plan=functools.partial(_less_mean_trial, self.inner) if self.follows_a_plan else None,
+            less_plan=functools.partial(_less_plan, self.inner, self.shows_plan) if self.follows_a_plan else None,
         )
         return self.rig.act_on_limb(motion)
 
@@ -95,8 +97,14 @@ class Decimated(Sampled):
         return _starts_in_motion(self.position, self.segments)
 
 
-def _less_mean_trial(segments: Segments, values: Array) -> Array:
-    return segments.less_mean_trial(values, values.ndim - 1)
+def _less_plan(segments: Segments, shows_plan: Array, values: Array) -> Array:
+    """Take off `values` (..., samples) the mean of the trials that show the plan, or of all where none of those runs."""
+    departures = np.ascontiguousarray(segments.less_mean_trial(values, values.ndim - 1))
+    is_counted = shows_plan[segments.trial_of]
+    counts = np.bincount(segments.step_index, is_counted)
+    for signal in departures.reshape(-1, len(is_counted)):
+        signal -= (np.bincount(segments.step_index, signal * is_counted) / np.maximum(counts, 1))[segments.step_index]
+    return departures
 
 
 def _starts_in_motion(position: Array, segments: Segments) -> bool:
@@ -161,4 +169,5 @@ def decimate(signals: Signals, cutoff: float) -> Decimated:
         inner=inner,
         inner_centres=inner_centres,
         covariates={name: values[centres][inner_centres] for name, values in signals.covariates.items()},
+        shows_plan=~signals.is_perturbed,
     )
