@@ -1,6 +1,7 @@
 """Checks the tools for planning and following an experiment by simulation: power, sequences, learning and EMG."""
 
 import argparse
+import functools
 
 import joblib
 import numpy as np
@@ -52,11 +53,7 @@ def power_rows(runs):
         pool = np.array(in_parallel(measure_subject, 4 * runs, design, outcome, spread, change, within))
         random = np.random.default_rng(0)
         studies = np.array([random.permutation(pool)[: planned["subjects"]] for _ in range(500)])
-        test = (
-            stats.ttest_rel
-            if within
-            else lambda first, second, axis: stats.ttest_ind(first, second, axis, equal_var=False)
-        )
+        test = stats.ttest_rel if within else functools.partial(stats.ttest_ind, equal_var=False)
         found = np.mean(test(studies[..., 0], studies[..., 1], axis=1).pvalue < 0.05)
         yield f"| {name} | {outcome} by {change:.0%} | {spread} | {planned['subjects']} | {planned['power']:.1%} | {found:.1%} |"
 

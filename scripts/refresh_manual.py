@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import sys
 import tempfile
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def refresh(page: Path) -> None:
 
 if __name__ == "__main__":
     matplotlib.use("Agg")
-    arm_drawing.draw()
+    names = sys.argv[1:]  # of pages, such as reach.md
+    if not names:
+        arm_drawing.draw()
     for page in WORKED:
-        refresh(page)
+        if page.name in names or not names:
+            refresh(page)

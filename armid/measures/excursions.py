@@ -1,5 +1,6 @@
 """When each perturbation began, and how far it moved the limb."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.estimation.preparation.alignment import alignment_times
+from armid.measures.means import Mean
 from armid.mechanics.kinematics import forward_kinematics
 from armid.model.limb import Limb
 from armid.signals.onsets import push_signals
@@ -24,23 +26,45 @@ _REST = 0.05  # s before the perturbation, over which the limb's position is its
 
 @dataclass(frozen=True, eq=False)
 class Excursions:
-    """Each trial's distance from where the limb would have been, (trials, samples), at `time` in s from the perturbation."""
+    """Each trial's `displacement` (trials, samples, axes) from where it would have been, at `time` in s from the push."""
 
     time: Array
-    distance: Array
+    displacement: Array
     unit: str
+
+    @functools.cached_property
+    def distance(self) -> Array:
+        return np.linalg.norm(self.displacement, axis=2)
 
     @property
     def peaks(self) -> Array:
         return self.distance[:, self.time >= 0].max(axis=1)
 
     @property
-    def return_times(self) -> Array:
-        """The time in s at which each trial is first back after its peak, or NaN if it ends before that."""
-        time, distance = self.time[self.time >= 0], self.distance[:, self.time >= 0]
-        is_past_peak = time > time[distance.argmax(axis=1), None]
-        is_back = is_past_peak & (distance <= RETURNED * self.peaks[:, None])
-        return np.where(is_back.any(axis=1), time[is_back.argmax(axis=1)], np.nan)
+    def return_time(self) -> Mean:
+        """The time in s at which the mean excursion is first back after its peak, with its error by the jackknife.
+
+        It is NaN if the trials end before that. Each trial counts along its own peak's direction, so that sway averages out.
+        """
+        count = len(self.distance)
+        peak_samples = np.where(self.time >= 0, self.distance, -np.inf).argmax(axis=1)
+        directions = self.displacement[np.arange(count), peak_samples] / np.maximum(self.peaks, 1e-300)[:, None]
+        along = np.einsum("tsa,ta->ts", self.displacement, directions)
+        total = along.sum(axis=0)
+        estimate = self._time_back(total)
+        if count < 2:
+            return Mean(estimate, np.nan, count)
+        without_each = np.array([self._time_back(total - trial) for trial in along])
+        return Mean(estimate, float(np.sqrt(count - 1) * without_each.std()), count)
+
+    def _time_back(self, distance: Array) -> float:
+        peak = int(np.argmax(np.where(self.time >= 0, distance, -np.inf)))
+        level = RETURNED * distance[peak]
+        later = np.flatnonzero(distance[peak:] < level)
+        if not later.size:
+            return np.nan
+        around = [peak + later[0], peak + later[0] - 1]
+        return float(np.interp(level, distance[around], self.time[around]))
 
 
 def perturbation_times(trials: Sequence[Trial], align: str, limb: Limb) -> Array:
@@ -100,7 +124,7 @@ def measure_excursions(trials: Sequence[Trial], instants: Array) -> Excursions:
     if is_unperturbed.any() and _is_a_movement(displacement[is_unperturbed], displacement[~is_unperturbed]):
         displacement -= displacement[is_unperturbed].mean(axis=0)
     displacement -= displacement[:, (time >= -_REST) & (time <= 0)].mean(axis=1, keepdims=True)
-    return Excursions(time, np.linalg.norm(displacement, axis=2), unit)
+    return Excursions(time, displacement, unit)
 
 
 def _is_a_movement(unperturbed: Array, pushed: Array) -> bool:

@@ -57,13 +57,7 @@ class PerturbationResponse:
             yield muscle, "latency", response.latency, "s"
             yield muscle, "baseline", response.baseline, ""
         yield "", "peak_excursion", mean_over_trials(self.excursions.peaks), self.excursions.unit
-        yield "", "return_time", self.return_time, "s"
-
-    @property
-    def return_time(self) -> Mean:
-        """It is NaN unless every trial came back, since the mean of those that did would be too short."""
-        times = self.excursions.return_times
-        return Mean(np.nan, np.nan, len(times)) if np.isnan(times).any() else mean_over_trials(times)
+        yield "", "return_time", self.excursions.return_time, "s"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +99,7 @@ class Responses:
 
         Returns:
             A row for each, in its `unit`. A baseline is in the file's own unit. A latency is NaN where the muscle shows no
-            response, and a return time where some trial ends before the hand is back.
+            response, and a return time where the trials end before the hand is back.
         """
         rows = []
         for group in self.groups:
@@ -177,9 +171,11 @@ def summary_text(result: Responses, level: float) -> str:
     motion_rows: list[Row] = [["Hand" if is_hand else "Joint", f"peak excursion, {unit}", "return time, ms"]]
     for group in result.groups:
         peak = _interval_text(mean_over_trials(group.excursions.peaks), level, factor)
-        motion_rows.append([f"  {_label(group)}", peak, _interval_text(group.return_time, level, 1000) or "not back"])
+        motion_rows.append(
+            [f"  {_label(group)}", peak, _interval_text(group.excursions.return_time, level, 1000) or "not back yet"]
+        )
     closing = (
-        f"The return time runs from the perturbation until the excursion has fallen to {RETURNED:.0%} of its peak."
+        f"The return time runs from the perturbation until the mean excursion has fallen to {RETURNED:.0%} of its peak."
     )
     return "\n\n".join([wrap_paragraphs([opening]), align_columns(muscle_rows), align_columns(motion_rows), closing])
 
@@ -286,7 +282,7 @@ def _measure_cell(
                 muscles[channel.muscle] = _measure_muscle(
                     Channel(channel.muscle, channel.time, channel.activity[usable]), epochs
                 )
-        of_these = Excursions(excursions.time, excursions.distance[is_chosen], excursions.unit)
+        of_these = Excursions(excursions.time, excursions.displacement[is_chosen], excursions.unit)
         yield PerturbationResponse(cell, cell_trials[0].labels, perturbation, muscles, of_these)
 
 

@@ -41,6 +41,7 @@ SCRIPTS_RUN_ONCE = (
     "pilot_accuracy",
     "prior_accuracy",
     "compare_methods",
+    "experiment_accuracy",
     "lab_accuracy",
     "lag_accuracy",
     "limb_accuracy",

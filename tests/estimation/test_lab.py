@@ -267,7 +267,7 @@ def test_drift_has_its_size_and_its_figure():
     fit = armid.fit(armid.read(table_of("Pulses", Rig(), drift=-0.6), KNOWN))
     assert fit.checks.loc["drift", "shift"] == pytest.approx(0.3, abs=0.07)
     trend = armid.reporting.plot_drift(fit, Figure().add_subplot()).lines[1].get_ydata()
-    assert np.allclose(trend[[0, -1]], [130, 70], atol=10)
+    assert np.allclose(trend[[0, -1]] / fit.params["k11"], [1.3, 0.7], atol=0.1)
 
 
 def test_k_that_changes_within_a_trial_and_a_misfit_with_no_name():
