@@ -13,12 +13,15 @@ from armid.measures.means import Mean
 from armid.mechanics.kinematics import forward_kinematics
 from armid.model.limb import Limb
 from armid.signals.onsets import push_signals
+from armid.signals.resampling import interpolate
 from armid.signals.trial import Trial
 
 RETURNED = 0.25  # of its peak excursion: within this, the limb counts as back
 
 _FOOT_LEVELS = np.array([0.02, 0.06, 0.18])  # of the push's peak, each the same multiple of the one before
 _FOOT_SPAN = (-0.03, 0.15)  # s about the rough onset
+_FOOT_RESOLUTION = 0.00025  # s
+_FOOT_RANGE = (1.85, 0.5)  # times t₃ − t₂ before t₂: the feet of a minimum-jerk rise and of a straight one
 _FOOT_REST = -0.015  # s, until which the input is at rest
 _EARLIEST = -0.2  # s
 _REST = 0.05  # s before the perturbation, over which the limb's position is its start
@@ -84,10 +87,11 @@ def _foot_of_mean_push(trials: Sequence[Trial], onsets: Array) -> float:
     any power of t − t₀, its times t₁, t₂ and t₃ at the `_FOOT_LEVELS` give t₀ = (t₁ t₃ − t₂²) / (t₁ + t₃ − 2 t₂).
     """
     step = trials[0].step
-    time = np.arange(*_FOOT_SPAN, step)
+    time = np.arange(*_FOOT_SPAN, _FOOT_RESOLUTION)
     pushes = []
     for trial, onset, signal in zip(trials, onsets, push_signals(trials), strict=True):
-        values = _resampled(trial.time - onset, signal, time)
+        since_onset = trial.time - onset
+        values = interpolate(since_onset, signal, np.clip(time, since_onset[0], since_onset[-1]))
         values -= values[time <= _FOOT_REST].mean(axis=0)
         peak = values[np.linalg.norm(values, axis=1).argmax()]
         pushes.append(values @ peak / max(peak @ peak, 1e-300))
@@ -95,9 +99,12 @@ def _foot_of_mean_push(trials: Sequence[Trial], onsets: Array) -> float:
     rising = slice(0, int(np.argmax(mean_push >= _FOOT_LEVELS[-1])) + 1)
     lowest_from_then_on = np.minimum.accumulate(mean_push[rising][::-1])[::-1]
     first, second, third = np.interp(_FOOT_LEVELS, lowest_from_then_on, time[rising])
-    if third - first < step or first + third - 2 * second <= 0:  # a step, which rises between two samples
-        return 0.0
-    return float(np.clip((first * third - second**2) / (first + third - 2 * second), first - (third - first), first))
+    halfway = time[np.argmax(mean_push >= 0.5)]
+    if halfway - first < step:  # a step, which rises between two samples
+        return float(halfway)
+    foot = (first * third - second**2) / max(first + third - 2 * second, 1e-9)
+    earliest, latest = second - np.array(_FOOT_RANGE) * (third - second)
+    return float(np.clip(foot, earliest, latest))
 
 
 def _resampled(time: Array, values: Array, wanted: Array) -> Array:

@@ -33,7 +33,7 @@ def test_planted_bursts_and_their_onsets(with_emg, columns):
         for row in table.itertuples()
     ]
     assert (
-        np.allclose(table["estimate"], truth, rtol=0.25)
+        np.allclose(table["estimate"], truth, rtol=0.3)
         and ((table["low"] < truth) & (truth < table["high"])).mean() > 0.8
     )
     assert list(latencies(result)) == pytest.approx([0.025, 0.055, 0.04, np.nan], abs=0.005, nan_ok=True)

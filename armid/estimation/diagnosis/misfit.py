@@ -100,9 +100,25 @@ def outliers(context: FitContext) -> Iterator[dict[str, float]]:
         limit = _outlier_limit(ratios)
         if context.problem.plans:
             limit *= _REACH_ALLOWANCE
-        ratio_by_trial = {trace.trial: ratio for trace, ratio in zip(traces, ratios, strict=True) if ratio > limit}
+        at_ends = _trials_at_ends_of_curve(context, cell)
+        ratio_by_trial = {
+            trace.trial: ratio
+            for trace, ratio in zip(traces, ratios, strict=True)
+            if ratio > limit and trace.trial not in at_ends
+        }
         if ratio_by_trial:
             yield ratio_by_trial
+
+
+def _trials_at_ends_of_curve(context: FitContext, cell: str) -> set[str]:
+    """A curve over the trials that is fitted without one of its first or last trials can only guess at that one."""
+    numbers = context.model.variation.trials.get(cell)
+    if not numbers:
+        return set()
+    count = len(context.model.limb.axes)
+    trial_sets = [trial_set for trial_set in context.problem.trial_sets if trial_set.cell == cell]
+    trials = [trial for trial_set in trial_sets for trial in trial_set.trials]
+    return {trial.name for trial in trials if not numbers[count] < trial.number < numbers[-1 - count]}
 
 
 def _residual_ratios(traces: Sequence[Trace]) -> list[float]:
