@@ -20,19 +20,24 @@ def in_parallel(work, runs, *arguments):
     return joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(joblib.delayed(work)(seed, *arguments) for seed in range(runs))
 
 
-def measure_subject(seed, design, outcome, spread, change, within):
-    """Return one subject's outcome without the change and with it. Only `within` do the two share person and geometry."""
-    random = np.random.default_rng(seed)
+def measure_subject(index, design, outcome, spread, change, within):
+    """Return one subject's outcome without the change and with it.
+
+    Subjects come in pairs who depart from the mean in opposite ways, and who swap their noise. Otherwise the chance error of
+    a pool's mean difference would move the power of all its studies by 5 points.
+    """
+    pair, is_second = divmod(index, 2)
+    random = np.random.default_rng(pair)
+    sign = -1 if is_second else 1
+    factor = 1 + sign * (0.2 if within else spread) * random.normal()
+    own_change = change + (sign * spread * random.normal() if within else 0)
+    errors = {"shoulder_error": random.normal(0, 0.015, 2), "length_error": random.normal(0, 0.01, 2)}
+    geometry = {f"measurement.{key}": (sign * value).tolist() for key, value in errors.items()}
+    noise_seeds = random.integers(2**32, size=2).tolist()[::sign]
     estimates = []
-    factor = 1 + (0.2 if within else spread) * random.normal()
-    for shift in (0, change):
-        if not (within and shift):
-            errors = {"shoulder_error": random.normal(0, 0.015, 2), "length_error": random.normal(0, 0.01, 2)}
-        if shift:
-            factor = (factor if within else 1) + shift + spread * random.normal()
-        changes = {f"measurement.{key}": value.tolist() for key, value in errors.items()}
-        subject = design.changed(changes | {"subject.stiffness": (max(factor, 0.2) * STIFFNESS).tolist()})
-        fit = armid.fit(armid.simulate(subject, int(random.integers(2**32))), **QUICK_FIT)
+    for size, seed in zip((factor, factor + own_change), noise_seeds, strict=True):
+        subject = design.changed(geometry | {"subject.stiffness": (max(size, 0.2) * STIFFNESS).tolist()})
+        fit = armid.fit(armid.simulate(subject, seed), **QUICK_FIT)
         estimates.append(fit.params[outcome] if outcome in fit.params else fit.hand().estimate[outcome])
     return estimates
 
@@ -52,9 +57,11 @@ def power_rows(runs):
         planned = armid.power(design, {outcome: f"{100 * change:g}%"}, spread=spread, within=within).table().iloc[0]
         pool = np.array(in_parallel(measure_subject, 4 * runs, design, outcome, spread, change, within))
         random = np.random.default_rng(0)
-        studies = np.array([random.permutation(pool)[: planned["subjects"]] for _ in range(500)])
+        drawn = np.array([random.permutation(pool)[: 2 * planned["subjects"]] for _ in range(500)])
+        first_group, second_group = np.split(drawn, 2, axis=1)
+        changed = first_group if within else second_group
         test = stats.ttest_rel if within else functools.partial(stats.ttest_ind, equal_var=False)
-        found = np.mean(test(studies[..., 0], studies[..., 1], axis=1).pvalue < 0.05)
+        found = np.mean(test(first_group[..., 0], changed[..., 1], axis=1).pvalue < 0.05)
         yield f"| {name} | {outcome} by {change:.0%} | {spread} | {planned['subjects']} | {planned['power']:.1%} | {found:.1%} |"
 
 

@@ -37,10 +37,11 @@ def export(fit: FitData, path: PathLike, cell: str | None, inputs: Iterable[Path
     with located(str(path)):
         subject = subject_of(fit, cell)
         write_files({Path(path): file_format.content(subject)}, [*fit.inputs, *inputs])
-    warn_of(file_format.omissions(subject))
+    warn_of(file_format.omissions(subject), stacklevel=5)
 
 
-def warn_of(omissions: Iterable[str]) -> None:
+def warn_of(omissions: Iterable[str], stacklevel: int = 3) -> None:
+    """`stacklevel` counts the calls from here up to the user's own."""
     message = " ".join(omissions)
     if message:
-        warnings.warn(ArmidWarning(message), stacklevel=4)
+        warnings.warn(ArmidWarning(message), stacklevel=stacklevel)

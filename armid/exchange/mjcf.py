@@ -13,7 +13,7 @@ from armid.mechanics.equations import GRAVITY
 
 _TIME_STEP = 0.001  # s
 _DRAWN_RADIUS = 0.1  # of a link's length
-_SYMMETRIC = 1e-9  # of a matrix's largest entry: a smaller antisymmetric part is rounding
+_SYMMETRIC = 5e-4  # of a matrix's largest entry: a smaller antisymmetric part is not worth a warning
 
 
 def mjcf_omissions(subject: FittedSubject) -> Iterator[str]:

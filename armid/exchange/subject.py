@@ -102,7 +102,9 @@ def subject_of(fit: FitData, cell_name: str | None) -> FittedSubject:
 def _choose_cell(fit: FitData, name: str | None) -> Cell:
     cells = {cell.name: cell for cell in fit.cells}
     if name is None and len(cells) > 1:
-        raise ArmidError(f"this fit has a K and a B for each of {listing(cells)}. Name one as the cell.")
+        raise ArmidError(
+            f"this fit has a K and a B for each of {listing(cells)}. Choose one, with --cell or the argument `cell`."
+        )
     if name is None:
         return fit.cells[0]
     if name not in cells:

@@ -7,6 +7,7 @@ import numpy as np
 
 from armid.arrays import Array, Pair
 from armid.errors import ArmidError, Notice, listing, suggestion
+from armid.measures.hum import remove_hum
 from armid.signals.resampling import GAP_STEPS, typical_step
 from armid.signals.trial import Trial
 
@@ -86,11 +87,31 @@ def read_channel(
     first = max(min(_BASELINE[0], needed[0]), *(time[0] for time, _ in usable))
     last = min(max(_LATEST, needed[1]), *(time[-1] for time, _ in usable))
     common_time = step * np.arange(np.ceil(first / step - 1e-6), np.floor(last / step + 1e-6) + 1)
+    if not is_rectified:
+        usable = _filtered(usable, (first, last), step, notices, f"{source}: the EMG '{muscle}'")
     activity = np.full((len(trials), len(common_time)), np.nan)
     for index, (time, values) in zip(np.flatnonzero(is_usable), usable, strict=True):
-        rectified = values if is_rectified else np.abs(_high_pass(values, step))
-        activity[index] = np.interp(common_time, time, rectified)
+        activity[index] = np.interp(common_time, time, np.abs(values))
     return Channel(muscle, common_time, activity)
+
+
+def _filtered(
+    trials: Sequence[tuple[Array, Array]], span: Pair, step: float, notices: list[Notice], subject: str
+) -> list[tuple[Array, Array]]:
+    """Return each trial's times and values within a `span` in s, high-passed and without the hum of the mains."""
+    high_passed = []
+    for time, values in trials:
+        inside = (time > span[0] - step) & (time < span[1] + step)
+        high_passed.append((time[inside], _high_pass(values, step)[inside]))
+    cleaned, hum = remove_hum(high_passed, step)
+    if hum.frequencies:
+        frequencies = listing(f"{frequency:g}" for frequency in hum.frequencies)
+        message = (
+            f"{subject} holds hum from the mains at {frequencies} Hz, {hum.size:.2g} times the size of the rest. It was "
+            "subtracted, but whatever is left makes the responses too small. Check the ground and the electrodes' contact."
+        )
+        notices.append(Notice("mains_hum", message))
+    return [(time, values) for (time, _), values in zip(high_passed, cleaned, strict=True)]
 
 
 def _find_series(trials: Sequence[Trial], muscle: str) -> list[tuple[Array, Array]]:

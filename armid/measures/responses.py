@@ -154,9 +154,9 @@ def summary_text(result: Responses, level: float) -> str:
     spans = [f"{name} from {1000 * start:.4g} to {1000 * end:.4g}" for name, (start, end) in result.epochs.items()]
     opening = (
         f"The mean rectified EMG, as a multiple of its mean before the perturbation, with {100 * level:.4g}% intervals over "
-        f"the trials. The epochs are {listing(spans)} ms after '{result.align}'."
+        f"the trials. The epochs are {listing(spans)} ms after '{result.align}'. The baseline is in the file's unit."
     )
-    muscle_rows: list[Row] = [["", "trials", *result.epochs, "latency, ms"]]
+    muscle_rows: list[Row] = [["", "trials", *result.epochs, "latency, ms", "baseline"]]
     for muscle in result.muscles:
         muscle_rows.append(muscle)
         for group in result.groups:
@@ -164,7 +164,8 @@ def summary_text(result: Responses, level: float) -> str:
                 response = group.muscles[muscle]
                 epochs = [_interval_text(mean, level) for mean in response.epochs.values()]
                 latency = _interval_text(response.latency, level, 1000) or "no response"
-                muscle_rows.append([f"  {_label(group)}", str(response.latency.trials), *epochs, latency])
+                baseline = f"{response.baseline.estimate:.3g}"
+                muscle_rows.append([f"  {_label(group)}", str(response.latency.trials), *epochs, latency, baseline])
 
     is_hand = result.groups[0].excursions.unit == "m"
     factor, unit = (1000, "mm") if is_hand else (np.degrees(1), "degrees")

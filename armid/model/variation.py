@@ -15,6 +15,7 @@ from armid.mechanics.regressor import Column, Motion, diagonal_columns
 from armid.model.terms import Term
 
 MOST_TRIAL_SHAPES = 6
+_BREAK = 10  # times the usual spacing of a cell's trials, which random interleaving hardly ever gives
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,21 @@ class Variation:
 
     def span_of_trials(self, cell: str) -> tuple[int, int]:
         return min(self.trials[cell]), max(self.trials[cell])
+
+    def breaks_in_trials(self, cell: str) -> list[tuple[int, int]]:
+        """Return the last trial before, and the first after, each long run of trials that belong to other cells."""
+        numbers = np.sort(self.trials[cell])
+        spacing = np.diff(numbers)
+        breaks = np.flatnonzero(spacing > _BREAK * np.median(spacing))
+        return [(int(numbers[index]), int(numbers[index + 1])) for index in breaks]
+
+    def covers_trials(self, cell: str, numbers: Array) -> Array:
+        """Say whether each number lies among the cell's trials, and not before or after them or in a break."""
+        first, last = self.span_of_trials(cell)
+        is_covered = (numbers >= first) & (numbers <= last)
+        for before, after in self.breaks_in_trials(cell):
+            is_covered &= (numbers <= before) | (numbers >= after)
+        return is_covered
 
     def is_in_gap(self, name: str, time: Array) -> Array:
         """Say whether the curve of this name is not seen at each time in s. A margin is like the window's nearest end."""

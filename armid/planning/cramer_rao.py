@@ -66,14 +66,14 @@ class Bound:
         true_scales = scales(self.parameters, self.truth)
         return np.where(true_scales > _SMALLEST_SCALE, true_scales, 1.0)
 
-    def reindex(self, parameters: tuple[Parameter, ...], design: Design) -> "Bound":
+    def reindex(self, parameters: Sequence[Parameter], design: Design) -> "Bound":
         """Return the bound for the parameters that a method reports. It is NaN for any that this bound lacks."""
         padded = np.pad(self.covariance, (0, 1), constant_values=np.nan)
         nan_row = len(self.parameters)
         rows = [
             self.parameters.index(parameter) if parameter in self.parameters else nan_row for parameter in parameters
         ]
-        return Bound(parameters, true_values(design, parameters), padded[np.ix_(rows, rows)], self.demands)
+        return Bound(tuple(parameters), true_values(design, parameters), padded[np.ix_(rows, rows)], self.demands)
 
     def least_seen(self, count: int = 3) -> list[Combination]:
         """Return the combinations of parameters with the largest bounds, the worst first.

@@ -72,13 +72,15 @@ class Tally:
         )
 
     def add_run(self, result: Fit, truth: Array) -> None:
-        error = result.values - truth
+        # How many shapes a curve takes differs between runs, so only the other parameters are counted.
+        counted = [not result.model.terms[parameter.term].shapes_a_curve for parameter in result.parameters]
+        error = result.values[counted] - truth
         self.error += error
         self.squared_error += error**2
-        half_width = half_interval(result.errors, result.dof, _LEVEL)
+        half_width = half_interval(result.errors, result.dof, _LEVEL)[counted]
         self.sampling_interval.add_run(error, half_width, half_width)
         below, above = total_half_interval(result.errors, result.dof, result.total_errors_by_side, _LEVEL)
-        self.total_interval.add_run(error, below, above)
+        self.total_interval.add_run(error, below[counted], above[counted])
         self.fitted += 1
         self.warnings.update(sorted({notice.code for notice in result.warnings}))
 

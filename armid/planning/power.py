@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,7 @@ from armid.tables import records
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_TINY_CHANGE = 0.03  # of the mean
 _LARGEST_SPREAD = 5.0  # A larger one was most likely given in per cent.
 _SMALL_PILOT = 10  # degrees of freedom. With fewer, the subjects needed are uncertain by more than a factor of 1.6.
 _ROUNDING = 1e-9  # of an outcome's mean
@@ -145,13 +146,15 @@ def power(
         measurements = _measure_one_subject(source, names, spread, seed)
 
     tests = []
+    doubts: list[Notice] = []
     for name, change in changes:
         tests.append(_plan_test(name, change, measurements[name], spread, observed.get(name), within, alpha))
+        doubts += _warn_of_misread_shares(tests[-1], measurements[name], spread)
         if tests[-1].subjects(power) >= MOST_SUBJECTS:
             raise ArmidError(
                 f"a change of {change} in {name} would take over {MOST_SUBJECTS:,} subjects. Check its unit."
             )
-    return Power(tuple(tests), power, _warn_of_small_pilot(tests))
+    return Power(tuple(tests), power, (*_warn_of_small_pilot(tests), *doubts))
 
 
 def _parse_effects(effect: Mapping[str, float | str] | Sequence[str] | str) -> list[tuple[str, str]]:
@@ -238,6 +241,25 @@ def _plan_test(
         pilot_dof=observed.dof if observed else None,
         pilot_cells=observed.of if observed else "",
     )
+
+
+def _warn_of_misread_shares(test: PlannedTest, measured: Measurement, spread: float | None) -> Iterator[Notice]:
+    """Warn of a share of a mean that is no size, and of a change that was probably meant as a share."""
+    is_percentage = test.change.endswith("%")
+    is_size = measured.errors_grow_with_value or measured.outcome.kind == "share" or test.unit.startswith("kg")
+    if not is_size and (spread or is_percentage):
+        yield Notice(
+            "study_design",
+            f"{test.outcome} may be near 0, or depend on where the axes point, so a share of its mean says little. The change "
+            f"was taken as {test.difference:.3g} {test.unit}, and the standard deviation between people as "
+            f"{math.sqrt(test.people):.3g} {test.unit}. Check that you mean those, or plan from a pilot study.",
+        )
+    if not is_percentage and abs(test.difference) < min(1, _TINY_CHANGE * abs(test.mean)):
+        yield Notice(
+            "study_design",
+            f"The change in {test.outcome} was taken as {test.change} {test.unit}, which is only "
+            f"{abs(test.difference / test.mean):.1%} of its mean. If you meant a share, write {100 * test.difference:g}%.",
+        )
 
 
 def _warn_of_small_pilot(tests: Sequence[PlannedTest]) -> tuple[Notice, ...]:

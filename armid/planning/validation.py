@@ -215,7 +215,9 @@ def _check_design(design: Design, method: str) -> tuple[str, Bound]:
     bound_without_reflex = cramer_rao(design, plain=True) if design.model.reflex else bound
     check_identifiable(design, bound_without_reflex)
     noise_free_fit = estimate(simulate(without_searches(design.quiet)), method).fit
-    return noise_free_fit.method, bound.reindex(noise_free_fit.parameters, design)
+    terms = noise_free_fit.model.terms
+    parameters = [parameter for parameter in noise_free_fit.parameters if not terms[parameter.term].shapes_a_curve]
+    return noise_free_fit.method, bound.reindex(parameters, design)
 
 
 def without_searches(design: Design) -> Design:

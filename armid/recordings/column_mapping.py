@@ -304,7 +304,7 @@ def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) 
             raise ArmidError(
                 f"{sheet.source}: '{name}' is one of armid's own columns, so it cannot be kept as a further one."
             )
-        column = sheet.require(name, "which is to be kept")
+        column = sheet.require(name, "which was asked for by name")
         if holds_text(sheet, column):
             raise ArmidError(f"{sheet.source}: '{name}' holds text, and only columns of numbers can be kept.")
         others[name] = sheet.numbers(column)

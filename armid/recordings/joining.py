@@ -40,6 +40,15 @@ def are_motion_and_load(sheets: Sequence[Sheet], setup: Setup) -> bool:
     return all(_find_clock_name(sheet, setup) is not None for sheet in sheets)
 
 
+def are_motion_and_further_signals(sheets: Sequence[Sheet], setup: Setup) -> bool:
+    """Return whether one sheet alone has the motion, and another a column that is to be kept, such as an EMG."""
+    with_motion = [sheet for sheet in sheets if _has_any(sheet, setup, "x", "q1")]
+    if len(with_motion) != 1 or any(_find_clock_name(sheet, setup) is None for sheet in sheets):
+        return False
+    lacking = [name for name in setup.recording.keep if with_motion[0].find(name) is None]
+    return any(sheet.find(name) is not None for sheet in sheets for name in lacking)
+
+
 def _has_any(sheet: Sheet, setup: Setup, *roles: str) -> bool:
     """Return whether a sheet has one of armid's columns. One that is mapped by number counts for every sheet."""
     names = [setup.columns.get(role, role) for role in roles]

@@ -27,7 +27,12 @@ from armid.recordings.damage.repair import repair_trials
 from armid.recordings.epoching import TRIGGER_COLUMN, cut_into_trials, label_repeats
 from armid.recordings.formats.detection import OpenedFile, list_recordings, open_files
 from armid.recordings.formats.limits import MAX_TRIALS, check_count
-from armid.recordings.joining import adapt_setup_to_joined, are_motion_and_load, join_sheets
+from armid.recordings.joining import (
+    adapt_setup_to_joined,
+    are_motion_and_further_signals,
+    are_motion_and_load,
+    join_sheets,
+)
 from armid.recordings.labels import report_look_alikes, unify_labels
 from armid.recordings.long_tables import select_rows
 from armid.recordings.lookup import SetupLike, as_setup, find_setup
@@ -121,8 +126,7 @@ class Reading:
         trials: list[Trial] = []
         setups: list[Setup] = []  # led by that of the first file in use, which the recording keeps
         for _, sheets, file_setup in self.files(source, setup):
-            if self.keep:
-                file_setup = file_setup.changed({"recording.keep": [*file_setup.recording.keep, *self.keep]})
+            file_setup = self._keeping(file_setup)
             sheets = [select_rows(sheet, file_setup.recording.rows) for sheet in sheets]
             place = sheets[0].source
             if setups and not file_setup.fits_like(setups[0]):
@@ -149,6 +153,9 @@ class Reading:
             tuple(dict.fromkeys(self.corrections)),
         )
 
+    def _keeping(self, setup: Setup) -> Setup:
+        return setup.changed({"recording.keep": [*setup.recording.keep, *self.keep]}) if self.keep else setup
+
     def files(self, source: Source, setup: SetupLike | None) -> Iterator[SheetsWithSetup]:
         """Yield each file's sheets and its setup, in which what the file knows of its rig is filled in."""
         given_setup = None if setup is None else as_setup(setup)
@@ -162,7 +169,7 @@ class Reading:
         first_files = list(itertools.islice(opened_files, _MAX_JOINED_TABLES + 1))
         self.has_joined_files = len(first_files) == 1 and len(setups) > 1  # MAT files of one channel each
         first_setup = next(iter(setups.values()))
-        sheets_to_join = _sheets_to_join(first_files, first_setup)
+        sheets_to_join = _sheets_to_join(first_files, self._keeping(first_setup))
         if sheets_to_join:
             self.has_joined_files = True
             sheet = join_sheets(sheets_to_join, first_setup, self.notices)
@@ -319,7 +326,9 @@ def _sheets_to_join(files: Sequence[OpenedFile], setup: Setup) -> list[Sheet]:
     """Return the sheets that are different signals of one recording, or none if the files are separate recordings."""
     sheets = _one_sheet_per_device(files)
     can_be_joined = 1 < len(sheets) <= _MAX_JOINED_TABLES
-    if can_be_joined and (setup.recording.join or are_motion_and_load(sheets, setup)):
+    if can_be_joined and (
+        setup.recording.join or are_motion_and_load(sheets, setup) or are_motion_and_further_signals(sheets, setup)
+    ):
         return sheets
     if setup.recording.join and len(files) > 1:
         raise ArmidError(

@@ -29,7 +29,7 @@ _LINE_WIDTH = 80  # the article class has 345 pt, and a wider page only adds roo
 _COLUMN_GAP = 1.2
 _MIN_WRAPPED_WIDTH = 14  # a column of text is never made to wrap in less
 _MAX_NUMBER_WIDTH = _LINE_WIDTH / 2  # a column of numbers that is wider wraps like text
-_MAX_KEYS_WIDTH = _LINE_WIDTH / 2  # of the key columns together, where they are repeated in each part
+_MAX_KEYS_WIDTH = 0.7 * _LINE_WIDTH  # of the key columns together, where they are repeated in each part
 _MISSING_CHARACTER_WIDTH = 13  # of "[U+5B89]"
 _NARROW_CHARACTERS = " \u00a0\u202f.,:;-fijl"
 

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 
 from armid._version import __version__
 from armid.analyses.fitted import Fit
+from armid.measures.emg import HIGH_PASS
+from armid.measures.excursions import RETURNED
+from armid.measures.responses import STANDARD_EPOCHS
 from armid.mechanics.anthropometry import SHAPE_SD, SIZE_SD
 from armid.reporting.ellipses import list_planes
 from armid.reporting.study_answer import describe_main_family
@@ -60,7 +63,19 @@ def draft_study_methods(study: Study) -> list[str]:
     fits_paragraph, count = drafts.most_common(1)[0]
     if count < len(study.fits):
         fits_paragraph += f" [This describes {count} of the {len(study.fits)} fits; the others differ in detail.]"
-    return [fits_paragraph, " ".join(_describe_study(study))]
+    return [fits_paragraph, *_describe_responses(study), " ".join(_describe_study(study))]
+
+
+def _describe_responses(study: Study) -> Iterator[str]:
+    if not study.emg:
+        return
+    epochs = [f"{name} ({1000 * start:g} to {1000 * end:g} ms)" for name, (start, end) in STANDARD_EPOCHS.items()]
+    yield (
+        f"The EMG of {join_with_and(list(study.emg))} was high-pass filtered at {HIGH_PASS:g} Hz without phase lag, freed "
+        f"of any hum from the mains, and rectified. It was averaged over the epochs {join_with_and(epochs)} after each "
+        "perturbation, and divided by its mean before the perturbation. The latency is the time at which the mean "
+        f"activity began to change. The return time is that at which the excursion had fallen to {RETURNED:.0%} of its peak."
+    )
 
 
 def _describe_data(fit: Fit) -> Iterator[str]:

@@ -27,6 +27,9 @@ def sequence_figure(sequence: CommandSequence) -> Figure:
         trigger_ax.plot(
             catch_trials["onset"], catch_trials["trigger"], "o", color="black", markersize=4, label="catch trial"
         )
+    for change in samples["time"][samples["posture"] != samples["posture"].shift()][1:]:
+        trigger_ax.axvline(change, color="black", linestyle="--", linewidth=0.8, label="new posture")
+    trigger_ax.yaxis.set_major_locator(MaxNLocator(nbins=4, integer=True))
     trigger_ax.set(xlabel="Time (s)", ylabel="trigger")
     add_legend_above(trigger_ax)
     return figure

@@ -16,6 +16,8 @@ _NAME = re.compile(r"(?P<base>[^\[:]*)(?::(?P<covariate>[^\[]*))?(?:\[(?P<cell>.
 _ELLIPSE_MEASURE = re.compile(
     r"(?P<matrix>stiffness|damping|inertia)_(?P<measure>size|shape|orientation|elevation|major|middle|minor)(?:_deg)?"
 )
+_RESPONSE = re.compile(r"(?P<measure>R[123]|voluntary|latency|peak_excursion|return_time)(?:_(?P<of>.+))?")
+_RESPONSE_TITLES = {"latency": "Latency of the EMG", "peak_excursion": "Peak excursion", "return_time": "Return time"}
 _UNIT_TO_A_POWER = re.compile(r"\((?P<numerator>\w+(?: \w+)?)(?:/(?P<denominator>\w+))?\)(?P<power>\^\d)")
 _NAME_OF_WORDS = re.compile(r"(stretch|reflex|grip|stiffness|damping|shoulder|upper)_|forearm$")
 
@@ -126,6 +128,11 @@ def _title_base(base: str, unit: str) -> str:
         is_volume = unit.endswith(")^3")
         shape = "ellipsoid" if is_volume or measure == "elevation" else "ellipse"
         return f"{matrix} {shape} {measure}"
+
+    response = _RESPONSE.fullmatch(base)
+    if response:
+        measure = _RESPONSE_TITLES.get(response["measure"], f"EMG in the epoch {response['measure']}")
+        return ", ".join(filter(None, (measure, response["of"])))
 
     return format_words(base) if _NAME_OF_WORDS.match(base) else base
 

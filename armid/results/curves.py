@@ -47,6 +47,7 @@ def curve_points(fit: FitData, count: int) -> Array:
     if not fit.variation.trials:
         return np.linspace(*curve_span(fit), count)
     ends = [fit.variation.span_of_trials(cell) for cell in fit.variation.trials]
+    ends += [pair for cell in fit.variation.trials for pair in fit.variation.breaks_in_trials(cell)]
     return np.union1d(np.linspace(np.min(ends), np.max(ends), count).round().astype(int), ends)
 
 

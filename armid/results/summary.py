@@ -4,8 +4,10 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
+from armid.model.cell import where
 from armid.model.parameters import Parameter
 from armid.results.budget import interval_note, total_text
 from armid.results.contrasts import contrasts
@@ -221,12 +223,30 @@ def variation_sentences(fit: FitData) -> list[str]:
     return lines
 
 
+def _trial_curves_text(fit: FitData, level: float) -> str:
+    """Return the diagonal of K in each cell's first, middle and last trial."""
+    rows: list[Row] = []
+    limb = fit.model.limb
+    name = next(iter(fit.variation.waves))
+    terms = [fit.model.terms[name], *([limb.hand.terms[name]] if limb.hand and limb.hand is not limb else [])]
+    diagonal = [entry for term in terms for entry, (row, column) in term.entries.items() if row == column]
+    for cell, numbers in fit.variation.trials.items():
+        shown = np.quantile(numbers, [0, 0.5, 1], method="lower")
+        rows.append([f"Estimate ({100 * level:.4g}% sampling interval){where(cell)}", *(f"trial {n}" for n in shown)])
+        table = curves(fit, shown, level)
+        for base in diagonal:
+            curve = table[table["parameter"] == Parameter(base, cell, "", "").name]
+            numbers_text = [round_to_error([at.estimate, at.low, at.high], at.se) for at in curve.itertuples()]
+            if numbers_text:
+                rows.append([f"  {base}", *(f"{estimate} ({low} to {high})" for estimate, low, high in numbers_text)])
+    return align_columns(rows)
+
+
 def _curves_text(fit: FitData, level: float) -> str:
+    if fit.variation.trials:
+        return _trial_curves_text(fit, level)
     points = curve_points(fit, _CURVE_POINTS)
-    headings = (
-        ["Trial", *map(str, points)] if fit.variation.trials else ["Time, s", *(f"{time:.2f}" for time in points)]
-    )
-    rows = [[*headings, f"± ({100 * level:.4g}%, sampling)"]]
+    rows = [["Time, s", *(f"{time:.2f}" for time in points), f"median ± ({100 * level:.4g}%, sampling)"]]
     for name, curve in curves(fit, points, level).groupby("parameter", sort=False):
         half_width = (curve["high"] - curve["low"]).median() / 2
         texts = round_to_error([*curve["estimate"], half_width], curve["se"].median())

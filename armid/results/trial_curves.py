@@ -18,9 +18,9 @@ def curves_over_trials(fit: FitData, numbers: Array, level: float) -> pd.DataFra
     quantities = linearise(fit, partial(_evaluate, numbers))
     table = quantities.table(level).reset_index(names="parameter")
     table["trial"] = np.resize(numbers, len(table))
-    cells = [entry.cell for entry in quantities.entries]
-    first, last = np.array([fit.variation.span_of_trials(cell) for cell in cells]).reshape(-1, 2).T
-    table.loc[~table["trial"].between(first, last), table.columns.drop(["trial", "parameter", "unit"])] = np.nan
+    cells = [entry.cell for entry in quantities.entries[:: len(numbers)]]
+    is_covered = np.concatenate([fit.variation.covers_trials(cell, numbers) for cell in cells])
+    table.loc[~is_covered, table.columns.drop(["trial", "parameter", "unit"])] = np.nan
     return table
 
 

@@ -72,6 +72,7 @@ class Study:
     between: tuple[str, ...]  # those that tell subjects apart
     adjusted: tuple[str, ...]  # the covariates
     scores: tuple[str, ...]
+    emg: tuple[str, ...]  # the columns whose responses were measured
     carried: tuple[str, ...]  # the manifest's columns that are in no analysis
     retest: str | None
     outcomes: tuple[str, ...]
@@ -231,6 +232,7 @@ def study(
         between=design.between,
         adjusted=design.adjusted,
         scores=roles.scores,
+        emg=options.emg,
         carried=tuple(carried),
         retest=roles.retest,
         outcomes=tuple(chosen_outcomes),

@@ -100,3 +100,17 @@ def test_trial_numbers(pulses, names, excluded, numbers):
 def test_too_few_trials_are_refused():
     with pytest.raises(armid.ArmidError, match="at least 12 trials, and there are 8"):
         armid.fit(armid.simulate(design({"measurement.rate": 200}, repeats=1)), vary="trial")
+
+
+def test_no_curve_is_drawn_between_two_blocks_of_one_condition():
+    table = armid.simulate(JOINT | {"protocol": JOINT["protocol"] | {"repeats": 24}}).to_frame()
+    table["condition"] = np.where(table["trial"].astype(int).between(13, 36), "field", "free")
+    fit = armid.fit(armid.read(table), vary="trial", **PLAIN)
+    curve = fit.curves([12, 13, 36, 37]).query("parameter == 'k11[free]'")
+    assert list(curve["estimate"].isna()) == [False, True, True, False]
+    assert "between 12 and 37" in fit.summary()
+
+
+def test_a_design_with_curves_is_forecast_by_their_means():
+    table = armid.validate(JOINT | {"model": {"vary": "trial", **PLAIN}}, runs=4, jobs=1).designs[0].table()
+    assert list(table.index) == ["i11", "k11", "b11"] and table.loc["k11", "rmse"] < 1

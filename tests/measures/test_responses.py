@@ -32,10 +32,8 @@ def test_planted_bursts_and_their_onsets(with_emg, columns):
         emg.envelope(np.linspace(*EPOCHS[row.epoch], 500), *BURSTS[row.perturbation]).mean()
         for row in table.itertuples()
     ]
-    assert (
-        np.allclose(table["estimate"], truth, rtol=0.3)
-        and ((table["low"] < truth) & (truth < table["high"])).mean() > 0.8
-    )
+    assert np.allclose(table["estimate"], truth, rtol=0.2, atol=0.1)
+    assert (np.abs(table["estimate"] - truth) < 4 * table["se"]).all()
     assert list(latencies(result)) == pytest.approx([0.025, 0.055, 0.04, np.nan], abs=0.005, nan_ok=True)
 
 
@@ -105,6 +103,23 @@ def test_a_study_compares_the_responses(run, tmp_path):
     study = armid.study(pd.DataFrame(rows), emg=["biceps"], outcomes=["R2_biceps_d0", "peak_excursion_d90"], jobs=1)
     assert study.contrasts.set_index("parameter").loc["R2_biceps_d0", "difference"] == pytest.approx(4, rel=0.25)
     assert "latency_biceps_d0" in set(study.parameters["parameter"])
-    assert "R2" in armid.reporting.study_report(study)
+    assert "EMG of biceps was high-pass filtered" in armid.reporting.study_report(study)
     with pytest.raises(armid.ArmidError, match="Did you mean 'biceps'"):
         armid.study(pd.DataFrame(rows[:1]), emg=["bicep"], jobs=1)
+
+
+@pytest.mark.parametrize("mains", [50.1, 60])
+def test_hum_is_subtracted_and_named(with_emg, mains):
+    phase = 2 * np.pi * mains * with_emg["time"]
+    humming = with_emg.assign(biceps=with_emg["biceps"] + 2e-4 * np.sin(phase) + 1e-4 * np.cos(3 * phase))
+    result, clean = (armid.responses(armid.read(table), "biceps") for table in (humming, with_emg))
+    assert np.allclose(result.table()["estimate"], clean.table()["estimate"], rtol=0.05, atol=0.06)
+    assert codes(result) == {"mains_hum"}
+
+
+def test_emg_in_a_second_file_needs_no_setting(with_emg, run):
+    with_emg.drop(columns="biceps").dropna(subset="x").to_csv("robot.csv", index=False)
+    with_emg[["trial", "time", "biceps"]].dropna().to_csv("emg.csv", index=False)
+    assert run("responses", "robot.csv", "emg.csv", "--emg", "biceps", "--table", "out.csv")[0] == 0
+    expected = armid.responses(armid.read(with_emg), "biceps").table()["estimate"]
+    assert np.allclose(pd.read_csv("out.csv")["estimate"], expected)

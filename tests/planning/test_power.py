@@ -101,3 +101,11 @@ def test_the_command(fit, run):
         ("kxx", "10"),
     ]
     assert f"{max(effect['subjects'] for effect in result['effects'])} subjects in each group" in result["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "words"), [("stiffness_orientation_deg=10", "says little"), ("k11=0.2", "write 20%")]
+)
+def test_a_share_that_may_be_misread_is_warned_of(fit, effect, words):
+    assert words in armid.power(fit, effect, spread=0.25).summary()
+    assert not armid.power(fit, "k11=20%", spread=0.25).warnings

@@ -27,6 +27,7 @@ DIAGNOSTICS = (
     rig.body_mismatch,
     estimates.not_physical,
     curves.negative_curves,
+    curves.interrupted_curves,
     departures.departures,
     misfit.poor_fit,
     misfit.outlier_trials,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.context import FitContext
+from armid.model.cell import where
 from armid.results.curves import curve_points, curves
 
 _POINTS = 200  # over the curves' span, which is some eight to each half period of the quickest cosine
@@ -33,3 +34,16 @@ def negative_curves(context: FitContext) -> Iterator[Notice]:
             "Something that the model lacks acts at that time, or K changes faster than its curve can follow. Do not "
             "trust the curves near there.",
         )
+
+
+def interrupted_curves(context: FitContext) -> Iterator[Notice]:
+    """Warn where one curve over the trials joins blocks that lie far apart, such as a baseline and a washout."""
+    variation = context.fit.variation
+    for cell in variation.trials:
+        for before, after in variation.breaks_in_trials(cell)[:1]:
+            yield Notice(
+                "smoothed",
+                f"There are no trials{where(cell)} between {before} and {after}, yet one smooth curve joins both sides. If K "
+                "changed in between, the curve is wrong on both, and checks may fail for that reason. Label each block as a "
+                "condition of its own.",
+            )

@@ -56,7 +56,7 @@ def departures(context: FitContext) -> Iterator[Notice]:
         elif name == "nonlinear":
             yield Notice("nonlinear", _nonlinear(context, verdict) + place + shared_reflex + in_a_movement)
         elif name == "drift":
-            yield Notice("drift", _drift(verdict))
+            yield Notice("drift", _drift(context, verdict))
         elif verdict.unexplained > _MOST_UNEXPLAINED or not (len(failed) > 1 or selection.unfitted):
             yield Notice("lack_of_fit", _misfit(context, verdict) + place + shared_reflex)
 
@@ -181,7 +181,12 @@ def _nonlinear(context: FitContext, verdict: Verdict) -> str:
     return f"{seen}, and allowing for that {_changes(context, verdict)}. {remedy} the speeds at which B was measured."
 
 
-def _drift(verdict: Verdict) -> str:
+def _drift(context: FitContext, verdict: Verdict) -> str:
+    if context.fit.variation.trials:
+        return (
+            f"K{where(verdict.cell)} changes over the trials in a way that its smooth curve does not follow, perhaps by a "
+            "jump. Label the trials on either side of a jump as different conditions."
+        )
     return (
         f"K{where(verdict.cell)} {'rises' if verdict.size > 0 else 'falls'} from {1 - verdict.size / 2:.0%} to "
         f"{1 + verdict.size / 2:.0%} of its mean over the trials, and the estimates are that mean. To follow K over the trials, "

@@ -225,10 +225,11 @@ def several_postures(context: FitContext) -> Iterator[Notice]:
             deviation = limb.degrees(equations.segments.centred(equations.position, axis=1).std(axis=1))
             unexplained = spread - _CARRIED_DEVIATIONS * deviation
         if unexplained.max() > _POSTURE_SPREAD_DEG:
+            which = "" if limb.has_one_axis else f", most of all in {limb.axes[spread.argmax()]}"
             yield Notice(
                 "several_postures",
-                f"Trials{trial_set.where} start up to {spread.max():.0f} degrees apart, most of all in "
-                f"{limb.axes[spread.argmax()]}, but share one K and B. Label each posture in a posture column.",
+                f"Trials{trial_set.where} start up to {spread.max():.0f} degrees apart{which}, "
+                "but share one K and B. Label each posture in a posture column.",
             )
 
 
