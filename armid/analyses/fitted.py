@@ -28,6 +28,7 @@ from armid.results.instant import hand_at_time
 from armid.results.intervals import flaw_table
 from armid.results.opening import opening_sentences
 from armid.results.storage import as_dict, as_json, load
+from armid.results.stretches import passive_curve
 from armid.results.summary import reflex_note, summary_text, variation_sentences
 from armid.simulation.design import Design
 
@@ -104,6 +105,20 @@ class Fit(FitData):
             the trials have the column trial in place of time, and the entries at the hand too, such as kxx.
         """
         return curves(self, times, level)
+
+    def passive_curve(self, angles: ArrayLike, level: float = 0.95) -> pd.DataFrame:
+        """The elastic torque of one joint against its angle, from the term "passive", with pointwise intervals.
+
+        Its level includes any offset of the torque sensor, and the limb's weight unless that is a term of its own.
+
+        Args:
+            angles: In rad. One outside the recorded range gets NaN.
+            level: The confidence level, from 0 to 1.
+
+        Returns:
+            A row per angle: angle, and estimate, low and high in N m. With several cells, a column cell comes first.
+        """
+        return passive_curve(self, angles, level)
 
     def summary(self, level: float = 0.95, *, truth: Mapping[str, float] | None = None, full: bool = False) -> str:
         """A verdict, the estimates with the intervals to report, and the warnings, as text that fits a screen.

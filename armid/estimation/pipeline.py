@@ -36,6 +36,9 @@ from armid.estimation.preparation.trial_signals import Signals, gather_signals
 from armid.estimation.selection.budget import add_uncertainty_of_rig
 from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model, with_close_rivals
 from armid.estimation.solving.held_out import held_out_traces
+from armid.estimation.stretches.description import describe_stretches
+from armid.estimation.stretches.examination import examine, with_start_of_reflex, with_true_causes
+from armid.estimation.stretches.travel import with_travel
 from armid.estimation.trial_curve_selection import with_curves_over_trials
 from armid.model.cell import Cell
 from armid.model.model import Model
@@ -60,22 +63,31 @@ def estimate(recording: Recording, method: str = "auto", intervals: str = "jackk
     if recording.setup.model.prior:
         check_body_prior(problem, method, intervals)
 
-    # 3. Find the effects of the rig, correct the signals for them, and solve.
+    # 3. If one joint is stretched far, look for a curved elastic torque and for the threshold of a reflex.
+    stretch = examine(problem)
+    if stretch:
+        problem = with_start_of_reflex(problem, stretch)
+    trusts_effects = not (stretch or recording.lasting_damage)
+
+    # 4. Find the effects of the rig, correct the signals for them, and solve.
     if recording.setup.model.muscle == "elastic":
         check_lag_can_be_fitted(problem, method, intervals)
         problem = with_typical_lag(problem, recording.setup)
-    select_and_solve = functools.partial(_select_and_solve, recording, method, intervals, solver)
+    select_and_solve = functools.partial(_select_and_solve, recording, method, intervals, solver, trusts_effects)
     solved = select_and_solve(problem)
+    if stretch and solved.selection:
+        verdicts = with_true_causes(solved.selection.verdicts, stretch)
+        solved = replace(solved, selection=replace(solved.selection, verdicts=verdicts))
 
-    # 4. If that fit hints at a lag of the muscles' damping, make it again with one, and keep the better.
-    if may_lag(recording.setup) and method != "static" and not recording.lasting_damage:
+    # 5. If that fit hints at a lag of the muscles' damping, make it again with one, and keep the better.
+    if may_lag(recording.setup) and method != "static" and trusts_effects:
         solved = _with_lag_if_better(solved, lambda: select_and_solve(with_typical_lag(problem, recording.setup)))
 
-    # 5. Ask whether other effects could as well have been chosen.
+    # 6. Ask whether other effects could as well have been chosen.
     if solved.selection:
         solved = replace(solved, selection=with_close_rivals(solved.selection))
 
-    # 6. Gather the result, and add what is unknown about the rig to its intervals.
+    # 7. Gather the result, and add what is unknown about the rig to its intervals.
     cells = describe_cells(solved.problem, solved.result.plateaus)
     fit = _gather(recording, solved, method, intervals, cells)
     add_uncertainty = functools.partial(_add_uncertainty, fit, cells)
@@ -110,7 +122,7 @@ def prepare(recording: Recording) -> Problem:
         signals, model = with_trial_curves(signals, model)
     if settings.vary == "time" and options.subtract_movement is None and all(map(_pushes_differ, signals)):
         options = replace(options, subtract_movement=True)  # K's change moves the limb too, alike in every trial.
-    problem = aligned_problem(signals, model, options)
+    problem = with_travel(aligned_problem(signals, model, options))
     return replace(problem, notices=[*notices, *problem.notices])
 
 
@@ -146,11 +158,13 @@ class _Solved:
         return amiss
 
 
-def _select_and_solve(recording: Recording, method: str, intervals: str, solver: Solver, problem: Problem) -> _Solved:
+def _select_and_solve(
+    recording: Recording, method: str, intervals: str, solver: Solver, trusts_effects: bool, problem: Problem
+) -> _Solved:
     """Select the effects with the limb's plain terms, and solve. Textbook intervals go without any selection."""
     selection = None
     if intervals != "textbook":
-        selection = select_model(_plain(problem), recording.setup, signals_are_sound=not recording.lasting_damage)
+        selection = select_model(_plain(problem), recording.setup, trusts_effects=trusts_effects)
     if not _is_plain(problem.model):
         return _solve_fuller_model(problem, method, solver, selection)
     problem = selection.correct(problem) if selection else problem
@@ -248,6 +262,7 @@ def _gather(recording: Recording, solved: _Solved, method: str, intervals: str, 
         inputs=recording.inputs,
         traces=traces,
         paths=mean_paths(problem),
+        stretches=describe_stretches(problem, result.estimate.values),
         experiment=_describe_experiment(problem, traces),
         warnings=(*recording.warnings, *problem.notices),
     )

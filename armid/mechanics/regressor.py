@@ -14,6 +14,8 @@ from armid.mechanics import equations
 from armid.mechanics.angles import Angles, to_relative
 
 FRICTION_SPEED = 0.05  # rad/s over which Coulomb friction changes sign
+_SLOWEST_MOVEMENT = 0.01  # rad/s
+_DIRECTION_WINDOW = 0.1  # s
 DEFAULT_TERMS = ("inertia", "stiffness", "damping")
 
 # One parameter's column of the regressor: its values on each axis, with None where the parameter does not act.
@@ -66,6 +68,24 @@ class Motion:
     def displacement(self) -> Array:
         """The position counted from rest, (axes, ...), for a spring that is not linear."""
         return self.position - self.rest() if self.rest else self.position
+
+    @functools.cached_property
+    def direction(self) -> Array:
+        """1 where the position rises, −1 where it falls, and 0 where its velocity is lost in noise: (axes, samples).
+
+        A running median takes the noise off, since it leaves the instant at which a movement stops where it is.
+        """
+        from scipy.ndimage import maximum_filter1d, median_filter
+
+        assert self.past
+        velocity = self.smooth_velocity() if self.smooth_velocity else self.velocity
+        width = round(_DIRECTION_WINDOW / self.past.step) // 2 * 2 + 1
+        steady = np.array([median_filter(on_axis, width, mode="nearest") for on_axis in velocity])
+        noise = 1.5 * np.median(np.abs(velocity - steady), axis=1, keepdims=True)  # four times that of the median
+        # Beside a movement, the median is the highest of the noise. So the limit is raised there.
+        nearby_speed = maximum_filter1d(np.abs(steady), width, axis=1)
+        limit = np.maximum(np.clip(nearby_speed / 4, noise, 4 * noise), _SLOWEST_MOVEMENT)
+        return np.sign(steady) * (np.abs(steady) > limit)
 
     def derivative(self, order: int) -> Array:
         return (self.position, self.velocity, self.acceleration)[order]

@@ -100,6 +100,11 @@ class Model:
         return "stretch" in self.settings.reflex
 
     @property
+    def is_for_stretches(self) -> bool:
+        """Whether it has a passive curve or a reflex with a threshold, and so holds over a joint's whole range."""
+        return "passive" in self.settings.terms or "threshold" in self.settings.reflex
+
+    @property
     def memory(self) -> float:
         """How far back in s the load depends on the motion."""
         return max(term.memory for term in self.terms.values())
@@ -122,7 +127,8 @@ class Model:
 
     def only(self, terms: Sequence[Term]) -> "Model":
         """Return the model of only these of the limb's terms."""
-        return replace(self, settings=self.settings.only(terms), variation=Variation())
+        variation = Variation(travel=self.variation.travel, held=self.variation.held)
+        return replace(self, settings=self.settings.only(terms), variation=variation)
 
     def fixes(self, term: Term | None) -> bool:
         """Whether any of this term's parameters is fixed."""
@@ -162,9 +168,9 @@ class Model:
         columns: list[Column] = []
         for term in self.linear_terms:
             if self._span_count(term) == 1:
-                columns += term.columns(motion)
+                columns += term.columns_at(motion, {})
                 continue
-            throughout = stacked(term.columns(motion), motion)
+            throughout = regressor_of(term, motion, {})
             span_of_samples = self._span_of_samples(motion)
             for span in range(len(self.spans)):
                 columns.extend(throughout * (span_of_samples == span))
@@ -252,8 +258,12 @@ class Model:
             raise ArmidError(
                 "the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry."
             )
-        if self.edges and (self.nonlinear_terms or self.settings.vary or self.settings.covariates):
-            raise ArmidError("[fit] profile cannot be fitted together with a reflex, vary or covariates. Remove one.")
+        if self.edges and (
+            self.nonlinear_terms or self.is_for_stretches or self.settings.vary or self.settings.covariates
+        ):
+            raise ArmidError(
+                "[fit] profile cannot be fitted together with a reflex, a passive curve, vary or covariates. Remove one."
+            )
 
         parameters: list[Parameter] = []
         for term in self.terms.values():
@@ -302,6 +312,8 @@ class Model:
                 )
             if values:
                 fixed[index] = values.pop()
+            elif parameter.name in self.variation.held:
+                fixed[index] = self.variation.held[parameter.name]
             else:
                 tied_indices.setdefault(frozenset({parameter, twin}), []).append(index)
         if not tied_indices:

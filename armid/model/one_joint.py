@@ -8,6 +8,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.mechanics.regressor import COLUMNS
 from armid.model.limb import Limb
+from armid.model.passive import PASSIVE
 from armid.model.terms import Term, by_name, matrix_term
 from armid.rig.readings import Sensors
 from armid.signals.trial import Trial, concatenate_signal, recorded_angles
@@ -42,7 +43,7 @@ class OneJoint(Limb):
             opposes_motion=True,
             cure="Move at both low and high speeds, or take the term out of [model] terms.",
         )
-        self.terms = by_name([matrix_term(2, "i", "1", "kg m^2"), *self.elastic_terms, gravity, friction])
+        self.terms = by_name([matrix_term(2, "i", "1", "kg m^2"), *self.elastic_terms, gravity, friction, PASSIVE])
 
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
         angle = recorded_angles(pieces)

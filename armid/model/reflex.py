@@ -43,7 +43,7 @@ class _StretchDelay(NonlinearParameter):
         )
 
 
-_STRETCH_DELAY = _StretchDelay(
+STRETCH_DELAY = _StretchDelay(
     name=REFLEX_DELAY.name,
     unit=REFLEX_DELAY.unit,
     usual=REFLEX_DELAY.usual,
@@ -105,7 +105,7 @@ class StretchReflex(Term):
     """
 
     sides: tuple[int, ...]
-    nonlinear: tuple[NonlinearParameter, ...] = (_STRETCH_FREQUENCY, _STRETCH_DAMPING, _STRETCH_DELAY)
+    nonlinear: tuple[NonlinearParameter, ...] = (_STRETCH_FREQUENCY, _STRETCH_DAMPING, STRETCH_DELAY)
     memory: float = STRETCH_MEMORY
     per_cell: bool = True
     phrase: str = "reflex"
@@ -114,7 +114,7 @@ class StretchReflex(Term):
         assert motion.past
         sides = np.expand_dims(self.sides, tuple(range(1, motion.velocity.ndim)))
         stretch = sides * np.maximum(sides * motion.velocity, 0)
-        delayed_stretch = motion.past.delayed(stretch, values[_STRETCH_DELAY.name])
+        delayed_stretch = motion.past.delayed(stretch, values[STRETCH_DELAY.name])
         taps = twitch(values[_STRETCH_FREQUENCY.name], values[_STRETCH_DAMPING.name], motion.past.step)
         return diagonal_columns(motion.past.filtered(delayed_stretch, taps))
 
@@ -123,9 +123,9 @@ class StretchReflex(Term):
         rising = replace(self, sides=(1,) * len(self.sides))
         falling = replace(self, sides=(-1,) * len(self.sides))
         best_start, most_explained = None, -np.inf
-        for delay, frequency in itertools.product(_STRETCH_DELAY.starts, _STRETCH_FREQUENCY.starts):
+        for delay, frequency in itertools.product(STRETCH_DELAY.starts, _STRETCH_FREQUENCY.starts):
             values = {
-                _STRETCH_DELAY.name: delay,
+                STRETCH_DELAY.name: delay,
                 _STRETCH_FREQUENCY.name: frequency,
                 _STRETCH_DAMPING.name: _STRETCH_DAMPING.usual,
             }

@@ -12,8 +12,10 @@ from armid.model.hand import Hand
 from armid.model.limb import Limb
 from armid.model.one_joint import ONE_JOINT
 from armid.model.parameters import Parameter
+from armid.model.passive import PASSIVE
 from armid.model.reflex import scaled_reflex, stretch_reflex
 from armid.model.terms import Term, by_name, nonlinear_parameters_of, terms_for_nonlinear_parameters
+from armid.model.threshold import THRESHOLD
 from armid.model.two_link import TWO_LINK
 from armid.model.variation import Variation, varied_terms
 from armid.rig.registry import EFFECTS
@@ -34,7 +36,7 @@ class ModelSettings(Settings):
     per: tuple[Literal["condition", "posture", "movement"], ...] = ("condition", "posture")
     fixed: dict[str, float | Literal["body"]] = field(default_factory=dict)
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
-    reflex: tuple[Literal["stiffness", "damping", "stretch"], ...] = ()
+    reflex: tuple[Literal["stiffness", "damping", "stretch", "threshold"], ...] = ()
     reflex_form: Literal["matrix", "scaled"] = "matrix"
     vary: Literal["time", "trial"] | None = None
     covariates: tuple[str, ...] = ()
@@ -49,12 +51,13 @@ class ModelSettings(Settings):
         varies = bool(self.vary or self.covariates)
         if self.reflex and varies:
             raise ArmidError("a reflex cannot be fitted together with vary or covariates. Fit one at a time.")
-        lacking = set(self.reflex) - {"stretch", *self.terms}
+        lacking = set(self.reflex) - {"stretch", "threshold", *self.terms}
         if self.reflex_form == "scaled" and lacking:
             raise ArmidError(f'reflex_form = "scaled" needs the term {lacking.pop()}, whose share the reflex is.')
         if varies and not {"stiffness", "damping"} & set(self.terms):
             raise ArmidError("vary and covariates act on stiffness and damping, and terms has neither.")
         self._check_rig()
+        self._check_large_stretches()
         terms = self.terms_of(self._likeliest_limb())
         for term in terms.values():
             if term.nonlinear and varies:
@@ -67,6 +70,20 @@ class ModelSettings(Settings):
                 raise ArmidError(
                     f"fixed {name} is {value}, but is usually near {parameter.usual:g}. Check its sign and unit."
                 )
+
+    def _check_large_stretches(self) -> None:
+        if "threshold" in self.reflex and len(self.reflex) > 1:
+            raise ArmidError('reflex = ["threshold"] cannot be fitted together with another reflex. Name only one.')
+        if PASSIVE.name not in self.terms:
+            return
+        if "stiffness" in self.terms:
+            raise ArmidError('the term "passive" takes the place of "stiffness". Name only one of them.')
+        if "gravity" in self.terms and "g1" not in self.fixed:
+            raise ArmidError(
+                'the term "passive" could take up all of "gravity". Give g1 under fixed, or leave the weight in the curve.'
+            )
+        if self.vary or self.covariates:
+            raise ArmidError('the term "passive" cannot be fitted together with vary or covariates. Remove one.')
 
     def _check_rig(self) -> None:
         known = [effect.name for effect in EFFECTS if not (effect.is_auxiliary or effect.is_part_of_limb)]
@@ -81,7 +98,7 @@ class ModelSettings(Settings):
         only_of_one_joint = {name for term in ONE_JOINT.terms.values() for name in (term.name, *term.names)}
         only_of_one_joint -= {name for term in TWO_LINK.terms.values() for name in (term.name, *term.names)}
         named = {*self.terms, *map(_base, self.fixed)}
-        return ONE_JOINT if named & only_of_one_joint else TWO_LINK
+        return ONE_JOINT if named & only_of_one_joint or "threshold" in self.reflex else TWO_LINK
 
     def limb(self, trials: Sequence[Trial] = ()) -> Limb:
         """Return the hand on its axes, or as many joints as the trials have. Without any trials, that is two."""
@@ -109,7 +126,9 @@ class ModelSettings(Settings):
         for name in self.terms:
             if name in TWO_LINK.terms and name not in limb.terms:
                 raise ArmidError(f"the term '{name}' is not one of {limb.name}'s. {suggestion('', limb.terms)}")
-        chosen = chosen_terms(self.terms, limb.terms).values()
+        if PASSIVE.name not in limb.terms and (PASSIVE.name in self.terms or "threshold" in self.reflex):
+            raise ArmidError("a passive curve and a reflex with a threshold are for one joint, with q1 and tau1 alone.")
+        chosen = [term.adapted(variation) for term in chosen_terms(self.terms, limb.terms).values()]
         linear = [term for term in chosen if not term.nonlinear]
         varied = varied_terms(linear, self.covariates, variation, limb.indices)
         nonlinear = [term for term in chosen if term.nonlinear] + self._reflex_terms(limb, variation)
@@ -126,6 +145,8 @@ class ModelSettings(Settings):
                 )
         if "stretch" in self.reflex:
             terms.append(stretch_reflex(limb.indices, limb.damping_unit, variation.sides))
+        if "threshold" in self.reflex:
+            terms.append(THRESHOLD.adapted(variation))
         return terms
 
     def _check_fixed_names(self, terms: Mapping[str, Term], limb: Limb) -> None:

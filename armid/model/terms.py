@@ -32,7 +32,7 @@ _FIXED_RANGE = 4.0  # A user may fix a nonlinear parameter at up to so many time
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NonlinearParameter:
-    """A parameter on which a term's columns depend. Like the inertia it is shared by the cells, and several terms may share it.
+    """A parameter on which a term's columns depend. Several terms may share it.
 
     Attributes:
         name: Its name in the results.
@@ -42,6 +42,8 @@ class NonlinearParameter:
         longest_step: The most that one Gauss–Newton step may change it.
         starts: The values from which a fit may begin. The best is taken. By default it begins at `usual`.
         noun: What a message calls it, such as "delay". By default that is its name.
+        per_cell: Whether every condition and posture has its own value.
+        least_scale: What its error is measured against at the least, if its own size is no measure.
     """
 
     name: str
@@ -51,6 +53,8 @@ class NonlinearParameter:
     longest_step: float
     starts: tuple[float, ...] = ()
     noun: str = ""
+    per_cell: bool = False
+    least_scale: float = 0.0
 
     def can_be_fixed_at(self, value: float) -> bool:
         least, greatest = self.bounds
@@ -97,7 +101,7 @@ class Term:
         varies: The name of the term that this one makes vary, with a covariate or over time.
         factor: Returns the covariate or the function of time that multiplies that term's columns.
         covariate: The name of that covariate.
-        shapes_a_curve: Whether `factor` is one of the cosines of a curve over time.
+        shapes_a_curve: Whether its parameters only shape a curve, over time or over the angle, and mean nothing singly.
     """
 
     name: str
@@ -124,6 +128,10 @@ class Term:
     def parameters(self, cell: str = "", span: Pair | None = None) -> list[Parameter]:
         peers = self.names if self.peers is None else self.peers
         return [Parameter(base, cell, self.name, self.unit, span, self.entries.get(base), peers) for base in self.names]
+
+    def adapted(self, variation: Any) -> "Term":
+        """Return this term with whatever it takes from the model's `Variation`."""
+        return self
 
     def columns_at(self, motion: Motion, values: Values) -> Sequence[Column]:
         """Return a column for each of `names`, with the nonlinear parameters at these `values`."""
@@ -233,7 +241,12 @@ def terms_for_nonlinear_parameters(terms: Sequence[Term]) -> list[Term]:
     for parameter in nonlinear_parameters_of(terms).values():
         owner = next(term for term in terms if parameter in term.nonlinear)
         holder = Term(
-            name=parameter.name, names=(parameter.name,), unit=parameter.unit, memory=owner.memory, cure=owner.cure
+            name=parameter.name,
+            names=(parameter.name,),
+            unit=parameter.unit,
+            memory=owner.memory,
+            per_cell=parameter.per_cell,
+            cure=owner.cure,
         )
         holders.append(holder)
     return holders

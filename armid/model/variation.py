@@ -31,6 +31,9 @@ class Variation:
         sampled: The covariates that change within a trial.
         sides: For each axis, 1 if its stretch reflex answers a rising position and −1 if it answers a falling one.
         trials: The numbers of each cell's trials, if the curves run over those and not over time.
+        travel: The least and the greatest angle of each cell in rad, in a model for large stretches.
+        threshold_side: 1 if a reflex with a threshold answers a rising angle, and −1 if it answers a falling one.
+        held: The parameters that the data do not give, by name, with the values that they are held at.
     """
 
     window: Pair = (0.0, 0.0)
@@ -41,6 +44,14 @@ class Variation:
     sides: Sequence[int] = ()
     gaps: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
     trials: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    travel: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    threshold_side: int = 1
+    held: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def whole_travel(self) -> Pair:
+        angles = np.ravel(list(self.travel.values()))
+        return float(angles.min()), float(angles.max())
 
     @property
     def is_over_time(self) -> bool:

@@ -17,7 +17,7 @@ from armid.model.settings import LIMBS
 from armid.model.variation import Variation
 from armid.results.intervals import half_interval, interval_table
 from armid.results.paths import MeanPath
-from armid.results.traces import Response, Trace
+from armid.results.traces import Response, Stretch, Trace
 from armid.results.uncertainty import Check, FittedFlaw, StiffnessByTrial, Systematic
 from armid.setup import FitOptions, Setup
 
@@ -54,6 +54,7 @@ class FitData:
         inputs: The files that were read, each with its SHA-256.
         traces: Each trial's measured and predicted load, for figures.
         paths: Each cell's mean trial, for the posture at a given time; None in a fit that was saved without them.
+        stretches: Each trial's torque and its parts against the angle, in a model for large stretches.
         warnings: Each `Notice` about the recording or the fit.
         variation: What the data decided about terms that vary with time or with a covariate.
         systematic: What is still unknown about the rig; None for a fit without total intervals.
@@ -89,6 +90,7 @@ class FitData:
     inputs: Mapping[str, str]
     traces: tuple[Trace, ...]
     paths: tuple[MeanPath, ...] | None = None
+    stretches: tuple[Stretch, ...] = ()
     warnings: tuple[Notice, ...] = ()
     variation: Variation = field(default_factory=Variation)
     systematic: Systematic | None = None

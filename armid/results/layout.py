@@ -75,6 +75,9 @@ class SavedVariation(TypedDict, total=False):
     sides: Vector
     gaps: dict[str, list[Pair]]
     trials: dict[str, list[Count]]
+    travel: dict[str, Pair]
+    threshold_side: Number
+    held: dict[str, Number]
 
 
 class SavedProtocol(TypedDict, total=False):
@@ -148,6 +151,19 @@ class SavedTrace(TypedDict, total=False):
     reflex: Matrix | None
 
 
+class SavedStretch(TypedDict, total=False):
+    trial: Text
+    cell: Text
+    perturbation: Text
+    angle: Vector
+    speed: Vector
+    torque: Vector
+    viscous: Vector
+    reflex: Vector
+    offset: Number
+    mean_columns: Vector
+
+
 class SavedPath(TypedDict, total=False):
     cell: Text
     time: Vector
@@ -191,6 +207,7 @@ class SavedFit(TypedDict, total=False):
     other_responses: list[SavedResponse]
     traces: list[SavedTrace]
     paths: list[SavedPath]
+    stretches: list[SavedStretch]
 
 
 class _Entry(NamedTuple):

@@ -22,7 +22,7 @@ from armid.results.fit_data import FitData
 from armid.results.intervals import flaw_table
 from armid.results.layout import check_saved, damage_error
 from armid.results.paths import MeanPath
-from armid.results.traces import Response, Trace
+from armid.results.traces import Response, Stretch, Trace
 from armid.results.uncertainty import Check, FittedFlaw, StiffnessByTrial, Systematic
 from armid.setup import Setup
 from armid.tables import records
@@ -86,10 +86,12 @@ def as_json(fit: FitData, level: float = 0.95) -> str:
     """Return the text of a saved fit, traces included."""
     saved = as_dict(fit, level)
     saved["traces"] = [_fields_as_lists(trace) for trace in fit.traces]
+    if fit.stretches:
+        saved["stretches"] = [_fields_as_lists(stretch) for stretch in fit.stretches]
     return json.dumps(saved, allow_nan=False) + "\n"
 
 
-def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace | MeanPath) -> JsonObject:
+def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace | MeanPath | Stretch) -> JsonObject:
     return {name: np.asarray(value).tolist() for name, value in vars(record).items()}
 
 
@@ -145,6 +147,7 @@ def _read_fit(saved: JsonObject) -> FitData:
         inputs=saved["inputs"],
         traces=tuple(Trace(**_lists_to_arrays(trace)) for trace in saved.get("traces", [])),
         paths=tuple(MeanPath(**_lists_to_arrays(path)) for path in saved["paths"]) if "paths" in saved else None,
+        stretches=tuple(Stretch(**_lists_to_arrays(stretch)) for stretch in saved.get("stretches", [])),
         warnings=tuple(Notice(**notice) for notice in saved["warnings"]),
         variation=variation,
         systematic=_read_systematic(saved.get("systematic"), count, cells),
@@ -223,6 +226,7 @@ def _check_consistency(fit: FitData) -> None:
         "stiffness_by_trial": all(map(_stiffness_agrees, fit.stiffness_by_trial)),
         "traces": all(_trace_agrees(trace, axis_count) for trace in fit.traces),
         "paths": all(_path_agrees(path, axis_count) for path in fit.paths or ()),
+        "stretches": all(_stretch_agrees(stretch, fit) for stretch in fit.stretches),
         "response": all(_response_agrees(response, fit.cells, axis_count) for response in fit.responses),
     }
     for key, agrees in entry_agrees.items():
@@ -249,6 +253,8 @@ def _variation_agrees(fit: FitData) -> bool:
         return False
     if fit.variation.trials and any(len(set(fit.variation.trials.get(cell.name, ()))) < 2 for cell in fit.cells):
         return False
+    if fit.model.is_for_stretches and set(fit.variation.travel) != {cell.name for cell in fit.cells}:
+        return False
     return set(fit.variation.typical) == set(fit.setup.model.covariates)
 
 
@@ -267,6 +273,12 @@ def _path_agrees(path: MeanPath, axis_count: int) -> bool:
     signals = [values for values in (path.position, path.force) if values is not None]
     is_in_order = len(path.time) > 0 and bool((np.diff(path.time) >= 0).all())
     return is_in_order and all(values.shape == (len(path.time), axis_count) for values in signals)
+
+
+def _stretch_agrees(stretch: Stretch, fit: FitData) -> bool:
+    signals = (stretch.angle, stretch.speed, stretch.torque, stretch.viscous, stretch.reflex)
+    parameter_count = sum(parameter.cell in ("", stretch.cell) for parameter in fit.parameters)
+    return len({signal.shape for signal in signals}) == 1 and stretch.mean_columns.shape == (parameter_count,)
 
 
 def _response_agrees(response: Response, cells: Sequence[Cell], axis_count: int) -> bool:

@@ -33,6 +33,32 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Stretch:
+    """One trial of a joint that was moved far. Unlike a `Trace`, it keeps the torque's level. All is smoothed, and in SI.
+
+    Attributes:
+        angle: (rows,).
+        speed: (rows,).
+        torque: (rows,) the measured torque, less that of the inertia and of any fitted weight.
+        viscous: (rows,) the part of it that the fit puts down to damping and friction.
+        reflex: (rows,) the reflex's part.
+        offset: The mean of the torque that the whole model leaves unexplained.
+        mean_columns: (the cell's parameters,) the means of the regressor's columns, by which the offset depends on those.
+    """
+
+    trial: str
+    cell: str
+    perturbation: str
+    angle: Array
+    speed: Array
+    torque: Array
+    viscous: Array
+    reflex: Array
+    offset: float
+    mean_columns: Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Response:
     """One cell's measured impedance, from the spectral method (Perreault, Kirsch and Acosta, 1999).
 

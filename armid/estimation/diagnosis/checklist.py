@@ -13,6 +13,7 @@ from armid.estimation.diagnosis import (
     misfit,
     muscle,
     rig,
+    stretches,
 )
 from armid.estimation.diagnosis.context import FitContext
 
@@ -45,6 +46,7 @@ DIAGNOSTICS = (
     experiment.low_rate,
     experiment.few_trials,
     estimates.weak_parameters,
+    stretches.threshold_not_given,
     muscle.series_elastic,
     effects.rig_corrected,
 )

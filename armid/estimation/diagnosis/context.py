@@ -166,6 +166,12 @@ class FitContext:
         return {verdict.check.name: verdict for verdict in self.selection.verdicts if verdict.fails}
 
     @property
+    def is_a_stretch(self) -> bool:
+        """Whether one joint was moved far by something else than the subject, as the model or its checks say."""
+        verdicts = self.selection.verdicts if self.selection else ()
+        return self.model.is_for_stretches or any(verdict.omitted for verdict in verdicts)
+
+    @property
     def named_cause(self) -> str | None:
         """The code of a warning that already says why the model fits badly."""
         if self.recording.lasting_damage:

@@ -8,6 +8,7 @@ from armid.errors import Notice, amount
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.muscle import ALLOW_A_LAG
 from armid.estimation.diagnosis.remedies import first_that_works
+from armid.estimation.diagnosis.stretches import name_omitted_part
 from armid.estimation.muscle.choice import may_lag
 from armid.estimation.selection.alternatives import DelayedResponse, OmittedTerm, StretchResponse
 from armid.estimation.selection.model_checks import Verdict
@@ -47,7 +48,9 @@ def departures(context: FitContext) -> Iterator[Notice]:
             if verdict.cell
             else ""
         )
-        if isinstance(verdict.alternative, OmittedTerm):
+        if verdict.omitted:
+            yield Notice(name, name_omitted_part(context, verdict) + place)
+        elif isinstance(verdict.alternative, OmittedTerm):
             yield Notice("lack_of_fit", _omitted_term(context, verdict, verdict.alternative) + place)
         elif name == "delayed_response":
             yield Notice(

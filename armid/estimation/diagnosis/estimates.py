@@ -30,12 +30,13 @@ def weak_parameters(context: FitContext) -> Iterator[Notice]:
         fit.parameters, half_interval(fit.errors, fit.dof), context.scales, strict=True
     ):
         term = context.model.terms[parameter.term]
-        if not term.factor:
-            width = half_width / scale
-        elif term.varies and not term.shapes_a_curve:
+        nonlinear = context.model.nonlinear_parameters.get(term.name)
+        if term.shapes_a_curve or (term.factor and not term.varies):
+            continue  # a curve's single coefficient, or the load that goes with a covariate, is of no interest in itself
+        if term.factor:
             width = _width_of_slope(context, parameter, half_width)
-        else:  # a curve's single cosine, or the load that goes with a covariate, is of no interest in itself
-            continue
+        else:
+            width = half_width / max(scale, nonlinear.least_scale if nonlinear else 0.0)
         if width > _WEAK:
             named = f"{parameter.name} (±{amount(half_width, parameter.unit)})"
             names_by_remedy.setdefault(_remedy(context, parameter), []).append(named)
@@ -76,7 +77,7 @@ def _remedy(context: FitContext, parameter: Parameter) -> str:
     remedy_by_posture = term.remedy(parameter, postures)
     if remedy_by_posture:
         return remedy_by_posture
-    if not model.reflex:
+    if not model.reflex or model.is_for_stretches:
         return term.cure
     if model.has_stretch_reflex:
         return "A stretch reflex needs a minute or more of brisk steps to both sides, under a steady contraction."

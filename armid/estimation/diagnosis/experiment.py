@@ -45,6 +45,8 @@ _HOLDING_LOAD = 0.3
 # In degrees. Beyond these, the subject is taken to have moved whatever the load.
 _CERTAIN_TYPICAL_TRAVEL_DEG = 40.0
 _CERTAIN_SHARED_TRAVEL_DEG = 20.0
+# One joint whose torque the model predicts with this share of its variance is moved by that torque, however far.
+_MOVED_BY_THE_LOAD = 0.95
 # In degrees. Unperturbed trials are of different movements if their travels differ by more.
 _DIFFERENT_MOVEMENTS_DEG = 20.0
 # An axis that is left out matters if the hand moves along it by this share of its travel along the fitted ones.
@@ -211,7 +213,7 @@ def _blank_command(trial_set: TrialSet) -> Iterator[Notice]:
 
 def several_postures(context: FitContext) -> Iterator[Notice]:
     """Warn of trials that share one K and B, but start far apart. A perturbation itself may carry the limb far."""
-    if not context.model.stiffness:
+    if not context.model.stiffness or context.is_a_stretch:
         return
     limb = context.model.limb
     for trial_set in context.problem.trial_sets:
@@ -235,7 +237,7 @@ def several_postures(context: FitContext) -> Iterator[Notice]:
 
 def large_movement(context: FitContext) -> Iterator[Notice]:
     """Warn of a movement of the subject's own that the fit does not remove, or that the model cannot follow."""
-    if not context.model.stiffness:
+    if not context.model.stiffness or context.is_a_stretch:
         return
     for trial_set in context.problem.trial_sets:
         if trial_set.equations.swings_freely:
@@ -251,7 +253,7 @@ def large_movement(context: FitContext) -> Iterator[Notice]:
             )
         elif trial_set.equations.mean_subtracted:
             yield from _different_movements(trial_set, travel_deg)
-        else:
+        elif not (context.model.limb.has_one_axis and context.fit.vaf > _MOVED_BY_THE_LOAD):
             yield from _unremoved_movement(trial_set, travel_deg)
 
 
@@ -324,6 +326,8 @@ def _join_channels(trial: Trial, names: Sequence[str]) -> Array:
 def not_cut(context: FitContext) -> Iterator[Notice]:
     """Warn of a recording that holds many separate pushes in one trial."""
     if context.fit.options.instrument == "motion" or context.fit.mean_subtracted or context.fit.free_swing:
+        return
+    if context.is_a_stretch:
         return
     for trial in context.recording.trials[:_TRIALS_TO_SEARCH]:
         push_count = count_separate_pushes(trial)

@@ -53,6 +53,8 @@ def yielding_robot(context: FitContext) -> Iterator[Notice]:
     fit = context.fit
     if fit.options.instrument != "motion" or fit.parameters != problem.layout.parameters or context.model.reflex:
         return
+    if context.is_a_stretch and context.failed_checks:  # A wrong model moves the estimates with any change of weights.
+        return
     try:
         instrumented = instrumental_variables(problem.rebuilt(options=replace(problem.options, instrument="auto")))
     except ArmidError:
@@ -62,6 +64,7 @@ def yielding_robot(context: FitContext) -> Iterator[Notice]:
     level = _LENIENT_LEVEL if unrepeatable > _UNREPEATABLE_MOTION else _STRICT_LEVEL
     half_widths = half_interval(np.sqrt(np.diag(estimate.covariance)), estimate.dof, level)
     has_moved = np.abs(estimate.values - fit.values) > np.maximum(half_widths, _YIELDING * context.scales)
+    has_moved &= [not fit.model.terms[parameter.term].shapes_a_curve for parameter in fit.parameters]
     changes = [
         f"{fit.names[index]} from {fit.values[index]:.3g} to {estimate.values[index]:.3g} {fit.parameters[index].unit}"
         for index in np.flatnonzero(has_moved)

@@ -92,6 +92,8 @@ def outlier_trials(context: FitContext) -> Iterator[Notice]:
 
 def outliers(context: FitContext) -> Iterator[dict[str, float]]:
     """Yield, for each cell that has outliers, their residuals over the median trial's, by the trial's name."""
+    if context.is_a_stretch:  # A reflex varies from trial to trial, and so the faster stretches always leave more.
+        return
     for cell in context.problem.layout.columns:
         traces = [trace for trace in context.fit.traces if trace.cell == cell and len(trace.time) >= _FEWEST_ROWS]
         if len(traces) < _FEWEST_TRIALS:

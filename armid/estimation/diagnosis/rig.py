@@ -9,6 +9,7 @@ from armid.errors import Notice, listing
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.experiment import large_movement
 from armid.estimation.solving.instruments import has_command
+from armid.estimation.stretches.travel import is_large_stretch
 from armid.model.terms import Term
 
 # The limb clearly has a spring if some entry of K lies this many standard errors from zero.
@@ -105,7 +106,7 @@ def _implausible_inertia(context: FitContext, inertia: Term) -> str | None:
 def _implausible_travel(context: FitContext) -> str | None:
     fit = context.fit
     may_travel_far = fit.free_swing or fit.mean_subtracted or any(term.acts_at_rest for term in context.model.intrinsic)
-    if may_travel_far:
+    if may_travel_far or context.is_a_stretch or is_large_stretch(context.problem):
         return None
     travel = np.ptp(context.problem.trial_sets[0].equations.position)
     least, most = context.model.limb.travel_range

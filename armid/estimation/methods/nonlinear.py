@@ -47,7 +47,8 @@ def initial_guess(problem: Problem) -> Problem:
             problem = replace(problem, model=problem.model.with_variation(**start.variation))
 
     def linearised(guess: dict[str, float]) -> Problem:
-        values = [linear_fit.get(parameter, guess.get(parameter.base, 0.0)) for parameter in layout.parameters]
+        starts = {each: problem.starts.get(each.name, guess.get(each.base, 0.0)) for each in layout.parameters}
+        values = list((starts | linear_fit).values())
         return problem.linearised_at(np.where(layout.is_free, values, layout.fixed))
 
     guesses = list(_guesses(problem, chosen))

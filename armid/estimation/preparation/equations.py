@@ -104,7 +104,7 @@ class Equations:
         command: (commands, rows of `command_segments`), smoothed. It covers whole trials, also outside the window.
         command_segments: The segments of the command's rows.
         command_rows: For each row of the equations, the row of the command at the same instant.
-        swings_freely: Whether the target is the load of the fixed parameters, for want of an applied one.
+        known: In a free swing, the fixed parameters (columns,), whose load is the target for want of an applied one.
         measured: The load as rows, where a nonlinear model has made the target something else.
         even_part: (axes, rows, leading columns). The part of the columns that keeps its sign when the push is reversed,
             where that matters to the instrument.
@@ -124,7 +124,7 @@ class Equations:
     command: Array | None
     command_segments: Segments
     command_rows: Array
-    swings_freely: bool = False
+    known: Array | None = None
     measured: Array | None = None
     even_part: Array | None = None
     products: Mapping[int, Product] = field(default_factory=dict)
@@ -136,6 +136,10 @@ class Equations:
     @property
     def mean_subtracted(self) -> bool:
         return self.smoother.mean_subtracted
+
+    @property
+    def swings_freely(self) -> bool:
+        return self.known is not None
 
     @property
     def gain(self) -> float:
@@ -206,7 +210,16 @@ class Equations:
             rows.data[..., -1] += rows.data[..., :-1] @ linearised_at - model_load
             if model.has_stretch_reflex and self.command is not None:
                 even_part = self._with_even_part_of_reflex(even_part, rows.data, decimated, model, linearised_at)
-        return replace(self, rig=rig, decimated=decimated, measured=measured, even_part=even_part, **rows._asdict())
+        rebuilt = replace(self, rig=rig, decimated=decimated, measured=measured, even_part=even_part, **rows._asdict())
+        return rebuilt if self.known is None else rebuilt.swinging(self.known)
+
+    def swinging(self, known: Array) -> "Equations":
+        """Return the equations with the load of the `known` parameters (columns,) moved into the target."""
+        known_load = self.regressor @ known
+        regressor = np.where(known != 0, 0.0, self.regressor)
+        data = np.concatenate([regressor, (self.target - known_load)[..., None]], axis=2)
+        measured = None if self.measured is None else self.measured - known_load
+        return replace(self, data=data, known=known, measured=measured)
 
     def corrected_for(self, rig: Rig) -> Decimated:
         """Return the recorded signals as they are with this rig."""

@@ -99,9 +99,7 @@ def as_free_swing(equations: Equations, fixed: Array, limb: Limb, window: str) -
             f"the limb swings freely within {window}, and no known value fixes the size of the parameters for {unscaled_axes}. "
             "Give a parameter of that axis too under [model] fixed."
         )
-    regressor = np.where(is_fixed, 0.0, equations.regressor)
-    target = equations.residual(fixed)
-    return replace(equations, data=np.concatenate([regressor, target[..., None]], axis=2), swings_freely=True)
+    return equations.swinging(fixed)
 
 
 def with_zero_load(recording: Recording) -> tuple[Recording, list[Notice]]:

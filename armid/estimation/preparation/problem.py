@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -87,6 +87,7 @@ class Problem:
         plans: In a movement, for each trial set, how the subject's plan varies between trials.
         notices: The warnings that arose in preparing it.
         values: The values of all parameters at which a nonlinear model's columns are taken.
+        starts: Where the fit of nonlinear parameters begins, by name, if a search has found that already.
         first_fit: Holds the unweighted fit once it has been worked out, since several steps start from it.
     """
 
@@ -98,6 +99,7 @@ class Problem:
     plans: Sequence[Plan] = ()
     notices: Sequence[Notice] = ()
     values: Array | None = None
+    starts: Mapping[str, float] = field(default_factory=dict)
     first_fit: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     def refusal(self, method: str, cause: str, instead: str) -> ArmidError:
@@ -208,14 +210,14 @@ def build_problem(
 
 def _swinging_freely(trial_set: TrialSet, model: Model, options: FitOptions, layout: ParameterLayout) -> TrialSet:
     """Take trials whose input does not vary as a free swing, or refuse them."""
-    if model.nonlinear_terms:
+    if model.nonlinear_terms and not model.is_for_stretches:
         term = model.nonlinear_terms[0]
         raise NoInputError(
             f"{trial_set.source}: the input does not vary{trial_set.where}, and a {term.phrase or term.name} needs one "
             "that does."
         )
     window = f"[fit] window {list(options.window)}" if options.window else "the trials"
-    fixed = layout.fixed[layout.columns[trial_set.cell]]
+    fixed = layout.fixed[layout.columns[trial_set.cell]] * model.slots(model.linear_terms)
     with located(trial_set.source):
         equations = as_free_swing(trial_set.equations, fixed, model.limb, window + trial_set.where)
     return replace(trial_set, equations=equations)

@@ -41,6 +41,7 @@ class ModelSelection:
         unfitted: The effects that are significant and matter, but that [model] rig leaves out.
         confoundings: The explanations that the data cannot tell from another, where one of the two is an effect.
         close_rivals: The effects that might have been fitted in place of those that were, once they have been weighed.
+        trusts_effects: Whether effects were fitted as the data show them, and not only where [model] rig names them.
     """
 
     result: SearchResult
@@ -48,6 +49,7 @@ class ModelSelection:
     unfitted: Sequence[WaldTest]
     confoundings: Sequence[Confounding]
     close_rivals: Sequence[CloseRival] = ()
+    trusts_effects: bool = True
 
     @property
     def rigs(self) -> list[Rig]:
@@ -68,16 +70,16 @@ class ModelSelection:
         return problem if trial_sets == problem.trial_sets else replace(problem, trial_sets=trial_sets)
 
 
-def select_model(problem: Problem, setup: Setup, *, signals_are_sound: bool = True) -> ModelSelection:
+def select_model(problem: Problem, setup: Setup, *, trusts_effects: bool = True) -> ModelSelection:
     """Find the effects of the rig, and check a model whose terms are all linear.
 
-    Unless the signals are sound, only the effects that [model] rig names are fitted: damage would pass for any other.
+    Unless it `trusts_effects`, only those that [model] rig names are fitted. Damaged signals would pass for any other, and so
+    would the tissue or the reflex of a large stretch.
     """
     scope = _scope(problem)
     problem = _prepare(problem, setup)
-    if not signals_are_sound:
-        result = search(problem, setup.uncertainty, Scope(scope.forced, scope.forced))
-        return replace(_summarise(result, scope), unfitted=[], confoundings=[])
+    if not trusts_effects:
+        return _with_named_effects(search(problem, setup.uncertainty, Scope(scope.forced, scope.forced)), scope)
 
     selection = _summarise(_search_with_second_thoughts(problem, setup.uncertainty, scope), scope)
     if problem.model.settings.rig != "auto" and selection.result.selected:
@@ -89,7 +91,15 @@ def continue_selection(earlier: ModelSelection, problem: Problem, values: Array)
     """Carry the selection for the plain model on, to one with a reflex or with K and B that vary, whose fit is `values`."""
     scope = _scope(problem)
     problem = _with_symmetric_inertia(problem)
-    return _summarise(continue_search(earlier.result, problem, problem.layout.nearest_allowed(values), scope), scope)
+    values = problem.layout.nearest_allowed(values)
+    if not earlier.trusts_effects:
+        named = Scope(scope.forced, scope.forced)
+        return _with_named_effects(continue_search(earlier.result, problem, values, named), scope)
+    return _summarise(continue_search(earlier.result, problem, values, scope), scope)
+
+
+def _with_named_effects(result: SearchResult, scope: Scope) -> ModelSelection:
+    return replace(_summarise(result, scope), unfitted=[], confoundings=[], trusts_effects=False)
 
 
 def with_close_rivals(selection: ModelSelection) -> ModelSelection:

@@ -32,6 +32,7 @@ class Verdict:
         check: What the fit reports of it.
         fails: Whether the departure from the model is significant, and large enough to matter.
         alternative: The alternative term that was tested, or None for a misfit with no name.
+        omitted: The term of a large stretch that was tested instead, such as "passive".
         kind: The form of the departure, such as "friction".
         size: The departure as a share of K or B or, for a misfit with no name, of the load.
         lag: The lag in s of a delayed response.
@@ -44,6 +45,7 @@ class Verdict:
     check: Check
     fails: bool
     alternative: Alternative | None = None
+    omitted: str = ""
     kind: str = ""
     size: float = 0.0
     lag: float = 0.0
@@ -54,7 +56,7 @@ class Verdict:
 
     @property
     def warning_code(self) -> str:
-        return self.alternative.warning_code if self.alternative else GENERAL_CHECK
+        return self.alternative.warning_code if self.alternative else self.check.name
 
     def with_p(self, p: float) -> "Verdict":
         return replace(self, check=replace(self.check, p=p))

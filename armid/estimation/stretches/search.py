@@ -1,0 +1,145 @@
+"""The search for the threshold of a stretch reflex, over both sides, every angle and every speed.
+
+A threshold is a straight line in the plane of angle and speed. The search turns and shifts that line, since λ and μ
+themselves run off to infinity as the line comes to depend on the speed alone. The gain is solved for at each step.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from armid.arrays import Array
+from armid.estimation.stretches.regression import StretchRegression, as_rows
+from armid.model.threshold import (
+    DELAY,
+    OVERRUN,
+    SPEED_ONLY_LEAD,
+    THRESHOLD,
+    THRESHOLD_LEAD,
+    TIME_CONSTANT,
+)
+
+# The grid that the search starts from. A tilt runs from 0 for a threshold in the angle alone to 1 for one in the speed alone.
+# An onset runs from 0, where all the lengthening is beyond the threshold, to 1, where none is.
+_TILTS = (0.07, 0.2, 0.35, 0.6, 1.0)
+_ONSETS = ((0.1, 0.25), (0.4, 0.5, 0.6), (0.7, 0.8, 0.9))  # The best of each group is a start.
+_LOWEST = (0.0, -0.5, TIME_CONSTANT.bounds[0], OVERRUN.bounds[0], DELAY.bounds[0])
+_HIGHEST = (1.0, 0.97, TIME_CONSTANT.bounds[1], OVERRUN.bounds[1], DELAY.bounds[1])
+_STEP_SIZES = (0.1, 0.05, 0.03, 0.01, 0.01)
+_TOLERANCE = 1e-3  # of the steps and of χ². The fit itself takes the last steps.
+_MOST_STEPS = 25
+_CUT_OFF = 0.1  # of the greatest drive
+_CHI2_FOR_ANGLE = 12.0  # The angle counts in the threshold only if that lowers χ² by as much.
+
+
+@dataclass(frozen=True, eq=False)
+class FoundReflex:
+    """The reflex that explains most in one cell.
+
+    Attributes:
+        side: 1 if it answers a rising angle, and −1 if a falling one.
+        values: Its nonlinear parameters by name, in SI.
+        regression: The cell's regression with its column as the part "reflex", whitened by its own residual.
+    """
+
+    side: int
+    values: dict[str, float]
+    regression: StretchRegression
+
+    @property
+    def is_in_speed_alone(self) -> bool:
+        return bool(np.isclose(self.values[THRESHOLD_LEAD.name], SPEED_ONLY_LEAD))
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the stretches stop beyond the threshold. Only then does the overrun show."""
+        at_stops, greatest = 0.0, 0.0
+        for motion in self.regression.motions:
+            beyond = replace(THRESHOLD, side=self.side).beyond_threshold(motion, self.values)[0]
+            is_lengthening = motion.direction[0] == self.side
+            at_stops = max(at_stops, beyond[1:][is_lengthening[:-1] & ~is_lengthening[1:]].max(initial=0))
+            greatest = max(greatest, beyond.max())
+        return at_stops > _CUT_OFF * greatest
+
+
+class _Thresholds:
+    """The reflexes of one side, each given as a point (tilt, onset, time constant, overrun, delay)."""
+
+    def __init__(self, regression: StretchRegression, side: int) -> None:
+        self.regression = regression
+        self.side = side
+        self.angles = np.concatenate([motion.position[motion.direction == side] for motion in regression.motions])
+        self.speeds = np.concatenate([motion.velocity[motion.direction == side] for motion in regression.motions])
+
+    def values(self, point: Sequence[float]) -> dict[str, float]:
+        tilt, onset, *times = point
+        stretch_time = np.ptp(self.angles) / np.abs(self.speeds).max()
+        lead = stretch_time * np.tan(tilt * np.arctan(SPEED_ONLY_LEAD / stretch_time))
+        anticipated = self.side * (self.angles + lead * self.speeds)
+        angle = self.side * (anticipated.min() + onset * np.ptp(anticipated))
+        names = [parameter.name for parameter in THRESHOLD.nonlinear]
+        return dict(zip(names, map(float, (angle, lead, *times)), strict=True))
+
+    def column(self, point: Sequence[float]) -> Array:
+        """Return the reflex's load for a gain of 1, (rows, 1)."""
+        term, values = replace(THRESHOLD, side=self.side), self.values(point)
+        loads = [np.array(term.columns_at(motion, values)) for motion in self.regression.motions]
+        return as_rows(self.regression.equations, loads)
+
+    def residual(self, point: Sequence[float]) -> Array:
+        """Return the whitened residual (rows,) with the best gain. A reflex resists the stretch, so that is never negative."""
+        column = self.regression.unexplained(self.column(point)[:, 0])
+        without_reflex = self.regression.white_residual
+        gain = max(column @ without_reflex, 0) / (column @ column + 1e-300)
+        return without_reflex - gain * column
+
+    def chi2(self, point: Sequence[float]) -> float:
+        return float(np.square(self.residual(point)).sum())
+
+
+def find_reflex(regression: StretchRegression, sides: Sequence[int] = (1, -1)) -> FoundReflex | None:
+    """Return the best reflex on these sides, significant or not; or None if the joint never moves that way."""
+    by_side = [thresholds for side in sides if len((thresholds := _Thresholds(regression, side)).angles) > 1]
+    if not by_side:
+        return None
+    starts = [_best_of_grid(by_side, onsets) for onsets in _ONSETS]
+    thresholds, point = min(starts, key=lambda start: start[0].chi2(start[1]))
+    point = _least_squares(thresholds.residual, point)
+    points = [point, *(start for of_side, start in starts if of_side is thresholds)]
+
+    # Without the whitening, a low threshold with a low gain can fit about as well as the true one.
+    regression = regression.whitened_by(regression.with_part("reflex", thresholds.column(point)).residual)
+    thresholds = _Thresholds(regression, thresholds.side)
+    point = min((_least_squares(thresholds.residual, start) for start in points), key=thresholds.chi2)
+    in_speed_alone = [1.0, *_least_squares(lambda rest: thresholds.residual([1.0, *rest]), point[1:])]
+    if thresholds.chi2(in_speed_alone) < thresholds.chi2(point) + _CHI2_FOR_ANGLE:
+        point = in_speed_alone
+
+    with_reflex = regression.with_part("reflex", thresholds.column(point))
+    if with_reflex.coefficients[-1] <= 0:
+        return None
+    return FoundReflex(thresholds.side, thresholds.values(point), with_reflex.whitened_by(with_reflex.residual))
+
+
+def _best_of_grid(by_side: Sequence[_Thresholds], onsets: Sequence[float]) -> tuple[_Thresholds, Sequence[float]]:
+    grid = itertools.product(_TILTS, onsets, [TIME_CONSTANT.usual], [OVERRUN.usual], [DELAY.usual])
+    return min(itertools.product(by_side, grid), key=lambda pair: pair[0].chi2(pair[1]))
+
+
+def _least_squares(residual: Callable[[Sequence[float]], Array], start: Sequence[float]) -> list[float]:
+    """Minimise over the last so many coordinates of a point as `start` has."""
+    from scipy.optimize import least_squares
+
+    free = slice(-len(start), None)
+    result = least_squares(
+        residual,
+        start,
+        bounds=(_LOWEST[free], _HIGHEST[free]),
+        x_scale=_STEP_SIZES[free],
+        xtol=_TOLERANCE,
+        ftol=_TOLERANCE,
+        max_nfev=_MOST_STEPS,
+    )
+    return result.x.tolist()

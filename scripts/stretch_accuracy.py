@@ -1,0 +1,63 @@
+"""Checks the passive curve and the reflex's threshold on patients who are simulated without armid's code."""
+
+import argparse
+
+import joblib
+import numpy as np
+from independent import clinic
+
+import armid
+
+STRETCH_MODEL = {"terms": ["inertia", "damping", "passive"], "reflex": ["threshold"]}
+SWING_MODEL = {"terms": ["inertia", "stiffness", "damping", "gravity"], "fixed": {"g1": 1.0}}
+ANGLES = np.linspace(0.65, 2.05, 15)
+
+
+def holds(row, truth):
+    return row["low"] <= truth <= row["high"]
+
+
+def stretch_a_patient(seed, simulator):
+    random = np.random.default_rng([seed, 1])
+    gain, threshold, lead = random.uniform([1.5, 1.3, 0.1], [8, 2.1, 0.35])
+    fit = armid.fit(armid.read(simulator.stretches(seed, gain, threshold, lead)), **STRETCH_MODEL)
+    table, curve, truth = fit.table(), fit.passive_curve(ANGLES), simulator.passive(ANGLES)
+    angle, damping = table.loc["threshold_angle"], table.loc["b11"]
+    return [
+        [abs(angle["estimate"] - threshold), holds(angle, threshold)],
+        [abs(damping["estimate"] / 0.25 - 1), holds(damping, 0.25)],
+        [np.abs(curve["estimate"] - truth).max(), np.mean((curve["low"] <= truth) & (truth <= curve["high"]))],
+    ]
+
+
+def drop_a_patient(seed, simulator):
+    recording = armid.read(simulator.swings(seed, np.random.default_rng([seed, 1]).uniform(0.3, 2)))
+    damping = armid.fit(recording, **SWING_MODEL, reflex=["threshold"]).table().loc["b11"]
+    return [[abs(damping["estimate"] / 0.25 - 1), holds(damping, 0.25)]]
+
+
+def finds_a_reflex(seed, simulator):
+    stretched = armid.fit(armid.read(simulator.stretches(seed)), **STRETCH_MODEL)
+    dropped = armid.fit(armid.read(simulator.swings(seed)), **SWING_MODEL, reflex=["threshold"])
+    return [stretched.params["threshold_gain"] != 0, dropped.params["threshold_gain"] != 0]
+
+
+def report(runs, simulator=clinic):
+    def repeat(work):
+        jobs = (joblib.delayed(work)(seed, simulator) for seed in range(runs))
+        return np.array(joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(jobs), dtype=float)
+
+    results = np.hstack([repeat(stretch_a_patient), repeat(drop_a_patient)]).transpose(1, 2, 0)
+    limits = {"Threshold, rad": 0.05, "B, as a share": 0.1, "Worst point of the curve, N m": 0.15, "B in a swing": 0.1}
+    print("| Quantity | RMS error | Limit | Fits within it | Coverage |")
+    for (name, limit), (errors, coverage) in zip(limits.items(), results, strict=True):
+        within = np.mean(errors <= limit)
+        print(f"| {name} | {np.sqrt(np.mean(errors**2)):.3f} | {limit} | {within:.1%} | {coverage.mean():.1%} |")
+    stretched, dropped = repeat(finds_a_reflex).mean(axis=0)
+    print(f"A healthy joint was given a reflex in {stretched:.1%} of stretches and {dropped:.1%} of swings.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    report(parser.parse_args().runs)
