@@ -14,6 +14,8 @@ from .analyses.sensitivity import sensitivity as sensitivity
 from .analyses.torques import torques as torques
 from .errors import ArmidError as ArmidError
 from .errors import Notice as Notice
+from .measures.pendulum import Pendulum as Pendulum
+from .measures.pendulum import pendulum as pendulum
 from .measures.responses import Responses as Responses
 from .measures.responses import responses as responses
 from .mechanics.anthropometry import body as body

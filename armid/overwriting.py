@@ -28,6 +28,7 @@ _RESULT_HEADINGS = (
     {"parameter", "first", "second"},
     {"subject", "look_at"},
     {"net1", "inertial1", "interaction1"},
+    {"first_swing_deg", "relaxation_index"},
     {"file", "reason"},
     {"code", "message"},
     {"muscle", "perturbation", "estimate"},

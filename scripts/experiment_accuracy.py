@@ -24,15 +24,15 @@ def measure_subject(index, design, outcome, spread, change, within):
     """Return one subject's outcome without the change and with it.
 
     The pool must stand for the population, and chance in its mean and spread would move the power of all its studies by 5
-    points. So people and rigs follow a Sobol sequence, and come in pairs who depart in opposite ways and swap their noise.
+    points. So people and rigs follow a Sobol sequence, and come in pairs who swap their noise and respond oppositely.
     """
     pair, is_second = divmod(index, 2)
     sign = -1 if is_second else 1
     person, response, *rig = stats.norm.ppf(stats.qmc.Sobol(6, rng=0).random(1024)[pair % 1024])
-    factor = 1 + sign * (0.2 if within else spread) * person
+    factor = 1 + (0.2 if within else spread) * person
     own_change = change + (sign * spread * response if within else 0)
     errors = {"shoulder_error": 0.015 * np.array(rig[:2]), "length_error": 0.01 * np.array(rig[2:])}
-    geometry = {f"measurement.{key}": (sign * value).tolist() for key, value in errors.items()}
+    geometry = {f"measurement.{key}": value.tolist() for key, value in errors.items()}
     noise_seeds = np.random.default_rng(pair).integers(2**32, size=2).tolist()[::sign]
     estimates = []
     for size, seed in zip((factor, factor + own_change), noise_seeds, strict=True):
@@ -43,7 +43,7 @@ def measure_subject(index, design, outcome, spread, change, within):
 
 
 def power_rows(runs):
-    """Each of 500 studies draws its subjects from a pool of 5 × runs simulated people."""
+    """Each of 500 studies draws its subjects from a pool of 10 × runs simulated people."""
     plain = armid.Design().changed({"measurement.rate": 200})
     noisy = plain.changed({"subject.motor_noise": 0.4, "protocol.repeats": 2})
     cases = [
@@ -55,7 +55,7 @@ def power_rows(runs):
     ]
     for name, design, outcome, spread, change, within in cases if runs > 2 else cases[-2:-1]:
         planned = armid.power(design, {outcome: f"{100 * change:g}%"}, spread=spread, within=within).table().iloc[0]
-        pool = np.array(in_parallel(measure_subject, 5 * runs + runs % 2, design, outcome, spread, change, within))
+        pool = np.array(in_parallel(measure_subject, 10 * runs, design, outcome, spread, change, within))
         first_group, second_group = np.random.default_rng(0).choice(pool, (2, 500, planned["subjects"]))
         changed = first_group if within else second_group
         test = stats.ttest_rel if within else functools.partial(stats.ttest_ind, equal_var=False)

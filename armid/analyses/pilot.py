@@ -40,12 +40,16 @@ def design_like(fit: FitData, cell: str | None = None) -> Design:
             "a design is of two links or one joint that a robot pushes, and this fit is of the hand or of a free swing. "
             "For the hand in a plane, fit the joints, with [arm] upper_arm, forearm and shoulder."
         )
+    if fit.model.is_for_stretches or len(fit.model.limb.axes) > 2:
+        raise ArmidError(
+            "no design is read off a fit of large stretches, or of more than two joints. Write a design file."
+        )
     if not set(DEFAULT_TERMS) <= fit.model.terms.keys():
         raise ArmidError(
             "a design needs inertia, stiffness and damping, and this fit lacks one. Fit all, by method iv."
         )
     if not fit.experiment:
-        raise ArmidError("this fit was saved without its protocol, robot and noise. Fit the recording again.")
+        raise ArmidError("this fit does not hold its protocol, robot and noise. Fit it again, or write a design file.")
     with located("the design of this fit"):
         try:
             design = Design.from_dict(_round_numbers(_design_sections(fit, chosen_cell)))

@@ -57,6 +57,7 @@ def build_parser() -> ArgumentParser:
     planning.add_power(commands)
     planning.add_sequence(commands)
     measures.add_responses(commands)
+    measures.add_pendulum(commands)
     studies.add_study(commands)
     studies.add_simulate_study(commands)
     dynamics.add_body(commands)

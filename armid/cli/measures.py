@@ -36,3 +36,23 @@ def run_responses(options: Namespace) -> None:
     }
     write_files(files, recording.inputs)
     show(summary_text(result, options.level), result.warnings)
+
+
+def add_pendulum(commands: Commands) -> None:
+    parser = add_command(
+        commands, "pendulum", run_pendulum, "measure the swings of a pendulum test", ["--setup", "--plot"]
+    )
+    add_files(parser)
+    parser.add_argument("--table", type=Path, metavar="F", help="save the measures as .csv or .tex")
+
+
+def run_pendulum(options: Namespace) -> None:
+    from armid.files import Content, write_files
+    from armid.measures.pendulum import pendulum, summary_text
+    from armid.recordings.reading import read
+
+    recording = read(expanded(options.files), options.setup)
+    result = pendulum(recording)
+    files: dict[Path, Content] = {**table_file(options.table, result.table()), **figure_file(options.plot, result)}
+    write_files(files, recording.inputs)
+    show(summary_text(result), result.warnings)

@@ -38,7 +38,7 @@ from armid.estimation.selection.decision import ModelSelection, continue_selecti
 from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.stretches.description import describe_stretches
 from armid.estimation.stretches.examination import examine, with_start_of_reflex, with_true_causes
-from armid.estimation.stretches.travel import with_travel
+from armid.estimation.stretches.travel import is_large_stretch, with_travel
 from armid.estimation.trial_curve_selection import with_curves_over_trials
 from armid.model.cell import Cell
 from armid.model.model import Model
@@ -277,7 +277,7 @@ def _add_uncertainty(fit: FitData, cells: Sequence[Cell], selection: ModelSelect
 
 def _describe_experiment(problem: Problem, traces: Sequence[Trace]) -> dict[str, Any] | None:
     """Return the design that the first trial set seems to have had, with the mean square of its residual."""
-    design = infer_design(problem)
+    design = None if problem.model.is_for_stretches or is_large_stretch(problem) else infer_design(problem)
     if not design:
         return design
     first_traces = traces[: len(problem.trial_sets[0].trials)]

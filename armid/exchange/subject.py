@@ -86,6 +86,10 @@ def subject_of(fit: FitData, cell_name: str | None) -> FittedSubject:
     cell = _choose_cell(fit, cell_name)
     values = {name: float(value) for name, value in fit.cell_values(cell).items()}
     matrices = fit.matrices(cell)
+    if "passive" in fit.model.terms:
+        raise ArmidError(
+            'a passive curve has no one stiffness to export. Take it from passive_curve, or fit "stiffness".'
+        )
     if "inertia" not in matrices:
         raise ArmidError("this fit has no inertia, so it cannot be simulated. Fit again with that term, by method iv.")
     faults = [term.fault(values, where(cell.name)) for term in fit.model.intrinsic]

@@ -44,7 +44,7 @@ class Variation:
     sides: Sequence[int] = ()
     gaps: Mapping[str, Sequence[Sequence[float]]] = field(default_factory=dict)
     trials: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    travel: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    travel: Mapping[str, Pair] = field(default_factory=dict)
     threshold_side: int = 1
     held: Mapping[str, float] = field(default_factory=dict)
 

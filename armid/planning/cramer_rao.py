@@ -80,6 +80,8 @@ class Bound:
 
         They are the leading eigenvectors of the covariance of the parameters, each divided by its scale.
         """
+        if np.isnan(self.covariance).all():
+            return []
         relative_covariance = np.nan_to_num(self.covariance) / np.outer(self.scales, self.scales)
         variances, eigenvectors = np.linalg.eigh(relative_covariance)
         combinations = []
@@ -111,6 +113,8 @@ def cramer_rao(design: Design, *, as_fitted: bool = False, plain: bool = False) 
         plain: Whether to leave out a reflex. Otherwise one counts if the subject has it and the model fits it.
     """
     model = design.fitted_model
+    if design.protocol.is_clinical:  # No bound is worked out for these.
+        return Bound((), np.zeros(0), np.zeros((0, 0)), _measure_demands(design, _simulate_one_repeat(design)))
     if plain or not fits_its_reflex(design):
         model = model.only(model.plain)
     motion = _simulate_one_repeat(design)
@@ -143,7 +147,7 @@ def true_values(design: Design, parameters: Sequence[Parameter]) -> Array:
     """
     subject = design.subject
     stiffness, damping = subject.matrices
-    by_name = subject.parameters | subject.reflex_parameters
+    by_name = subject.parameters | subject.reflex_parameters | subject.patient_parameters
     if subject.learned_stiffness:
         mean_stiffness = subject.stiffness_by_trial(design.protocol.trials).mean(axis=0)
         by_name |= zip(subject.limb.terms["stiffness"].names, mean_stiffness.ravel(), strict=True)
@@ -185,7 +189,7 @@ def check_identifiable(design: Design, bound: Bound) -> None:
 
 def _simulate_one_repeat(design: Design) -> TrueMotion:
     """Simulate each distinct trial once, without noise or drift. Its repeats would all be the same."""
-    unperturbed = min(design.protocol.catch_trials, 1)
+    unperturbed = min(design.protocol.catch_trials, 1) or design.protocol.unperturbed
     one_repeat = design.quiet.changed({"subject.drift": 0, "protocol.repeats": 1, "protocol.unperturbed": unperturbed})
     return true_motion(one_repeat, np.random.default_rng(0))
 

@@ -202,6 +202,7 @@ class Forecast:
         lines = [headings]
         for name, row in self.table().iterrows():
             percentages = [f"{100 * row[key] / row['scale']:z.1f}" for key in ("bias", "rmse", "bound", "width")]
+            percentages = [text.replace("nan", "") for text in percentages]
             line = [str(name), f"{row['truth']:.4g}", *percentages, f"{row['coverage']:.1%} ± {row['coverage_se']:.1%}"]
             if shows_total_interval:
                 line += [f"{100 * row['total_width'] / row['scale']:.1f}", f"{row['total_coverage']:.1%}"]

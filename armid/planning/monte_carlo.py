@@ -11,8 +11,11 @@ from armid.analyses.fitted import Fit, as_fit
 from armid.arrays import Array
 from armid.errors import ArmidError, system_faults
 from armid.estimation.pipeline import estimate, with_warnings
+from armid.model.parameters import Parameter
+from armid.model.threshold import OVERRUN
 from armid.parallel import in_parallel
 from armid.recordings.recording import Recording
+from armid.results.fit_data import FitData
 from armid.results.intervals import half_interval, total_half_interval
 from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
@@ -21,6 +24,11 @@ _LEVEL = 0.95  # of the intervals whose width and coverage are counted
 _RUNS_PER_BATCH = 10  # fixed, so that sums are taken in the same order by any number of workers
 _MOST_FAILURE_REASONS = 3  # a few examples are enough
 _ROUNDING = 1e-12  # in the parameter's unit, so that a fixed parameter's interval of no width still holds its truth
+
+
+def is_forecast(fit: FitData, parameter: Parameter) -> bool:
+    """Whether a parameter has a truth. How many coefficients a curve takes differs between runs, so those are left out."""
+    return not fit.model.terms[parameter.term].shapes_a_curve and parameter.term != OVERRUN.name
 
 
 class IntervalSums:
@@ -72,8 +80,7 @@ class Tally:
         )
 
     def add_run(self, result: Fit, truth: Array) -> None:
-        # How many shapes a curve takes differs between runs, so only the other parameters are counted.
-        counted = [not result.model.terms[parameter.term].shapes_a_curve for parameter in result.parameters]
+        counted = [is_forecast(result, parameter) for parameter in result.parameters]
         error = result.values[counted] - truth
         self.error += error
         self.squared_error += error**2

@@ -20,7 +20,7 @@ from armid.files import decode, read_bytes
 from armid.mechanics.regressor import DEFAULT_TERMS
 from armid.planning.cramer_rao import Bound, check_identifiable, cramer_rao
 from armid.planning.forecast import Forecast
-from armid.planning.monte_carlo import run_monte_carlo
+from armid.planning.monte_carlo import is_forecast, run_monte_carlo
 from armid.planning.sweeps import with_value
 from armid.simulation.design import Design, DesignLike, as_design
 from armid.simulation.experiment import check_seed, simulate
@@ -215,8 +215,7 @@ def _check_design(design: Design, method: str) -> tuple[str, Bound]:
     bound_without_reflex = cramer_rao(design, plain=True) if design.model.reflex else bound
     check_identifiable(design, bound_without_reflex)
     noise_free_fit = estimate(simulate(without_searches(design.quiet)), method).fit
-    terms = noise_free_fit.model.terms
-    parameters = [parameter for parameter in noise_free_fit.parameters if not terms[parameter.term].shapes_a_curve]
+    parameters = [parameter for parameter in noise_free_fit.parameters if is_forecast(noise_free_fit, parameter)]
     return noise_free_fit.method, bound.reindex(parameters, design)
 
 

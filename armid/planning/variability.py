@@ -17,8 +17,8 @@ from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION
 from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
 
-# Each fit's variance has some 15 degrees of freedom, so these give a standard deviation to 3%.
-_SIMULATED_SUBJECTS = 40
+# Each fit's variance has some 15 degrees of freedom, so these give a standard deviation to 2%, or 4% in a noisy design.
+_SIMULATED_SUBJECTS = 80
 
 
 @dataclass(frozen=True)

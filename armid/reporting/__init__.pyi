@@ -17,6 +17,8 @@ from .joint_torques import plot_joint_torques as plot_joint_torques
 from .load_figures import plot_directions as plot_directions
 from .load_figures import plot_residuals as plot_residuals
 from .load_figures import plot_torque as plot_torque
+from .stretch_figures import plot_catch as plot_catch
+from .stretch_figures import plot_stretches as plot_stretches
 from .study_ellipses import plot_group_ellipses as plot_group_ellipses
 from .study_figures import plot_against_torque as plot_against_torque
 from .study_figures import plot_paired as plot_paired

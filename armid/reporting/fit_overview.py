@@ -12,10 +12,12 @@ from armid.reporting.ellipses import has_crowded_hand, list_planes, plot_ellipse
 from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, plot_estimates
 from armid.reporting.load_figures import plot_torque
 from armid.reporting.panels import Panel, add_legend_above, add_legend_below, legend_entries
+from armid.reporting.stretch_figures import list_stretch_panels
 from armid.reporting.style import escape_label, new_figure, wrap_label
 from armid.reporting.time_varying import list_curve_panels, list_elastic_terms, plot_covariate, plot_reflex
 from armid.reporting.wording import format_level
 from armid.results.derived import hand_matrices
+from armid.results.key_numbers import shown_parameters
 from armid.results.opening import name_files, name_method, window_text
 from armid.results.verdicts import is_correction
 
@@ -32,6 +34,7 @@ _PARAMETER_HEIGHT = 0.17  # of a parameter's row in such a panel, before that of
 _CELL_HEIGHT = 0.05
 _MAX_PARAMETER_HEIGHT = 0.9
 _BOTTOM_ROW_HEIGHT = 2.6
+_STRETCHES_HEIGHT = 3.8
 
 _MAX_TERMS_IN_ONE_COLUMN = 3
 
@@ -53,7 +56,7 @@ def fit_figure(fit: Fit, *, level: float = 0.95, truth: Mapping[str, float] | No
     loads_height = _LOAD_TITLES_HEIGHT + _LOAD_PANEL_HEIGHT * len(fit.model.limb.axes)
     row_heights = [max(loads_height, _measure_estimates(fit, columns_of_terms))]
     if bottom_panels:
-        row_heights.append(_BOTTOM_ROW_HEIGHT)
+        row_heights.append(_STRETCHES_HEIGHT if fit.stretches else _BOTTOM_ROW_HEIGHT)
     width_ratios: list[float] = [3, 2] if len(columns_of_terms) == 1 else [2, 3]
     has_arm = has_ellipse_panel(fit)
     if has_arm:
@@ -121,7 +124,8 @@ def _measure_panels(fit: Fit, terms: Sequence[str]) -> list[float]:
 
 def _split_into_columns(fit: Fit) -> list[list[str]]:
     """Return the terms in one column or, if that would be long, in the two columns that are most nearly level."""
-    terms = [name for name, term in fit.model.terms.items() if not term.shapes_a_curve]
+    shown = {parameter.term for parameter in shown_parameters(fit)}
+    terms = [name for name in fit.model.terms if name in shown]
     if len(terms) <= _MAX_TERMS_IN_ONE_COLUMN:
         return [terms]
     panel_ends = np.cumsum(_measure_panels(fit, terms))
@@ -131,7 +135,9 @@ def _split_into_columns(fit: Fit) -> list[list[str]]:
 
 
 def _choose_bottom_panels(fit: Fit, level: float) -> list[Panel]:
-    """Return the panels of the first that the fit has of these: a reflex, curves over time, a covariate."""
+    """Return the panels of the first that the fit has of these: stretches, a reflex, curves over time, a covariate."""
+    if fit.stretches:
+        return list_stretch_panels(fit, level)
     if fit.model.reflex and fit.traces and fit.traces[0].reflex is not None:
         joints = range(1, len(fit.model.limb.axes) + 1)
         return [partial(plot_reflex, fit, joint=joint) for joint in joints]

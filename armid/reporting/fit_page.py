@@ -19,6 +19,7 @@ from armid.reporting.methods_text import draft_fit_methods
 from armid.reporting.page import CHECKS_EXPLANATION, PageWarning, Section, embed_figures, render_page
 from armid.reporting.panels import FULL_WIDTH, CaptionedFigure, Panel, draw_panels
 from armid.reporting.readable import make_readable
+from armid.reporting.stretch_figures import list_stretch_panels
 from armid.reporting.time_varying import (
     list_curve_panels,
     list_elastic_terms,
@@ -31,6 +32,7 @@ from armid.results.budget import total_text
 from armid.results.derived import hand_matrices
 from armid.results.folding import shown_warnings
 from armid.results.intervals import flaw_table
+from armid.results.key_numbers import shown_parameters
 from armid.results.opening import describe_method, name_files
 from armid.results.summary import details_text
 from armid.results.verdicts import check_outcome
@@ -120,9 +122,9 @@ def _collect_further_tables(fit: Fit, level: float, budget: pd.DataFrame | None)
 
 
 def _trim_table(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with its index as a column, and without the degrees of freedom or the cosines of any curve."""
-    cosines = [parameter.name for parameter in fit.parameters if fit.model.terms[parameter.term].shapes_a_curve]
-    table = table.drop(index=cosines, columns="dof", errors="ignore")
+    """Return the table with its index as a column, and without the degrees of freedom or parameters that mean nothing singly."""
+    hidden = set(fit.names) - {parameter.name for parameter in shown_parameters(fit)}
+    table = table.drop(index=list(hidden), columns="dof", errors="ignore")
     return table.rename_axis("parameter").reset_index()
 
 
@@ -134,7 +136,10 @@ def _draw_figures(fit: Fit, recording: Recording | None, level: float) -> Iterat
     yield CaptionedFigure("estimates", "The estimates, with their intervals.", estimates_figure(fit, level))
     yield from _draw_ellipses(fit, level)
     yield from _draw_variation(fit, level)
-    if fit.traces and fit.model.reflex:
+    if fit.stretches:
+        figure = draw_panels(list_stretch_panels(fit, level), columns=2, row_height=3.8, width=FULL_WIDTH)
+        yield CaptionedFigure("stretches", "The torque's parts against the angle, and where any reflex begins.", figure)
+    elif fit.traces and fit.model.reflex:
         panels = [partial(plot_reflex, fit, joint=joint) for joint in _number_joints(fit)]
         yield CaptionedFigure(
             "reflex", "The intrinsic and the reflex part of the response.", draw_panels(panels, row_height=2.6)

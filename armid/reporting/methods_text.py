@@ -125,7 +125,7 @@ def _describe_regression(fit: Fit) -> Iterator[str]:
 
 def _describe_model_options(fit: Fit) -> Iterator[str]:
     settings = fit.setup.model
-    linear_reflexes = [kind for kind in settings.reflex if kind != "stretch"]
+    linear_reflexes = [kind for kind in settings.reflex if kind not in ("stretch", "threshold")]
     if linear_reflexes:
         added = join_with_and(linear_reflexes)
         if settings.reflex_form == "scaled":
@@ -133,6 +133,11 @@ def _describe_model_options(fit: Fit) -> Iterator[str]:
         yield f"A reflex added {added} after one delay, which was estimated unless fixed."
     if fit.model.has_stretch_reflex:
         yield "A stretch reflex was modelled as the delayed, half-wave rectified velocity through a second-order low-pass filter."
+    if "threshold" in settings.reflex:
+        yield (
+            "A stretch reflex was modelled in proportion to the angle beyond a threshold that fell linearly with speed, during "
+            "lengthening only, after a delay and through a first-order low-pass filter."
+        )
     if settings.vary == "trial":
         yield (
             "Stiffness and damping were polynomials in the square root of the trial's number, of one degree more than "

@@ -13,6 +13,7 @@ from armid.reporting.design_figures import validation_figure
 from armid.reporting.fit_overview import fit_figure
 from armid.reporting.load_figures import plot_end_to_end
 from armid.reporting.panels import draw_panels
+from armid.reporting.pendulum_figure import pendulum_figure
 from armid.reporting.planning_figures import power_figure, sequence_figure
 from armid.reporting.raw_channels import traces_figure
 from armid.reporting.response_figures import responses_figure
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "fit_figure",
     "forecast_figure",
+    "pendulum_figure",
     "power_figure",
     "prediction_figure",
     "recording_figure",

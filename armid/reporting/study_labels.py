@@ -19,6 +19,7 @@ Levels: TypeAlias = tuple[str, ...]  # one level of each of some factors, such a
 _MAX_LEADING_OUTCOMES = 6  # which fill two rows of panels
 _MAX_MAIN_OUTCOMES = 4  # of those, where the user has not narrowed the outcomes down
 _ELLIPSE_OUTCOMES = ("stiffness_size", "stiffness_shape", "stiffness_orientation_deg")
+_CLINICAL_OUTCOMES = ("threshold_angle", "threshold_gain", "first_swing_deg", "relaxation_index")
 _BARE_NUMBER = re.compile(r"[\d.]+")
 
 
@@ -29,7 +30,7 @@ def choose_leading_outcomes(study: Study) -> list[str]:
     limb = study.limb
     at_joints = [] if limb is limb.hand else _list_main_entries(limb)
     at_hand = _list_main_entries(limb.hand) if limb.hand else []
-    usual = [name for name in (*at_joints, *_ELLIPSE_OUTCOMES, *at_hand) if name in study.outcomes]
+    usual = [name for name in (*_CLINICAL_OUTCOMES, *at_joints, *_ELLIPSE_OUTCOMES, *at_hand) if name in study.outcomes]
     return (usual or list(study.outcomes))[:_MAX_LEADING_OUTCOMES]
 
 

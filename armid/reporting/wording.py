@@ -19,7 +19,7 @@ _ELLIPSE_MEASURE = re.compile(
 _RESPONSE = re.compile(r"(?P<measure>R[123]|voluntary|latency|peak_excursion|return_time)(?:_(?P<of>.+))?")
 _RESPONSE_TITLES = {"latency": "Latency of the EMG", "peak_excursion": "Peak excursion", "return_time": "Return time"}
 _UNIT_TO_A_POWER = re.compile(r"\((?P<numerator>\w+(?: \w+)?)(?:/(?P<denominator>\w+))?\)(?P<power>\^\d)")
-_NAME_OF_WORDS = re.compile(r"(stretch|reflex|grip|stiffness|damping|shoulder|upper)_|forearm$")
+_NAME_OF_WORDS = re.compile(r"(stretch|threshold|reflex|grip|stiffness|damping|shoulder|upper)_|forearm$")
 
 # The title for each pattern of a name. The name itself goes in the braces.
 _TITLES = {
@@ -35,6 +35,11 @@ _TITLES = {
     r"c[\dxyz]": "Friction {}",
     "reflex_k": "Reflex share of K",
     "reflex_b": "Reflex share of B",
+    "first_swing_deg": "First swing",
+    "resting_angle_deg": "Resting angle",
+    "relaxation_index": "Relaxation index",
+    "oscillations": "Oscillations",
+    "duration": "Duration of the swing",
     "rotor": "Rotor inertia",
     "a3_offaxis": "Off-axis inertia a3",
     "delay": "Force delay",

@@ -13,6 +13,7 @@ from armid.model.terms import Term
 from armid.results.derived import Quantities, hand_quantities, propagate_errors
 from armid.results.fit_data import FitData
 from armid.results.intervals import half_interval, holm, total_half_interval, two_sided_p
+from armid.results.stretches import is_meaningless
 
 _WIDEST_LOG_RATIO = 200.0  # half an interval this wide is as good as unbounded, and its exponential is still finite
 _NEGLIGIBLE_ERROR = 1e-9  # as a share of the value; a difference with no more error is between fixed or tied values
@@ -48,6 +49,8 @@ def contrasts(fit: FitData, level: float, reference: str | None = None) -> pd.Da
                 continue
             reference_index = index_of.get((entry.base, reference_cell.name))
             if reference_index is None:
+                continue
+            if is_meaningless(fit, entry) or is_meaningless(fit, quantities.entries[reference_index]):
                 continue
             has_ratio = is_positive[index] and is_positive[reference_index] and entry.kind != "axial"
             row = _contrast(quantities, index, reference_index, has_ratio, level)

@@ -11,6 +11,7 @@ from armid.model.parameters import Parameter
 from armid.results.derived import stiffness_axes
 from armid.results.fit_data import FitData
 from armid.results.labels import describe_parameter, title_term, with_unit
+from armid.results.stretches import is_meaningless
 from armid.tables import round_to_error
 
 _AXIS_MEANINGS = {
@@ -85,8 +86,12 @@ def interval_heading(fit: FitData, level: float) -> str:
 
 
 def shown_parameters(fit: FitData) -> list[Parameter]:
-    """Return the parameters without the cosines of any curve, which mean nothing one by one."""
-    return [parameter for parameter in fit.parameters if not fit.model.terms[parameter.term].shapes_a_curve]
+    """Return the parameters without those that mean nothing singly, such as the coefficients of a curve."""
+    return [parameter for parameter in fit.parameters if is_shown(fit, parameter)]
+
+
+def is_shown(fit: FitData, parameter: Parameter) -> bool:
+    return not (fit.model.terms[parameter.term].shapes_a_curve or is_meaningless(fit, parameter))
 
 
 def key_numbers(fit: FitData, level: float) -> list[KeyNumber]:

@@ -12,6 +12,9 @@ _TERM_TITLES = {
     "stretch_gain": "gain of the stretch reflex",
     "stretch_frequency": "speed of the stretch reflex",
     "stretch_damping": "damping of the stretch reflex",
+    "threshold_gain": "gain of the reflex",
+    "threshold_angle": "threshold of the reflex",
+    "threshold_lead": "lead of the threshold",
 }
 _MEANINGS = {
     "a1+a4": "upper arm, carrying the forearm's mass",
@@ -24,6 +27,10 @@ _MEANINGS = {
     "reflex_delay": "from motion to response",
     "stretch_frequency": "natural frequency",
     "stretch_damping": "damping ratio",
+    "threshold_gain": "beyond its threshold",
+    "threshold_angle": "in a very slow stretch",
+    "threshold_lead": "how much sooner with speed",
+    "reflex_time_constant": "of the muscle's rise",
 }
 # Of a matrix at the hand, by what follows the term's name in a quantity's, as in "stiffness_size".
 _MEASURE_MEANINGS = {

@@ -72,7 +72,10 @@ def _describe_limb(fit: FitData) -> str:
         side = arm.side or ("right" if arm.has_lengths else "")  # which is what the geometry then assumes
         words = f"{side} arm".strip()
 
-    if not has_one_posture(fit):
+    if fit.variation.travel:
+        least, greatest = map(math.degrees, fit.variation.whole_travel)
+        words += f" between {least:z.0f}° and {greatest:z.0f}°"
+    elif not has_one_posture(fit):
         posture_count = len({without_span(cell.posture, cell.span) for cell in fit.cells})
         if posture_count > 1:
             words += f" in {posture_count} postures"

@@ -1,6 +1,6 @@
 """What a fit of large stretches gives beyond its parameters: the passive curve, and the angle of the catch at each speed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from armid.arrays import Array
 from armid.errors import ArmidError
+from armid.model.cell import where
 from armid.model.parameters import Parameter
 from armid.model.passive import PASSIVE, splines
-from armid.model.threshold import SPEED_ONLY_LEAD, THRESHOLD, THRESHOLD_ANGLE, THRESHOLD_LEAD
+from armid.model.threshold import OVERRUN, SPEED_ONLY_LEAD, THRESHOLD, THRESHOLD_ANGLE, THRESHOLD_LEAD
 from armid.results.derived import chain_to_systematic, propagate_errors
 from armid.results.fit_data import FitData
 from armid.results.intervals import check_level, half_interval
@@ -110,10 +111,33 @@ def threshold_speed(fit: FitData, cell: str) -> float | None:
     return float(fit.variation.threshold_side * (angle - np.mean(fit.variation.travel[cell])) / SPEED_ONLY_LEAD)
 
 
+def stretch_sentences(fit: FitData, level: float = 0.95) -> Iterator[str]:
+    """Yield what a summary says of a passive curve and a threshold, beyond the table of estimates."""
+    for cell in fit.cells if fit.stretches and PASSIVE.name in fit.model.terms else ():
+        angles = np.linspace(*fit.variation.travel[cell.name], 5)
+        torques = elastic_torque(fit, cell.name, angles, level).estimate
+        points = ", ".join(
+            f"{torque:z.2f} at {np.degrees(angle):z.0f}°" for angle, torque in zip(angles, torques, strict=True)
+        )
+        yield f"The passive torque{where(cell.name)}, in N m, is {points}."
+    if THRESHOLD.name not in fit.model.terms:
+        return
+    direction = "rising" if fit.variation.threshold_side > 0 else "falling"
+    for cell in fit.cells:
+        if not has_no_reflex(fit, cell.name) and threshold_speed(fit, cell.name) is None:
+            slow, fast = np.degrees(catch_angle(fit, cell.name, np.radians([0, 100]), level).estimate)
+            yield (
+                f"The reflex{where(cell.name)} answers a {direction} angle. It begins at {slow:z.0f}° in a very slow stretch, "
+                f"and at {fast:z.0f}° in one of 100°/s."
+            )
+
+
 def is_meaningless(fit: FitData, parameter: Parameter) -> bool:
     """Whether a parameter of the threshold has a value only because the model needs one."""
     if parameter.term not in (THRESHOLD.name, *(each.name for each in THRESHOLD.nonlinear)):
         return False
+    if parameter.term == OVERRUN.name:
+        return True
     if parameter.term in (THRESHOLD.name, THRESHOLD_ANGLE.name) and threshold_speed(fit, parameter.cell) is not None:
         return True
     return parameter.term != THRESHOLD.name and parameter.name in fit.variation.held

@@ -18,6 +18,7 @@ from armid.results.intervals import flaw_table, possibly_absent
 from armid.results.key_numbers import interval_heading, interval_prefix, shown_parameters
 from armid.results.labels import describe_check, describe_flaw, describe_hand_quantity, describe_parameter, title_term
 from armid.results.opening import join_with_and, opening_sentences, posture_text
+from armid.results.stretches import stretch_sentences
 from armid.results.uncertainty import FittedFlaw
 from armid.results.verdicts import check_outcome
 from armid.tables import Row, align_columns, format_unit, p_text, round_to_error
@@ -217,6 +218,7 @@ def variation_sentences(fit: FitData) -> list[str]:
         for side, axis in zip(fit.variation.sides, limb.axes, strict=False):
             directions.append(f"rising {axis}" if side > 0 else f"falling {axis}")
         lines.append(f"The stretch reflex answers a {' and a '.join(directions)} position.")
+    lines += stretch_sentences(fit)
     if fit.variation.waves:
         course = "from trial to trial" if fit.variation.trials else "over the trial"
         lines.append(f"Stiffness and damping change {course}, and the estimates above are their means.")

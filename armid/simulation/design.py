@@ -29,6 +29,13 @@ _ONE_JOINT_KEYS = {
     "measurement": "rate position_noise force_noise position_resolution force_resolution force_delay force_gain draw_rig "
     "command labels",
 }
+# Likewise for a stretch or a swing.
+_PATIENT_KEYS = _ONE_JOINT_KEYS | {
+    "subject": "inertia stiffness damping motor_noise rest_deg weight range_deg tissue_rate threshold_gain threshold_deg "
+    "threshold_lead reflex_side reflex_delay reflex_time_constant reflex_variability",
+    "robot": "",
+    "protocol": "kind postures_deg speeds_deg repeats onset rise duration directions",
+}
 # Unless its protocol says otherwise, one joint is pushed both ways from an angle of 0.
 _ONE_JOINT_PROTOCOL = {"directions": 2, "postures_deg": ((0.0,),)}
 
@@ -36,6 +43,7 @@ _NOTHING_RANDOM = {
     "subject.motor_noise": 0.0,
     "subject.noise_per_torque": 0.0,
     "subject.stiffness_variability": 0.0,
+    "subject.reflex_variability": 0.0,
     "measurement.position_noise": 0.0,
     "measurement.position_resolution": 0.0,
     "measurement.force_noise": 0.0,
@@ -81,7 +89,8 @@ class Design(Settings):
         self._fill_defaults()
         if self.arm.hand_offset:
             raise ArmidError("[arm] hand_offset is not simulated: the hand is on the forearm's axis. Remove it.")
-        if self.subject.limb is ONE_JOINT:
+        self._check_patient()
+        if self.subject.limb is ONE_JOINT and not self.protocol.is_clinical:
             self._check_one_joint()
         self._check_postures()
         self._check_size()
@@ -97,6 +106,17 @@ class Design(Settings):
         if self.subject.limb is ONE_JOINT:
             protocol = Protocol.from_dict(_ONE_JOINT_PROTOCOL | self.protocol.to_dict())
             object.__setattr__(self, "protocol", protocol)
+
+    def _check_patient(self) -> None:
+        if not self.protocol.is_clinical:
+            only_of_patients = set(_PATIENT_KEYS["subject"].split()) - set(_ONE_JOINT_KEYS["subject"].split())
+            for key in sorted(only_of_patients & set(self.subject.to_dict())):
+                raise ArmidError(f'[subject] {key} is simulated only where [protocol] kind is "stretch" or "swing".')
+            return
+        for section, allowed_keys in _PATIENT_KEYS.items():
+            for key in getattr(self, section).to_dict():
+                if key not in allowed_keys.split():
+                    raise ArmidError(f"[{section}] {key} is not simulated in a {self.protocol.kind}. Remove it.")
 
     def _check_one_joint(self) -> None:
         for section, allowed_keys in _ONE_JOINT_KEYS.items():
@@ -228,6 +248,8 @@ class Design(Settings):
             subject.correction_gain,
             subject.stiffness_change,
             subject.learned_stiffness,
+            subject.range_deg,
+            subject.threshold_gain,
         )
         return self.has_flawed_rig or any(departures)
 

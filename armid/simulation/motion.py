@@ -13,7 +13,7 @@ from armid.errors import ArmidError
 from armid.mechanics.dynamics import inertia_matrix
 from armid.mechanics.kinematics import jacobian
 from armid.signals.resampling import interpolate
-from armid.simulation import batched, compliant_grip, muscle_arm, one_joint, three_link, two_link
+from armid.simulation import batched, compliant_grip, muscle_arm, one_joint, patient, three_link, two_link
 from armid.simulation.design import LONGEST_STEP, MAX_STEPS, Design
 from armid.simulation.feedforward import has_feedforward, inputs_with_feedforward
 from armid.simulation.integrator import OdeProblem
@@ -76,7 +76,29 @@ class _Signals(NamedTuple):
 
 def true_motion(design: Design, random: np.random.Generator) -> TrueMotion:
     """Integrate every trial from rest, with motor noise that is stationary from the start."""
+    if design.protocol.is_clinical:
+        return _motion_of_patient(design, random)
     return _integrate(design, _prepare(design), random)
+
+
+def _motion_of_patient(design: Design, random: np.random.Generator) -> TrueMotion:
+    protocol = design.protocol
+    stride = math.ceil(1 / (design.measurement.rate * LONGEST_STEP) - _STRIDE_ROUNDING)
+    step = 1 / (design.measurement.rate * stride)
+    noise = np.zeros((protocol.trials, design.samples * stride, 1))
+    first_order_noise(random, math.exp(-2 * math.pi * NOISE_CORNER * step), noise)
+    motor_noise = design.subject.motor_noise * noise[..., 0]
+
+    names = [f"s{speed:g}" for speed in protocol.speeds_deg] if protocol.kind == "stretch" else ["drop"]
+    waveform = np.tile(np.arange(len(names)), protocol.repeats)
+    if protocol.kind == "stretch":
+        angle, torque = patient.stretch(design, np.radians(protocol.speeds_deg)[waveform], motor_noise, step, random)
+        command = angle[: len(names)] - angle[0, 0]
+    else:
+        angle = patient.swing(design, motor_noise, step, random)
+        torque, command = np.zeros_like(angle), np.zeros_like(angle[:1])
+    schedule = Schedule(np.zeros_like(waveform), waveform, [{"perturbation": names[index]} for index in waveform])
+    return TrueMotion(schedule, step, stride, angle[..., None], angle[..., None], torque[..., None], command[..., None])
 
 
 def continuous_motion(design: Design, played: Array, random: np.random.Generator) -> TrueMotion:

@@ -6,6 +6,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.columns import UNPERTURBED
+from armid.errors import ArmidError
 from armid.simulation.sections import Posture, Protocol
 
 _FREQUENCY_ROUNDING = 1e-9  # Hz, so that a harmonic on the band's edge counts as inside it
@@ -76,6 +77,8 @@ def commands(protocol: Protocol, intervals: int, step: float) -> Array:
         Shape (waveforms, intervals + 1, joints), in N, m or N m according to the drive. If there are catch trials, a
         last waveform is zero.
     """
+    if protocol.is_clinical:
+        raise ArmidError(f"a {protocol.kind} has no table of commands. Use armid simulate or armid validate on it.")
     if protocol.is_continuous:
         waveforms = _continuous_waveforms(protocol, intervals, step)
     else:

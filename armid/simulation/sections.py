@@ -93,7 +93,23 @@ class Subject(Settings):
     co_contraction: Annotated[float, Within(0.01, 1)] | None = None
     tendon_strain: Annotated[float, Within(0.001, 0.2)] = 0.04
 
+    # A patient's joint, in a stretch or a swing. Its spring is slack at `rest_deg`, and `weight` is g1 in kg m. Passive tissue
+    # adds 1 N m at each end of `range_deg`, and grows by a factor of e in every 1 / `tissue_rate` rad.
+    rest_deg: Degrees = 0.0
+    weight: Annotated[float, Within(-50, 50, "kg m")] = 0.0
+    range_deg: tuple[Degrees, Degrees] | None = None
+    tissue_rate: Annotated[float, Within(0.1, 30, "per rad")] = 5.0
+    # Its spastic reflex, which has `reflex_delay` too. The gain, in N m/rad, varies between trials by a share of itself.
+    threshold_gain: Annotated[float, Within(0, 1e3, "N m/rad")] = 0.0
+    threshold_deg: Degrees = 0.0
+    threshold_lead: Annotated[float, Within(0, 20, "s")] = 0.1
+    reflex_side: Literal["rising", "falling"] = "rising"
+    reflex_time_constant: Annotated[float, Within(0.005, 1, "s")] = 0.08
+    reflex_variability: Annotated[float, Within(0, 1)] = 0.0
+
     def _check(self) -> None:
+        if self.range_deg and self.range_deg[0] >= self.range_deg[1]:
+            raise ArmidError(f"range_deg is {list(self.range_deg)}. Give the lower end first.")
         is_two_link = isinstance(self.inertia, tuple)
         if isinstance(self.inertia, tuple):
             _check_inertia(self.inertia)
@@ -149,6 +165,13 @@ class Subject(Settings):
         stiffness = np.ravel(self.reflex_stiffness)[:entry_count].tolist()
         damping = np.ravel(self.reflex_damping)[:entry_count].tolist()
         return dict(zip(names, [*stiffness, *damping, self.reflex_delay], strict=True))
+
+    @property
+    def patient_parameters(self) -> dict[str, float]:
+        """The true weight and reflex of a patient's joint in SI, by the names that a fit gives them."""
+        names = ("threshold_gain", "threshold_lead", "reflex_time_constant")
+        threshold = {"threshold_angle": float(np.radians(self.threshold_deg))}
+        return {"g1": self.weight} | threshold | {name: getattr(self, name) for name in names}
 
     @property
     def softening_in_radians(self) -> Pair:
@@ -225,11 +248,12 @@ class Robot(Settings):
 class Protocol(Settings):
     """The `[protocol]` section. `amplitude` is in N, m or N m according to `drive`; times are in s."""
 
-    kind: Literal["pulse", "step", "stochastic", "multisine", "reach"] = "pulse"
+    kind: Literal["pulse", "step", "stochastic", "multisine", "reach", "stretch", "swing"] = "pulse"
     drive: Literal["force", "position", "torque"] = "force"
-    postures_deg: tuple[Posture, ...] = _DEFAULT_POSTURES  # for a reach, the start and then the targets
+    postures_deg: tuple[Posture, ...] = _DEFAULT_POSTURES  # for a reach or a stretch, the start and then the targets
     directions: Annotated[int, Within(0, 360)] = 8  # of pulses or steps, evenly spaced
     waveforms: Count = 1  # of a stochastic input or a multisine
+    speeds_deg: tuple[Annotated[float, Within(1, 2000, "degrees/s")], ...] = (15.0, 60.0, 120.0, 240.0)  # of stretches
     repeats: Count = 3
     unperturbed: Annotated[int, Within(0, 100_000)] | None = None
     amplitude: NonNegative = 6.0
@@ -250,7 +274,9 @@ class Protocol(Settings):
             raise ArmidError(
                 f"amplitude is {self.amplitude:g}, which under a position drive is in m, or rad for one joint. Try 0.008."
             )
-        if self.is_continuous:
+        if self.is_clinical:
+            self._check_stretches_or_swings()
+        elif self.is_continuous:
             self._check_band()
         else:
             self._check_pulses_or_steps()
@@ -262,6 +288,22 @@ class Protocol(Settings):
             )
         if not self.postures_deg or len(set(self.postures_deg)) < len(self.postures_deg):
             raise ArmidError("postures_deg must list one or more different [shoulder, elbow] pairs.")
+
+    def _check_stretches_or_swings(self) -> None:
+        if len(self.postures_deg) != (2 if self.kind == "stretch" else 1) or self.joints != 1:
+            example = (
+                "its start and its end, as in [[35], [120]]" if self.kind == "stretch" else "its start, as in [[0]]"
+            )
+            raise ArmidError(f"a {self.kind} is of one joint, and needs postures_deg with {example}.")
+        if self.kind == "swing":
+            return
+        if not self.speeds_deg or len(set(self.speeds_deg)) < len(self.speeds_deg) or self.rise == 0:
+            raise ArmidError("a stretch needs one or more different speeds_deg, and a rise above 0.")
+        needed = self.onset + float(np.ptp(self.postures_deg)) / min(self.speeds_deg) + self.rise
+        if self.duration < needed:
+            raise ArmidError(
+                f"duration is {self.duration:g} s, but the slowest stretch ends at {needed:.3g} s. Raise it."
+            )
 
     def _check_band(self) -> None:
         low, high = self.band
@@ -291,8 +333,15 @@ class Protocol(Settings):
         return self.kind in ("stochastic", "multisine")
 
     @property
+    def is_clinical(self) -> bool:
+        """Whether one joint is moved through its range, or dropped."""
+        return self.kind in ("stretch", "swing")
+
+    @property
     def trials(self) -> int:
         """The number of trials in the whole experiment."""
+        if self.is_clinical:
+            return self.repeats * (len(self.speeds_deg) if self.kind == "stretch" else 1)
         perturbations = self.waveforms if self.is_continuous else self.directions
         return len(self.places) * (self.repeats * perturbations + self.catch_trials)
 

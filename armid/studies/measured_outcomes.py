@@ -6,8 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from armid.errors import Notice
-from armid.measures.means import Mean
+from armid.measures.means import Mean, mean_over_trials
+from armid.measures.pendulum import UNITS, pendulum
 from armid.measures.responses import responses
+from armid.measures.swings import Swing
 from armid.recordings.recording import Recording
 
 
@@ -32,6 +34,20 @@ def response_outcomes(recording: Recording, emg: Sequence[str], notices: list[No
         for muscle, measure, mean, unit in measures:
             name = "_".join(filter(None, (measure, muscle, movement, group.perturbation)))
             yield MeasuredOutcome(group.labels, name, mean, unit)
+
+
+def pendulum_outcomes(recording: Recording, notices: list[Notice]) -> Iterator[MeasuredOutcome]:
+    """Yield the mean of each measure of the pendulum test, over the swings of each condition and posture."""
+    result = pendulum(recording)
+    notices += [notice for notice in result.warnings if notice not in recording.warnings]
+    by_cell: dict[tuple[str, str], list[Swing]] = {}
+    for swing in result.swings:
+        by_cell.setdefault((swing.labels.get("condition", ""), swing.labels.get("posture", "")), []).append(swing)
+    for swings in by_cell.values():
+        for name, unit in UNITS.items():
+            yield MeasuredOutcome(
+                swings[0].labels, name, mean_over_trials(swing.measures()[name] for swing in swings), unit
+            )
 
 
 def outcome_rows(outcomes: Sequence[MeasuredOutcome], fitted_rows: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from armid.analyses.fitted import Fit
 from armid.analyses.fitting import fit
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.estimation.pipeline import estimate, prepare
+from armid.model.one_joint import ONE_JOINT
 from armid.recordings.lookup import SetupLike
 from armid.recordings.reading import Reading
 from armid.recordings.recording import Recording, distinct_names
@@ -17,7 +18,7 @@ from armid.recordings.spelling import clean_label, find_label
 from armid.signals.trial import Trial
 from armid.studies.cells import Labels, join_labels
 from armid.studies.manifest import Entry
-from armid.studies.measured_outcomes import MeasuredOutcome, outcome_rows, response_outcomes
+from armid.studies.measured_outcomes import MeasuredOutcome, outcome_rows, pendulum_outcomes, response_outcomes
 from armid.studies.tidy import tidy_rows
 
 
@@ -123,7 +124,7 @@ def fit_subject(task: SubjectTask) -> SubjectFits:
         rows = tidy_rows(fitted, entries[0], options.level)
         notices = list(fitted.warnings)
         used_files = [file for file in fit_files if file.recording.inputs.items() <= fitted.inputs.items()]
-        outcomes = _measure_outcomes(_join_recordings(used_files), options, notices, result)
+        outcomes = _measure_outcomes(_join_recordings(used_files), fitted, options, notices, result)
         if outcomes:
             rows = pd.concat([rows, outcome_rows(outcomes, rows, options.level)], ignore_index=True)
         result.tables.append(rows.assign(entries=_entries_behind_rows(rows, fit_files)))
@@ -136,17 +137,22 @@ def fit_subject(task: SubjectTask) -> SubjectFits:
 
 
 def _measure_outcomes(
-    recording: Recording, options: StudyOptions, notices: list[Notice], result: SubjectFits
+    recording: Recording, fitted: Fit, options: StudyOptions, notices: list[Notice], result: SubjectFits
 ) -> list[MeasuredOutcome]:
     """Return the outcomes that need no fit. If they cannot be measured, the subject keeps the fitted ones."""
-    if not options.emg:
-        return []
-    try:
-        return list(response_outcomes(recording, options.emg, notices))
-    except ArmidError as error:
-        result.unmeasured.append(str(error))
-        notices.append(Notice("skipped", f"The responses were left out: {error}"))
-        return []
+    outcomes: list[MeasuredOutcome] = []
+    if fitted.free_swing and fitted.model.limb is ONE_JOINT:
+        try:
+            outcomes += pendulum_outcomes(recording, notices)
+        except ArmidError as error:
+            notices.append(Notice("skipped", f"The measures of the pendulum test were left out: {error}"))
+    if options.emg:
+        try:
+            outcomes += response_outcomes(recording, options.emg, notices)
+        except ArmidError as error:
+            result.unmeasured.append(str(error))
+            notices.append(Notice("skipped", f"The responses were left out: {error}"))
+    return outcomes
 
 
 def read_again(task: SubjectTask, fits: Mapping[str, Fit]) -> dict[str, Recording]:

@@ -10,6 +10,7 @@ from armid.analyses.fitted import Fit
 from armid.arrays import Array
 from armid.errors import ArmidError, suggestion
 from armid.results.derived import hand_quantities
+from armid.results.key_numbers import is_shown
 from armid.results.varying import at_covariate_means
 from armid.studies.cells import RELATIVE_ROUNDING, Factors, unwrap_orientations
 from armid.studies.columns import ColumnRoles, varies_within_subject
@@ -37,7 +38,7 @@ def tidy_rows(fit: Fit, entry: Entry, level: float) -> pd.DataFrame:
     is_of_all_cells = cell_names == ""
     is_per_cell = ~is_of_all_cells & np.array([term.per_cell for term in terms])
     is_shared = ~is_per_cell & (len(fit.cells) > 1)
-    shapes_a_curve = np.array([term.shapes_a_curve for term in terms])
+    has_meaning = np.array([is_shown(fit, quantity) for quantity in quantities.entries])
 
     cell_tables = []
     for cell in fit.cells:
@@ -52,7 +53,7 @@ def tidy_rows(fit: Fit, entry: Entry, level: float) -> pd.DataFrame:
         rows.insert(0, "subject", entry.subject)
         rows.insert(1, "condition", cell.condition)
         applies_to_cell = is_of_all_cells | (cell_names == cell.name)
-        cell_tables.append(rows[applies_to_cell & ~shapes_a_curve])
+        cell_tables.append(rows[applies_to_cell & has_meaning])
 
     table = pd.concat(cell_tables, ignore_index=True)
     totals_last = sorted(table.columns, key=lambda name: name.startswith("total_"))

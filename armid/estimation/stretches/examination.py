@@ -132,15 +132,17 @@ def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding) -
 
 
 def _test(cell: str, whole: StretchRegression, parts: Sequence[str], columns: int) -> Finding:
-    """Test some `parts` by the rise of χ² without them. A wrong prediction counts as a shift too, if that is the larger."""
+    """Test some `parts` by the rise of χ² without them. Their share of the target's range counts as the shift, if that is larger."""
     from scipy.special import chdtrc
 
     reduced = whole.without(*parts)
     p = float(chdtrc(columns, max(reduced.chi2 - whole.chi2, 0)))
     change = reduced.residual - whole.residual
     damping_shift = abs(reduced.coefficients[0] / whole.coefficients[0] - 1)
-    worst_error = np.abs(change).max() / np.ptp(whole.target) * 2
-    return Finding(cell, p, rms(change) / rms(whole.target), float(max(damping_shift, worst_error)))
+    # The curve takes up most of a friction in stretches to one side, so that the prediction alone would hide it.
+    load = whole.load_of("friction") if "friction" in parts else change
+    size = np.ptp(load) / np.ptp(whole.target)
+    return Finding(cell, p, rms(load) / rms(whole.target), float(max(damping_shift, size)))
 
 
 def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:

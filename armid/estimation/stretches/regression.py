@@ -92,6 +92,11 @@ class StretchRegression:
     def coefficients(self) -> Array:
         return self._inverse @ self.whitened(self.target[:, None])[:, 0]
 
+    def load_of(self, part: str) -> Array:
+        """Return one part's fitted load, (rows,)."""
+        names = [name for name, columns in self.parts.items() for _ in columns.T]
+        return self.parts[part] @ self.coefficients[np.array(names) == part]
+
     @property
     def residual(self) -> Array:
         """(rows,), not whitened."""

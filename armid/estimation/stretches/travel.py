@@ -1,11 +1,13 @@
 """How far one joint is moved, and the passive curve's knots that follow from that."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from armid.arrays import Pair
 from armid.errors import ArmidError
 from armid.estimation.preparation.equations import Equations
-from armid.estimation.preparation.problem import Problem
+from armid.estimation.preparation.problem import Problem, build_problem
 from armid.model.cell import where
 from armid.model.passive import PASSIVE, splines
 
@@ -58,7 +60,9 @@ def with_travel(problem: Problem) -> Problem:
         is_held = heights.max(axis=1) < _LEAST_SUPPORT
         is_held[heights.mean(axis=1).argmax()] = True
         held |= {parameter.name: 0.0 for parameter in np.array(PASSIVE.parameters(cell))[is_held]}
-    return problem.rebuilt(model=model.with_variation(held=held))
+    # A linear filter of the command cannot predict a spline or a reflex, and so would be a poor instrument.
+    signals = [replace(trial_set.equations.signals, command=None) for trial_set in problem.trial_sets]
+    return replace(build_problem(signals, model.with_variation(held=held), problem.options), notices=problem.notices)
 
 
 def _check_suits(problem: Problem, travel: dict[str, Pair]) -> None:
