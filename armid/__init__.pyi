@@ -14,6 +14,7 @@ from .analyses.sensitivity import sensitivity as sensitivity
 from .analyses.torques import torques as torques
 from .errors import ArmidError as ArmidError
 from .errors import Notice as Notice
+from .exchange.plain_arm import arm_urdf as arm_urdf
 from .measures.pendulum import Pendulum as Pendulum
 from .measures.pendulum import pendulum as pendulum
 from .measures.responses import Responses as Responses

@@ -21,11 +21,23 @@ SIGNALS: dict[str, tuple[str, ...]] = {
 VERTICAL = ("z", "fz", "command3")
 # The physical quantity of each signal that is not named after its quantity.
 QUANTITIES = {"moment": "torque", "sensor_angle": "angle", "z": "position", "fz": "force", "command3": "command"}
+QUANTITIES |= {"mx": "torque", "my": "torque", "mz": "torque"}
 
 # Trials that agree in these labels form one cell of the experiment.
 CELL_LABELS = ("subject", "condition", "posture", "movement")
 LABELS = (*CELL_LABELS, "perturbation")
 COLUMNS = ("time", "trial", *LABELS, *itertools.chain.from_iterable(SIGNALS.values()))
+FEWEST_JOINTS, MOST_JOINTS = 3, 7  # of [model] joints
+MOMENTS = ("mx", "my", "mz")
+_NUMBERS = range(1, MOST_JOINTS + 1)
+# The same for any limb. Those beyond `SIGNALS` are read only where the setup asks for more joints.
+CHANNELS = SIGNALS | {
+    "angle": tuple(f"q{number}" for number in _NUMBERS),
+    "torque": tuple(f"tau{number}" for number in _NUMBERS),
+    "command": tuple(f"command{number}" for number in _NUMBERS),
+    **{name: (name,) for name in MOMENTS},
+}
+ALL_COLUMNS = tuple(dict.fromkeys((*COLUMNS, *itertools.chain.from_iterable(CHANNELS.values()))))
 FURTHER_JOINT = re.compile(r"(?P<signal>q|tau)(?P<joint>[3-9])", re.IGNORECASE)  # a column of a joint beyond two
 UNPERTURBED = "none"  # the perturbation label of a trial without a push
 EVENT_PREFIX = "event:"  # a column headed "event:go" holds the times of the event "go"
@@ -142,7 +154,7 @@ def split_unit(heading: str) -> tuple[str, str]:
     if match := _UNIT_AS_SUFFIX.fullmatch(heading):
         name, suffix = match.groups()
         means_velocity = suffix == "v"  # x_v is not in volts
-        is_known = name.casefold() in COLUMNS or FURTHER_JOINT.fullmatch(name)
+        is_known = name.casefold() in ALL_COLUMNS or FURTHER_JOINT.fullmatch(name)
         if is_known and is_unit(suffix) and not means_velocity:
             return name, suffix
     return heading, ""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
 from armid.arrays import Pair
-from armid.columns import COLUMNS, EVENT_PREFIX, SIGNALS, to_si
+from armid.columns import ALL_COLUMNS, CHANNELS, COLUMNS, EVENT_PREFIX, MOMENTS, MOST_JOINTS, SIGNALS, to_si
 from armid.errors import ArmidError, suggestion
 from armid.files import PathLike
 from armid.mechanics.angles import Angles
@@ -31,7 +31,7 @@ _COMMON_ENCODINGS = ("utf-8", "utf-16", "cp1250", "cp1251", "cp1252", "shift_jis
 Rate = Annotated[float, Within(20, 1e5, "Hz")]
 Mass = Annotated[float, Within(0, 20, "kg")]
 Delay = Annotated[float, Within(-0.2, 0.2, "s")]
-PerAxis: TypeAlias = Pair | tuple[float] | tuple[float, float, float]
+PerAxis: TypeAlias = tuple[float, ...]
 Selectors: TypeAlias = tuple[str | int, ...]  # trials by name, range, label or file: 3, "5-9", "posture=near"
 Labelling: TypeAlias = dict[str, Selectors] | str | None  # the trials of each label, or one label for all
 
@@ -131,6 +131,13 @@ class Sensor(Settings):
     rotation_deg: float = 0.0
     offset: tuple[Coordinate, Coordinate] = (0.0, 0.0)
     on_link: bool = False
+
+    def _check(self) -> None:
+        for key in ("bias", "scale"):
+            if not 0 < len(getattr(self, key)) <= MOST_JOINTS:
+                raise ArmidError(
+                    f"{key} is {list(getattr(self, key))}, but must have one number for each axis or joint."
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,11 +296,53 @@ class Setup(Settings):
     def _check(self) -> None:
         if self.sensor.on_link and not self.robot.links:
             raise ArmidError("[sensor] on_link needs [robot] base and lengths, to know how that link is turned.")
+        self._check_many_joints()
         self._check_clock_keys()
         self._check_column_keys()
 
+    @property
+    def signals(self) -> dict[str, tuple[str, ...]]:
+        """The signals to read, each with the columns of its axes."""
+        joints = self.model.joints
+        if not joints:
+            return SIGNALS
+        of_joints = {signal: CHANNELS[signal][:joints] for signal in ("angle", "torque")}
+        of_wrench = ("force", "fz", *MOMENTS, "sensor_angle") if self.arm.contact else ()
+        return of_joints | {signal: CHANNELS[signal] for signal in ("command", *of_wrench)}
+
+    @property
+    def uses_z(self) -> bool:
+        """Whether the vertical signals, such as fz, are fitted."""
+        return "z" in self.model.axes or bool(self.arm.contact)
+
+    def _check_many_joints(self) -> None:
+        if not (self.model.joints or self.arm.chain):
+            if self.arm.contact:
+                raise ArmidError("[arm] contact is a link of the URDF that [arm] chain names. Give that too.")
+            if max(len(self.sensor.bias), len(self.sensor.scale)) > 3:
+                raise ArmidError("[sensor] bias and scale take at most three numbers, unless [model] joints is set.")
+            for name in sorted(set(self.columns) & set(ALL_COLUMNS) - set(COLUMNS)):
+                raise ArmidError(
+                    f"[columns] {name} is read only for more than two joints. Set [model] joints or [arm] chain."
+                )
+            return
+        of_two_links = {
+            '[model] space = "hand"': self.model.space == "hand",
+            "[model] prior": self.model.prior,
+            '[recording] angles = "absolute"': self.recording.angles == "absolute",
+            "[sensor] handle_mass": self.sensor.handle_mass,
+            "[sensor] offset": any(self.sensor.offset),
+            "[robot]": self.robot.to_dict(),
+        }
+        for setting, is_given in of_two_links.items():
+            if is_given:
+                raise ArmidError(
+                    f"{setting} cannot be used with more than two joints. Remove it, and give relative angles with the load "
+                    "that acts on the limb itself."
+                )
+
     def _check_clock_keys(self) -> None:
-        known_keys = [*itertools.chain(*SIGNALS.values()), UNUSED, *self.recording.keep, *self.model.columns]
+        known_keys = [*itertools.chain(*CHANNELS.values()), UNUSED, *self.recording.keep, *self.model.columns]
         for name in self.clocks:
             if name not in known_keys:
                 raise ArmidError(
@@ -303,7 +352,7 @@ class Setup(Settings):
 
     def _check_column_keys(self) -> None:
         for name in self.columns:
-            if name not in COLUMNS and not name.startswith(EVENT_PREFIX):
+            if name not in ALL_COLUMNS and not name.startswith(EVENT_PREFIX):
                 raise ArmidError(
                     f"[columns]: unknown key '{name}'. Write armid's name = the file's name. {suggestion(name, COLUMNS)}"
                 )
@@ -323,6 +372,8 @@ class Setup(Settings):
             The settings. A file that cannot be used raises an `ArmidError` that names it.
         """
         setup = super().load(path)
+        if setup.arm.chain:
+            setup = setup.changed({"arm.chain": str(Path(path).parent / setup.arm.chain)})
         if setup.robot.subtract in (None, "file", "none"):
             return setup
         robot_fit = Path(path).parent / str(setup.robot.subtract)

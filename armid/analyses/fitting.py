@@ -59,10 +59,11 @@ def fit(
     terms: Sequence[str] = _SETUP,
     space: Literal["joint", "hand"] = _SETUP,
     axes: Literal["x", "xy", "xyz"] = _SETUP,
+    joints: int | None = _SETUP,
     per: Sequence[Literal["condition", "posture", "movement"]] = _SETUP,
     fixed: Mapping[str, float | Literal["body"]] = _SETUP,
     symmetric: Sequence[Literal["stiffness", "damping"]] | bool = _SETUP,
-    reflex: Sequence[Literal["stiffness", "damping", "stretch"]] = _SETUP,
+    reflex: Sequence[Literal["stiffness", "damping", "stretch", "threshold"]] = _SETUP,
     reflex_form: Literal["matrix", "scaled"] = _SETUP,
     vary: Literal["time", "trial"] | None = _SETUP,
     covariates: Sequence[str] = _SETUP,
@@ -79,7 +80,7 @@ def fit(
     apply where the setup does not give it either.
 
     Args:
-        recording: From `read` or `simulate`: two links, one joint, or the hand.
+        recording: From `read` or `simulate`: one to seven joints, or the hand.
         method: "auto" takes "iv", instrumental variables, where there are repeats or a command, and otherwise "ols",
             least squares. The others are "spectral", "output-error" and "static".
         intervals: How the confidence intervals are found. "jackknife" leaves out each trial in turn. "textbook" gives those
@@ -93,9 +94,11 @@ def fit(
         band: The (low, high) in Hz that "spectral" fits. By default, where the input has power.
         plateau: The (start, end) in s that "static" averages. By default it is found in each trial.
         instrument: "motion" if the actuator is so stiff that the limb cannot move it. Default "auto".
-        terms: By default "inertia", "stiffness" and "damping". Also "gravity", "friction", "rotor" and "offaxis".
+        terms: By default "inertia", "stiffness" and "damping". Also "gravity", "friction", "rotor" and "offaxis"; and
+            "passive", one joint's elastic torque as a curve in the angle.
         space: "joint", the default; or "hand", which needs no geometry.
         axes: The axes of a fit at the hand. Default "xy".
+        joints: From 3 to 7, to fit q1, q2, q3 and so on about one posture. By default there are one or two.
         per: The labels whose levels get their own K and B. By default "condition" and "posture".
         fixed: Known parameters by name, in SI, as in {"a3": 0.13}; or "body" for what body size predicts.
         symmetric: The matrices to make symmetric, or True for both. By default neither.
@@ -110,7 +113,7 @@ def fit(
             show it. "elastic" always fits it, and "rigid" takes the damping to act at once.
         prior: "body" combines the data with the inertia that [arm] body_mass predicts, as a prior. Default None.
         uncertainty: Standard deviations of the systematic errors: shoulder and lengths in m, delay and muscle_lag in s,
-            angles_deg, rotation_deg, handle_mass in kg and force_gain as a fraction. It replaces the whole section.
+            angles_deg, rotation_deg, handle_mass in kg, and force_gain and masses as fractions. It replaces the whole section.
 
     Returns:
         A `Fit`, in SI: kg m², N m/rad and N m s/rad in the joints, and kg, N/m and N s/m at the hand. Read its `warnings`.
@@ -140,4 +143,14 @@ def with_settings(recording: Recording, settings: Mapping[str, Any]) -> Recordin
         if name not in places:
             raise ArmidError(f"there is no setting '{name}'. {suggestion(name, [*places, 'method', 'intervals'])}")
         changes[places[name]] = value
-    return replace(recording, setup=recording.setup.changed(changes)) if changes else recording
+    if not changes:
+        return recording
+    setup = recording.setup.changed(changes)
+    if setup.model.joints == recording.setup.model.joints:
+        return replace(recording, setup=setup)
+    if not recording.read_again:
+        raise ArmidError(
+            f"joints is {setup.model.joints}, and this recording has no column q3. If it has another heading, name it under "
+            "[columns] in a setup that has [model] joints."
+        )
+    return replace(recording.read_again(setup.model.joints), setup=setup)

@@ -35,7 +35,7 @@ class NotSimulatedWarning(ArmidWarning):
 def design_like(fit: FitData, cell: str | None = None) -> Design:
     """Return a design with the fit's arm, robot, protocol and noise, and the K and B of the named or the first cell."""
     chosen_cell = _find_cell(fit, cell)
-    if fit.model.limb.is_linearised or fit.free_swing:
+    if fit.model.limb.is_at_hand or fit.free_swing:
         raise ArmidError(
             "a design is of two links or one joint that a robot pushes, and this fit is of the hand or of a free swing. "
             "For the hand in a plane, fit the joints, with [arm] upper_arm, forearm and shoulder."

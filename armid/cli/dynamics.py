@@ -20,24 +20,24 @@ def add_body(commands: Commands) -> None:
     )
     parser.add_argument("--splint", type=float, default=0.0, metavar="KG", help="spread from mid-forearm to the handle")
     parser.add_argument("--load", type=float, default=0.0, metavar="KG", help="held at the handle")
+    parser.add_argument("--urdf", type=Path, metavar="F", help="also write a plain arm of this size, for [arm] chain")
+    parser.add_argument("--joints", type=int, default=4, metavar="N", help="of that arm, from 3 to 7 (default: 4)")
+    parser.add_argument("--side", choices=["right", "left"], default="right", help="of that arm (default: right)")
 
 
 def run_body(options: Namespace) -> None:
+    from armid.exchange.plain_arm import arm_urdf
+    from armid.files import write_files
     from armid.mechanics.anthropometry import body
     from armid.mechanics.regressor import TERM_OF
     from armid.model.two_link import TWO_LINK
     from armid.tables import align_columns
 
-    predicted = body(
-        mass=options.mass,
-        upper_arm=options.upper_arm,
-        forearm=options.forearm,
-        hand=options.hand,
-        table=options.table,
-        girths=options.girths,
-        splint=options.splint,
-        load=options.load,
-    )
+    keys = ("mass", "upper_arm", "forearm", "hand", "table", "girths", "splint", "load")
+    size = {key: getattr(options, key) for key in keys}
+    predicted = body(**size)
+    if options.urdf:
+        write_files({options.urdf: arm_urdf(joints=options.joints, side=options.side, **size)}, ())
     units = {name: TWO_LINK.terms[TERM_OF[name]].unit for name in predicted}
     source = "girths" if options.girths else options.table
     if options.json:

@@ -72,7 +72,7 @@ def infer_design(problem: Problem) -> dict[str, Any] | None:
     which the trials begin, and "plans_differ", which says whether its reaches differ from each other.
     """
     trial_set = problem.trial_sets[0]
-    if problem.model.limb.is_linearised or trial_set.equations.swings_freely:
+    if problem.model.limb.holds_at_one_posture or trial_set.equations.swings_freely:
         return None
     signals = trial_set.equations.signals
     first, last = signals.ends

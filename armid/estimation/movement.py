@@ -118,7 +118,7 @@ def _align(trial_sets: Sequence[Signals], model: Model, options: FitOptions) -> 
 
 
 def _are_reaches_without_event(trial_sets: Sequence[Signals], model: Model, options: FitOptions) -> bool:
-    if model.limb.is_linearised or options.align not in (None, MOVEMENT, "onset"):
+    if model.limb.holds_at_one_posture or options.align not in (None, MOVEMENT, "onset"):
         return False
     for signals in trial_sets:
         if any(options.align in trial.events for trial in signals.trials):

@@ -60,8 +60,8 @@ def choose_links(subject: FittedSubject, file_format: str) -> list[Link]:
         lengths = arm.lengths if arm.has_lengths else _USUAL_LENGTHS
         return _two_links(subject.values, lengths, arm.hand_offset or 0.0)
     raise ArmidError(
-        f"{file_format} describes rigid links on joints, and a fit at the hand does not determine any. "
-        "Export it as .mat, or fit the shoulder and the elbow with the arm's geometry."
+        f"{file_format} describes rigid links on joints, and only a fit of one or two joints determines those. "
+        "Export it as .mat, which holds its matrices."
     )
 
 

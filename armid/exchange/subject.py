@@ -50,6 +50,8 @@ class FittedSubject:
     @property
     def weight_gradient(self) -> Array:
         """∂g/∂q at the posture, (axes, axes), which acts as a further stiffness."""
+        if self.cell.pose:
+            return np.array(self.cell.pose.weight_gradient)
         steps = _STEP * np.eye(len(self.posture))
         changes = [self.weight_at(self.posture + step) - self.weight_at(self.posture - step) for step in steps]
         return np.transpose(changes) / (2 * _STEP)

@@ -1,7 +1,7 @@
 """An arm's inertia from body size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -101,6 +101,28 @@ def _segments_from_girths(lengths: Sequence[float], girths: Sequence[float]) -> 
     ]
 
 
+def body_segments(arguments: Mapping[str, object]) -> tuple[tuple[float, float, float], list[RigidBody]]:
+    """Return the lengths in m of the upper arm, forearm and hand, and those segments, given the arguments of `body`.
+
+    Each segment lies along x from its proximal end. Any splint moves with the forearm, and any load with the hand.
+    """
+    size = _BodySize.from_dict(arguments)
+    hand_length = size.hand or HAND_SHARE * size.forearm
+    elbow_to_wrist = size.forearm - hand_length
+    lengths = (size.upper_arm, elbow_to_wrist, hand_length)
+    if size.girths:
+        upper_arm, forearm, hand = _segments_from_girths(lengths, size.girths)
+    else:
+        assert size.mass
+        upper_arm, forearm, hand = _segments_from_table(lengths, size.mass, size.table)
+    if size.splint:
+        splint_length = size.forearm - elbow_to_wrist / 2
+        forearm += _rod(size.splint, size.forearm - splint_length / 2, splint_length / math.sqrt(12))  # a uniform rod
+    if size.load:
+        hand += _rod(size.load, hand_length, 0.0)
+    return lengths, [upper_arm, forearm, hand]
+
+
 def body(
     *,
     upper_arm: float,
@@ -129,33 +151,9 @@ def body(
     Returns:
         A dictionary of a1+a4, a2 and a3 in kg m², and of g1 and g2 in kg m.
     """
-    size = _BodySize.from_dict(
-        {
-            "upper_arm": upper_arm,
-            "forearm": forearm,
-            "mass": mass,
-            "table": table,
-            "hand": hand,
-            "girths": girths,
-            "splint": splint,
-            "load": load,
-        }
-    )
-    elbow_to_wrist = forearm - (hand or HAND_SHARE * forearm)
-    lengths = (upper_arm, elbow_to_wrist, forearm - elbow_to_wrist)
-    if size.girths:
-        upper_segment, fore_segment, hand_segment = _segments_from_girths(lengths, size.girths)
-    else:
-        assert size.mass
-        upper_segment, fore_segment, hand_segment = _segments_from_table(lengths, size.mass, size.table)
-
+    size = dict(locals())
+    (_, elbow_to_wrist, _), (upper_segment, fore_segment, hand_segment) = body_segments(size)
     below_elbow = fore_segment + hand_segment.moved(translation=(elbow_to_wrist, 0, 0))
-    if splint:
-        splint_length = forearm - elbow_to_wrist / 2
-        below_elbow += _rod(splint, forearm - splint_length / 2, splint_length / math.sqrt(12))  # a uniform rod
-    if load:
-        below_elbow += _rod(load, forearm, 0.0)
-
     parameters = arm_parameters(upper_segment, below_elbow, upper_arm)
     return {name: parameters[name] for name in ("a1+a4", "a2", "a3", "g1", "g2")}
 

@@ -28,6 +28,8 @@ class Arm(Settings):
         body_table: The table for that prediction, as in `body`.
         angle_offset_deg: Added to each recorded joint angle, in degrees.
         geometry: `"angles"` takes the posture from the recorded joint angles, and not from `shoulder`.
+        chain: The path of a URDF with three to seven joints, in the order of q1, q2 and so on.
+        contact: The link of that chain on which a force or a wrench acts.
     """
 
     side: Literal["right", "left"] | None = None
@@ -37,8 +39,10 @@ class Arm(Settings):
     shoulder: tuple[Coordinate, Coordinate] | None = None
     body_mass: BodyMass | None = None
     body_table: BodyTable = "winter"
-    angle_offset_deg: Pair | tuple[float] | float = (0.0, 0.0)
+    angle_offset_deg: tuple[float, ...] | float = (0.0, 0.0)
     geometry: Literal["angles"] | None = None
+    chain: str | None = None
+    contact: str | None = None
 
     @property
     def mirror(self) -> float:

@@ -1,11 +1,33 @@
 """Where the limb was in one part of a fit."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from armid.arrays import Array, Pair
 from armid.mechanics.arm import Arm
+
+_Rows: TypeAlias = tuple[tuple[float, ...], ...]
+
+
+class Pose(NamedTuple):
+    """What a fit keeps of a chain at one posture, so that it opens without the URDF.
+
+    Attributes:
+        points: (joints + 1, 3) where each joint is, and last the hand, in m.
+        jacobian: (3, joints) how far the hand moves with each joint, in m/rad.
+        weight_gradient: (joints, joints) the stiffness of the nominal weight, which was taken off K, in N m/rad.
+    """
+
+    points: _Rows
+    jacobian: _Rows
+    weight_gradient: _Rows
+
+    @classmethod
+    def from_arrays(cls, *arrays: ArrayLike) -> "Pose":
+        return cls(*(tuple(map(tuple, np.asarray(array).tolist())) for array in arrays))
 
 
 @dataclass(frozen=True)
@@ -23,6 +45,7 @@ class Cell:
         torque: The mean joint torques in N m or, in a fit at the hand, the mean force in N.
         force: The mean force on the hand in N, if it was measured.
         span: In a profile, the part of the trial that it covers, in s.
+        pose: The chain at the mean posture, if the limb has one.
     """
 
     name: str
@@ -34,6 +57,7 @@ class Cell:
     torque: tuple[float, ...]
     force: tuple[float, ...] | None
     span: Pair | None = None
+    pose: Pose | None = None
 
     @property
     def state(self) -> Array:

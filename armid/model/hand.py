@@ -21,7 +21,8 @@ _KINDS: dict[str, Kind] = {"shape": "share", "orientation_deg": "axial", "elevat
 
 class Hand(Limb):
     phrase = "The hand was modelled as a linear system"
-    is_linearised = True
+    is_at_hand = True
+    holds_at_one_posture = True
     load_name = "force"
     stiffness_unit = "N/m"
     damping_unit = "N s/m"

@@ -10,9 +10,9 @@ import numpy as np
 from armid.arrays import Array
 from armid.mechanics.angles import turns_apart
 from armid.mechanics.arm import Arm
-from armid.model.cell import Cell
+from armid.model.cell import Cell, Pose
 from armid.model.corrector import Corrector
-from armid.model.parameters import Parameter
+from armid.model.parameters import Parameter, ParameterLayout
 from armid.model.reflex import matrix_reflex
 from armid.model.terms import Term, matrix_term
 from armid.rig.readings import Sensors
@@ -33,7 +33,9 @@ class Limb(ABC):
         inertia_range: The least and the greatest inertia that is plausible.
         usual_inertia: Where the inertia is taken and what it usually is, as two phrases.
         load_name: "torque" or "force".
-        is_linearised: Whether it holds only about one posture, so that its inertia holds at no other.
+        is_at_hand: Whether its axes are the hand's directions, and not joints.
+        holds_at_one_posture: Whether it is linearised about one posture, so that its inertia holds at no other.
+        has_symmetric_inertia: Whether its full inertia matrix is always tied to be symmetric.
         has_vertical_axis: Whether it has the hand's vertical axis, along which a rig may be unlike itself along the others.
         travel_range: How far a perturbation plausibly moves it. Outside that, degrees and radians were likely confused.
         typical: An adult's values of the default terms, to start from in lining up reaches.
@@ -50,7 +52,9 @@ class Limb(ABC):
     load_name = "torque"
     stiffness_unit = "N m/rad"
     damping_unit = "N m s/rad"
-    is_linearised = False
+    is_at_hand = False
+    holds_at_one_posture = False
+    has_symmetric_inertia = False
     has_vertical_axis = False
     travel_range = (0.0, np.inf)
     typical: Array | None = None
@@ -153,9 +157,19 @@ class Limb(ABC):
         """Return how far the point where the force acts moves with each axis, (axes, axes)."""
         return np.eye(len(self.axes))
 
+    def pose(self, trial: Trial, posture: Sequence[float]) -> Pose | None:
+        """Return what a cell keeps of a chain at its mean posture, if the limb has one."""
+        return None
+
+    def with_shared_inertia(
+        self, layout: ParameterLayout, postures: Mapping[str, Array], trial: Trial
+    ) -> ParameterLayout:
+        """Return a layout in which each cell has its own inertia, with whatever ties the cells' `postures` allow."""
+        return layout
+
     def joint_state(self, cell: Cell) -> dict[str, float]:
         """Return the cell's mean angles and torques, as q1 and torque1 onward. The hand has none."""
-        if self.is_linearised:
+        if self.is_at_hand:
             return {}
         angles = {f"q{joint}": angle for joint, angle in enumerate(cell.angle, 1)}
         torques = {f"torque{joint}": torque for joint, torque in enumerate(cell.torque, 1)}

@@ -254,9 +254,10 @@ class Model:
 
     def lay_out(self, cells: Sequence[str], *, postures_differ: bool = False) -> ParameterLayout:
         """Return one set of shared parameters, and K and B for each of `cells` or, in a profile, for each span of each."""
-        if self.limb.is_linearised and self.edges:
+        if self.limb.holds_at_one_posture and self.edges:
             raise ArmidError(
-                "the hand's mass changes along a movement. Fit a profile in the joints, with [arm] geometry."
+                "the hand's mass changes along a movement, and so does the inertia of more than two joints. Fit a profile in "
+                "the joints of two links, with [arm] geometry."
             )
         if self.edges and (
             self.nonlinear_terms or self.is_for_stretches or self.settings.vary or self.settings.covariates
@@ -267,7 +268,7 @@ class Model:
 
         parameters: list[Parameter] = []
         for term in self.terms.values():
-            is_shared = not (term.per_cell or (postures_differ and self.limb.is_linearised))
+            is_shared = not (term.per_cell or (postures_differ and self.limb.holds_at_one_posture))
             if is_shared:
                 parameters += term.parameters()
                 continue
@@ -325,7 +326,8 @@ class Model:
         return expand, fixed
 
     def _is_symmetric(self, term: str) -> bool:
-        return self.settings.ties(term) or (self.symmetric_inertia and self.terms[term] is self.inertia)
+        ties_inertia = self.symmetric_inertia or self.limb.has_symmetric_inertia
+        return self.settings.ties(term) or (ties_inertia and self.terms[term] is self.inertia)
 
 
 def _derivatives_of_load(term: Term, motion: Motion, values: Values) -> dict[str, Array]:

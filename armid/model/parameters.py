@@ -12,6 +12,7 @@ from armid.arrays import Array, Pair
 # its peer, an orientation, passes 0° or 180°.
 Kind: TypeAlias = Literal["linear", "positive", "share", "axial", "tilt"]
 
+_INDEPENDENT = 1e-6  # of the largest singular value
 _LEAST_SCALE = 1e-12  # so that an error can be divided by the scale of a parameter that is 0
 
 
@@ -55,7 +56,8 @@ class ParameterLayout:
 
     Attributes:
         parameters: All parameters.
-        expand: (parameters, free parameters), of zeros and ones. Tied parameters share a column, and a fixed one has none.
+        expand: (parameters, free parameters), as a rule of zeros and ones. Tied parameters share a column, and a
+            fixed one has none. The inertias of a chain's postures are instead mixtures of its base parameters.
         fixed: (parameters,). The values of the fixed ones, and 0 for the others.
         columns: For each cell, the index of the parameter that each column of its regressor belongs to.
         magnitudes: (parameters,). The range of each parameter's covariate where that is in a tiny unit, and otherwise 1.
@@ -69,12 +71,12 @@ class ParameterLayout:
 
     @property
     def free_names(self) -> list[str]:
-        return [self.parameters[index].name for index in self.expand.argmax(axis=0)]
+        return [self.parameters[index].name for index in np.abs(self.expand).argmax(axis=0)]
 
     @property
     def is_free(self) -> Array:
         """Which parameters are not fixed."""
-        return self.expand.sum(axis=1) > 0
+        return np.count_nonzero(self.expand, axis=1) > 0
 
     def free_of(self, term: str) -> Array:
         """Return which parameters belong to this term and are not fixed."""
@@ -85,10 +87,20 @@ class ParameterLayout:
         stays_free = ~self.expand[held].any(axis=0)
         return replace(self, expand=self.expand[:, stays_free], fixed=np.where(held, values, self.fixed))
 
+    def spanned_by(self, chosen: Array, directions: Array) -> "ParameterLayout":
+        """Return this layout with the `chosen` parameters free only along some `directions` (chosen, free)."""
+        spanned = np.zeros((len(self.parameters), directions.shape[1]))
+        spanned[chosen] = np.where(directions == 0, _LEAST_SCALE, directions)  # so that every cell shares them all
+        return replace(self, expand=np.hstack([spanned, self.expand[:, ~self.expand[chosen].any(axis=0)]]))
+
     def of_cell(self, cell: str) -> "ParameterLayout":
         """Return the layout of only this cell's parameters and those that all cells share."""
         indices = self.columns[cell]
         expand = self.expand[indices]
+        if not np.isin(expand, (0, 1)).all():  # One cell shows only some of the base parameters.
+            mixed = ~np.isin(expand, (0, 1)).all(axis=0)
+            directions, sizes, _ = np.linalg.svd(expand[:, mixed], full_matrices=False)
+            expand = np.hstack([directions[:, sizes > _INDEPENDENT * sizes[0]], expand[:, ~mixed]])
         return ParameterLayout(
             parameters=tuple(self.parameters[index] for index in indices),
             expand=expand[:, expand.any(axis=0)],

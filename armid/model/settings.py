@@ -1,15 +1,19 @@
 """The `[model]` section, and the limb and the terms that it means."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
 
+from armid.columns import FEWEST_JOINTS, MOST_JOINTS
 from armid.errors import ArmidError, suggestion
 from armid.mechanics.anthropometry import predicted_parameters
 from armid.mechanics.arm import Arm
 from armid.mechanics.regressor import DEFAULT_TERMS, chosen_terms
+from armid.model.chain import Chain
 from armid.model.hand import Hand
 from armid.model.limb import Limb
+from armid.model.many_joints import ManyJoints
 from armid.model.one_joint import ONE_JOINT
 from armid.model.parameters import Parameter
 from armid.model.passive import PASSIVE
@@ -19,11 +23,19 @@ from armid.model.threshold import THRESHOLD
 from armid.model.two_link import TWO_LINK
 from armid.model.variation import Variation, varied_terms
 from armid.rig.registry import EFFECTS
-from armid.settings import Settings
+from armid.settings import Settings, Within
 from armid.signals.trial import Trial
 
 ENVELOPE = "envelope:"  # Before a column in [model] covariates, this says that it is a raw EMG.
-LIMBS: dict[str, Limb] = {limb.name: limb for limb in (TWO_LINK, ONE_JOINT, Hand("x"), Hand("xy"), Hand("xyz"))}
+_JOINT_COUNTS = range(FEWEST_JOINTS, MOST_JOINTS + 1)
+_ALL_LIMBS = (
+    TWO_LINK,
+    ONE_JOINT,
+    *map(Hand, ("x", "xy", "xyz")),
+    *map(ManyJoints, _JOINT_COUNTS),
+    *(Chain(joints, axes) for joints in _JOINT_COUNTS for axes in ("xy", "xyz")),
+)
+LIMBS: dict[str, Limb] = {limb.name: limb for limb in _ALL_LIMBS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +45,7 @@ class ModelSettings(Settings):
     terms: tuple[str, ...] = DEFAULT_TERMS
     space: Literal["joint", "hand"] = "joint"
     axes: Literal["x", "xy", "xyz"] = "xy"
+    joints: Annotated[int, Within(FEWEST_JOINTS, MOST_JOINTS)] | None = None
     per: tuple[Literal["condition", "posture", "movement"], ...] = ("condition", "posture")
     fixed: dict[str, float | Literal["body"]] = field(default_factory=dict)
     symmetric: tuple[Literal["stiffness", "damping"], ...] | bool = ()
@@ -93,8 +106,10 @@ class ModelSettings(Settings):
 
     def _likeliest_limb(self) -> Limb:
         """Which joints there are shows only in the recording, so until then the settings themselves must tell."""
-        if self.space == "hand":
+        if self.space == "hand" or self.joints:
             return self.limb()
+        if any(re.fullmatch(r"[ikb]([3-7]\d|\d[3-7])|i12|i21|i22", _base(name)) for name in self.fixed):
+            return LIMBS[f"joints-{MOST_JOINTS}"]  # A chain may yet give their number.
         only_of_one_joint = {name for term in ONE_JOINT.terms.values() for name in (term.name, *term.names)}
         only_of_one_joint -= {name for term in TWO_LINK.terms.values() for name in (term.name, *term.names)}
         named = {*self.terms, *map(_base, self.fixed)}
@@ -104,6 +119,11 @@ class ModelSettings(Settings):
         """Return the hand on its axes, or as many joints as the trials have. Without any trials, that is two."""
         if self.space == "hand":
             return LIMBS[f"hand-{self.axes}"]
+        if self.joints:
+            chain = trials[0].chain if trials else None
+            if not chain:
+                return LIMBS[f"joints-{self.joints}"]
+            return LIMBS[f"chain-{self.joints}-{'xy' if chain.is_horizontal else 'xyz'}"]
         channels = {name: values.shape[1] for trial in trials for name, values in trial.signals.items()}
         if channels.get("angle") == 1:
             return ONE_JOINT

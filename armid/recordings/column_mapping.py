@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array, as_slice, per_axis
-from armid.columns import COLUMNS, EVENT_PREFIX, FURTHER_JOINT, LABELS, QUANTITIES, SIGNALS, VERTICAL, split_unit
+from armid.columns import (
+    CHANNELS,
+    COLUMNS,
+    EVENT_PREFIX,
+    FURTHER_JOINT,
+    LABELS,
+    QUANTITIES,
+    SIGNALS,
+    VERTICAL,
+    split_unit,
+)
 from armid.errors import ArmidError, Notice, listing
 from armid.mechanics.angles import to_joint_torque, to_relative
 from armid.recordings.cell_text import unescape_formula
@@ -103,7 +113,7 @@ def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
     _check_distinct(sheet, columns)
 
     ambiguous = {}
-    for name in COLUMNS:
+    for name in ("time", "trial", *LABELS, *itertools.chain.from_iterable(setup.signals.values())):
         if name in columns:
             continue
         try:
@@ -114,6 +124,8 @@ def _find_columns(sheet: Sheet, setup: Setup) -> dict[str, int]:
         if column is not None and column not in columns.values() and not is_another_vector(sheet, column):
             columns[name] = column
 
+    if setup.model.joints and setup.arm.contact and "fx" in columns:  # The wrench takes the place of the torques.
+        columns = {name: column for name, column in columns.items() if name not in CHANNELS["torque"]}
     unused = unused_channels(columns, setup)
     for name, ambiguity in ambiguous.items():
         # Every vector of a ROS message has an x, which does not matter if the setup asks for angles.
@@ -137,7 +149,7 @@ def _is_whole(sheet: Sheet, columns: Mapping[str, int], name: str, setup: Setup)
         is_blank = np.isnan(_read_in_si(sheet, columns[name], signal, setup))
     except ArmidError:
         return False
-    beside = columns[first_axis] if setup.model.limb().is_linearised else columns["q1"]
+    beside = columns[first_axis] if setup.model.limb().is_at_hand else columns["q1"]
     return first_axis in columns and np.array_equal(is_blank, np.isnan(sheet.numbers(beside)))
 
 
@@ -153,9 +165,11 @@ def _check_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> No
     """Refuse a sheet that lacks one axis of a signal, the motion, or both a time and a rate."""
     headings = f"Its columns are {listing(sheet.names, _HEADINGS_LISTED)}."
     has_one_axis = setup.model.axes == "x" or not {"y", "q2", "fy", "tau2"} & columns.keys()
-    for channels in SIGNALS.values():
+    for signal, channels in setup.signals.items():
         for present, missing in itertools.permutations(channels, 2):
             may_stand_alone = has_one_axis and present == channels[0]
+            if setup.model.joints:  # There may be fewer commands than joints.
+                may_stand_alone = signal == "command" and channels.index(missing) > channels.index(present)
             if present in columns and missing not in columns and not may_stand_alone:
                 raise ArmidError(
                     f"{sheet.source}: there is a column '{present}' but no '{missing}'. {headings} "
@@ -192,13 +206,13 @@ def _report_guessed_vector(sheet: Sheet, columns: Mapping[str, int], setup: Setu
 
 def _is_optional(signal: str, setup: Setup) -> bool:
     """Return whether it is a vertical signal that was not asked for. A sound one is kept, since `fit` may yet ask."""
-    return signal in VERTICAL and "z" not in setup.model.axes
+    return signal in VERTICAL and not setup.uses_z
 
 
 def _read_signals(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> dict[str, Array]:
     """Return each signal that the sheet has, (rows, channels) in SI."""
     signals = {}
-    for signal, channels in SIGNALS.items():
+    for signal, channels in setup.signals.items():
         if channels[0] not in columns:
             continue
         quantity = QUANTITIES.get(signal, signal)
@@ -251,7 +265,7 @@ def _read_clocks(sheet: Sheet, columns: Mapping[str, int], setup: Setup, notices
 def _assign_clocks(named_columns: Mapping[str, int], time_column: int) -> dict[str, int]:
     """Return the clock's column for each channel that does not follow `time_column`. By default fy follows fx, and so on."""
     column_of = dict(named_columns)
-    for first_channel, *other_channels in SIGNALS.values():
+    for first_channel, *other_channels in CHANNELS.values():
         if first_channel in column_of:
             for channel in other_channels:
                 column_of.setdefault(channel, column_of[first_channel])
@@ -300,7 +314,7 @@ def _read_other_columns(sheet: Sheet, columns: Mapping[str, int], setup: Setup) 
         if covariate_column is not None:
             others[name] = sheet.numbers(covariate_column)
     for name in setup.recording.keep:
-        if name.casefold() in COLUMNS:
+        if name.casefold() in (*COLUMNS, *columns):
             raise ArmidError(
                 f"{sheet.source}: '{name}' is one of armid's own columns, so it cannot be kept as a further one."
             )

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from armid.arrays import Array, per_axis
+from armid.columns import MOMENTS
 from armid.errors import ArmidError, located
 from armid.mechanics.arm import Arm
 from armid.mechanics.kinematics import forward_kinematics, inverse_kinematics, out_of_reach
@@ -22,7 +23,7 @@ from armid.signals.resampling import TIME_TOLERANCE, interpolate, typical_step
 from armid.signals.smoothing import derivatives
 from armid.signals.trial import Trial
 
-_LOADS = ("force", "fz", "torque", "moment")
+_LOADS = ("force", "fz", "torque", "moment", *MOMENTS)
 _TORQUE_SETTINGS = {"force_on", "delay", "scale", "bias"}  # the others need a force
 
 
@@ -59,9 +60,9 @@ def _calibrate_force(trial: Trial, setup: Setup) -> Trial:
     planar_axes = force.shape[1]
     scale = (1.0, 1.0, 1.0) if sensor.scale == Sensor.scale else sensor.scale
     needed_axes = planar_axes
-    if "fz" in trial.signals and "z" in setup.model.axes:
-        needed_axes = max(planar_axes, len(setup.model.axes))
-    if len(scale) < needed_axes:
+    if "fz" in trial.signals and setup.uses_z:
+        needed_axes = 3
+    if not needed_axes <= len(scale) <= 3:
         raise ArmidError(
             f"{trial.place}: [sensor] scale is {list(scale)}, but the force has {needed_axes} axes. Give one for each."
         )
@@ -75,6 +76,7 @@ def _calibrate_force(trial: Trial, setup: Setup) -> Trial:
     if "fz" in trial.signals and len(scale) == 3:
         vertical = trial.signals["fz"]
         calibrated["fz"] = _sign(sensor) * (vertical - per_axis(sensor.bias[2:], vertical)) * scale[-1]
+    calibrated |= {name: _sign(sensor) * trial.signals[name] for name in MOMENTS if name in trial.signals}
     return _drop_signal(trial, "fz").having(**calibrated)
 
 
@@ -86,13 +88,14 @@ def _calibrate_torque(trial: Trial, setup: Setup) -> Trial:
     force_settings = sorted(set(sensor.to_dict()) - _TORQUE_SETTINGS)
     if force_settings:
         raise ArmidError(f"{trial.place}: [sensor] {force_settings[0]} corrects a force, and there is none. Remove it.")
-    if len(sensor.scale) < joints:
+    scale = (1.0,) * joints if sensor.scale == Sensor.scale else sensor.scale
+    if len(scale) < joints:
         raise ArmidError(f"{trial.place}: [sensor] scale is {list(sensor.scale)}, but there are {joints} torques.")
     if (sensor.scale != Sensor.scale or any(sensor.bias)) and setup.recording.angles == "absolute":
         raise ArmidError(
             f"{trial.place}: [sensor] scale and bias do not apply to absolute angles' torques. Convert them."
         )
-    return trial.having(torque=_sign(sensor) * (torque - per_axis(sensor.bias, torque)) * sensor.scale[:joints])
+    return trial.having(torque=_sign(sensor) * (torque - per_axis(sensor.bias, torque)) * scale[:joints])
 
 
 def _move_moment_to_grip(trial: Trial, sensor: Sensor) -> Trial:
@@ -128,7 +131,11 @@ def _rotate_force(trial: Trial, angle: Array | float) -> Trial:
         return trial
     complex_force = trial.signals["force"] @ [1, 1j]
     rotated = complex_force * np.exp(1j * angle)
-    return trial.having(force=np.column_stack([rotated.real, rotated.imag]))
+    trial = trial.having(force=np.column_stack([rotated.real, rotated.imag]))
+    if "mx" not in trial.signals or "my" not in trial.signals:
+        return trial
+    moment = (trial.signals["mx"] + 1j * trial.signals["my"]) * np.exp(1j * np.reshape(angle, (-1, 1)))
+    return trial.having(mx=moment.real, my=moment.imag)
 
 
 def _subtract_handle_inertia(trial: Trial, handle_mass: float) -> Trial:

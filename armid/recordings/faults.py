@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.columns import SIGNALS
+from armid.columns import CHANNELS, MOMENTS
 from armid.errors import Notice, listing
 from armid.signals.resampling import unbroken_runs
 from armid.signals.trial import Trial
@@ -102,7 +102,7 @@ def report_coarse_positions(trials: Sequence[Trial]) -> Iterator[Notice]:
 
 def report_saturation(trials: Sequence[Trial], vertical: bool) -> Iterator[Notice]:
     """Warn of each channel of the load that is clipped at either end of its range; of fz only if `vertical`."""
-    signals = ("force", "torque", "fz") if vertical else ("force", "torque")
+    signals = ("force", "torque", "fz", *MOMENTS) if vertical else ("force", "torque")
     for signal in signals:
         recorded = [trial for trial in trials if signal in trial.signals]
         if not recorded:
@@ -116,7 +116,7 @@ def report_saturation(trials: Sequence[Trial], vertical: bool) -> Iterator[Notic
                 names = listing(_trials_of_samples(recorded, at_top | at_bottom), _TRIALS_LISTED)
                 yield Notice(
                     "saturation",
-                    f"{trials[0].source}: {SIGNALS[signal][axis]} is saturated at {listing(levels)} in trials {names}, so "
+                    f"{trials[0].source}: {CHANNELS[signal][axis]} is saturated at {listing(levels)} in trials {names}, so "
                     "the arm looks lighter and softer than it is. Drop them with [trials] exclude, or widen the sensor's "
                     "range.",
                 )

@@ -5,20 +5,24 @@ maps the columns, cuts and selects the trials, removes damaged samples, and corr
 """
 
 import contextlib
+import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from armid.columns import FURTHER_JOINT
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.files import PathLike, digest, read_bytes
 from armid.mechanics.arm import Arm
+from armid.mechanics.spatial_chain import SpatialChain
 from armid.model.two_link import TWO_LINK
 from armid.recordings import faults, motors
+from armid.recordings.chains import load_chain
 from armid.recordings.column_mapping import map_columns, to_relative_angles
 from armid.recordings.corrections import correct_sensor, describe_corrections
 from armid.recordings.damage.dead_axes import report_dead_channels
@@ -100,6 +104,7 @@ class Reading:
         is_growing: Whether the rig is still writing, so that a last line without an end is dropped.
         unfinished: A file to leave out.
         keep: Further columns to carry along, beside those of [recording] keep.
+        changes: To make to each file's setup.
         notices: The warnings.
         inputs: The hash of each file that was read.
         excluded: The trials that are not used, by the setup's choice or for their damage.
@@ -113,6 +118,7 @@ class Reading:
     is_growing: bool = False
     unfinished: Path | None = None
     keep: Sequence[str] = ()
+    changes: Mapping[str, object] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
     excluded: list[Trial] = field(default_factory=list)
@@ -126,7 +132,7 @@ class Reading:
         trials: list[Trial] = []
         setups: list[Setup] = []  # led by that of the first file in use, which the recording keeps
         for _, sheets, file_setup in self.files(source, setup):
-            file_setup = self._keeping(file_setup)
+            file_setup, chain = self._with_joints(self._keeping(file_setup))
             sheets = [select_rows(sheet, file_setup.recording.rows) for sheet in sheets]
             place = sheets[0].source
             if setups and not file_setup.fits_like(setups[0]):
@@ -134,6 +140,8 @@ class Reading:
                     f"{place}: its setup's [model], [fit] or [uncertainty] differs from the first file's. Give one --setup."
                 )
             file_trials = self._read_trials(sheets, file_setup)
+            if chain:
+                file_trials = [replace(trial, chain=chain) for trial in file_trials]
             self.notices += report_both_arms(sheets, len(file_trials))
             is_first_in_use = bool(file_trials) and not trials
             setups.insert(0 if is_first_in_use else len(setups), _without_applied_robot(file_setup, sheets[0].rig))
@@ -151,7 +159,24 @@ class Reading:
             self.inputs,
             tuple(self.excluded),
             tuple(dict.fromkeys(self.corrections)),
+            self._way_to_read_again(source, setup, trials[0], setups[0]),
         )
+
+    def _with_joints(self, setup: Setup) -> tuple[Setup, SpatialChain | None]:
+        """Return the setup with the number of joints to read, and its chain."""
+        if self.changes:
+            setup = setup.changed(self.changes)
+        chain = load_chain(setup, self.inputs)
+        return (setup.changed({"model.joints": chain.joints}) if chain else setup), chain
+
+    def _way_to_read_again(
+        self, source: Source, given_setup: SetupLike | None, trial: Trial, setup: Setup
+    ) -> Callable[[int | None], Recording] | None:
+        """`fit` takes `joints` as a keyword, and which columns are read, converted and checked depends on it."""
+        if not (setup.model.joints or any(map(FURTHER_JOINT.fullmatch, trial.others))):
+            return None
+        kept = source.copy(deep=False) if isinstance(source, pd.DataFrame) else source
+        return functools.partial(_read_for_joints, kept, given_setup, dict(self.inputs))
 
     def _keeping(self, setup: Setup) -> Setup:
         return setup.changed({"recording.keep": [*setup.recording.keep, *self.keep]}) if self.keep else setup
@@ -305,7 +330,7 @@ class Reading:
 
     def _remove_damage(self, trials: list[Trial], setup: Setup) -> list[Trial]:
         """Return the trials without their damaged samples, and warn of the faults that remain."""
-        uses_z = "z" in setup.model.axes
+        uses_z = setup.uses_z
         self.notices += faults.report_gaps(trials)
         trials = unwrap_trials(trials)
         repaired = repair_trials([without_unused(trial, setup) for trial in trials], uses_z, self.notices)
@@ -320,6 +345,15 @@ class Reading:
         if not setup.robot.motors:
             self.notices += faults.report_saturation(sound_trials, uses_z)
         return [with_unused(trial, original) for trial, original in zip(sound_trials, originals, strict=True)]
+
+
+def _read_for_joints(
+    source: Source, setup: SetupLike | None, inputs: Mapping[str, str], joints: int | None
+) -> Recording:
+    recording = Reading(changes={"model.joints": joints}).recording(source, setup)
+    if recording.inputs != inputs:
+        raise ArmidError(f"{next(iter(inputs))}: this has changed since it was read. Read it again.")
+    return recording
 
 
 def _sheets_to_join(files: Sequence[OpenedFile], setup: Setup) -> list[Sheet]:

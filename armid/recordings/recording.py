@@ -1,6 +1,6 @@
 """The `Recording`: the one data model that every reader and the simulator produce."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from armid.arrays import Array
-from armid.columns import EVENT_PREFIX, LABELS, SIGNALS, VERTICAL
+from armid.columns import CHANNELS, EVENT_PREFIX, LABELS, VERTICAL
 from armid.display import html_table
 from armid.errors import ArmidError, Notice, listing
 from armid.files import PathLike
@@ -36,6 +36,7 @@ class Recording:
         inputs: The SHA-256 of each file that was read, by its path.
         excluded: The trials that the setup leaves out, or that are too damaged to use.
         corrections: What was done to the force, in words.
+        read_again: Reads the same source for so many joints. Only a recording with columns of further joints has it.
     """
 
     trials: tuple[Trial, ...]
@@ -44,6 +45,7 @@ class Recording:
     inputs: Mapping[str, str] = field(default_factory=dict)
     excluded: tuple[Trial, ...] = ()
     corrections: tuple[str, ...] = ()
+    read_again: Callable[[int | None], "Recording"] | None = None
 
     def __post_init__(self) -> None:
         """Refuse trials that differ in the number of axes of a signal."""
@@ -97,8 +99,8 @@ class Recording:
         for label in LABELS:
             if any(label in trial.labels for trial in trials):
                 table[label] = _repeat_for_samples([trial.labels.get(label, "") for trial in trials], trials, object)
-        for signal in SIGNALS:
-            if signal not in VERTICAL or "z" in self.setup.model.axes:
+        for signal in CHANNELS:
+            if signal not in VERTICAL or self.setup.uses_z:
                 table.update(_signal_columns(trials, signal))
         for name in (*self.setup.model.columns, *self.setup.recording.keep):
             if any(name in trial.others for trial in trials):
@@ -145,7 +147,7 @@ def _signal_columns(trials: Sequence[Trial], signal: str) -> dict[str, Array]:
         return {}
     axes = recorded[0].shape[1]
     blocks = [trial.signals.get(signal, np.full((len(trial.time), axes), np.nan)) for trial in trials]
-    return dict(zip(SIGNALS[signal], np.concatenate(blocks).T, strict=False))
+    return dict(zip(CHANNELS[signal], np.concatenate(blocks).T, strict=False))
 
 
 def _covariate_at_samples(trial: Trial, name: str) -> Array:

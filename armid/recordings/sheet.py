@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from armid.arrays import Array, run_bounds
-from armid.columns import SIGNALS, split_unit, to_si
+from armid.columns import CHANNELS, split_unit, to_si
 from armid.errors import ArmidError, listing, suggestion
 from armid.recordings.cell_text import MAX_MEASUREMENT, parse_number, unescape_formula
 from armid.recordings.stated_rig import StatedRig
@@ -136,7 +136,7 @@ class Sheet:
         if not self.angle_unit:
             return self
         units = [self.unit(column) for column in range(len(self.names))]
-        for name in (*SIGNALS["angle"], "sensor_angle"):
+        for name in (*CHANNELS["angle"], "sensor_angle"):
             column = self.find(columns.get(name, name))
             if column is not None and not units[column]:
                 units[column] = self.angle_unit

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array
-from armid.columns import SIGNALS, VERTICAL
+from armid.columns import CHANNELS, VERTICAL
 from armid.errors import ArmidError, Notice
 from armid.recordings.clocks import find_wild_ends
 from armid.recordings.sample_times import recover_sample_times
@@ -77,7 +77,7 @@ class _ChannelKey(NamedTuple):
 
     @property
     def name(self) -> str:
-        return SIGNALS[self.signal][self.axis]
+        return CHANNELS[self.signal][self.axis]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from armid.columns import QUANTITIES, SIGNALS, to_si, unit_among_words
+from armid.columns import CHANNELS, QUANTITIES, to_si, unit_among_words
 from armid.errors import ArmidError, Notice, listing
 from armid.recordings.sheet import Sheet
 from armid.recordings.unused import unused_channels
@@ -53,7 +53,7 @@ def report_doubtful_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup
     """Warn where [units] overrules another unit that the file states, and of a unit from the middle of a heading."""
     for heading in setup.units.columns:
         sheet.require(heading, "which [units] columns names")
-    for signal, channels in {"time": ("time",), **SIGNALS}.items():
+    for signal, channels in {"time": ("time",), **CHANNELS}.items():
         quantity = QUANTITIES.get(signal, signal)
         for channel in channels:
             if quantity != "command" and channel in columns and not _unit_of_column(sheet, columns[channel], setup):
@@ -83,9 +83,9 @@ def _report_doubtful_unit(sheet: Sheet, column: int, quantity: str, setup: Setup
 
 def report_raw_units(sheet: Sheet, columns: Mapping[str, int], setup: Setup) -> Iterator[Notice]:
     """Warn of signals that are headed as volts or counts, and that nothing in the setup converts."""
-    remedies = {(*SIGNALS["position"], *SIGNALS["angle"]): "Convert them to m or rad."}
+    remedies = {(*CHANNELS["position"], *CHANNELS["angle"]): "Convert them to m or rad."}
     if setup.sensor.scale == Sensor.scale:
-        remedies[(*SIGNALS["force"], *SIGNALS["torque"])] = "Give the N or N m per unit as [sensor] scale."
+        remedies[(*CHANNELS["force"], *CHANNELS["torque"])] = "Give the N or N m per unit as [sensor] scale."
     used = columns.keys() - unused_channels(columns, setup)
     for channels, remedy in remedies.items():
         present = [columns[channel] for channel in channels if channel in used]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from armid.columns import SIGNALS
+from armid.columns import CHANNELS, SIGNALS
 from armid.setup import Setup
 from armid.signals.trial import Trial
 
@@ -18,7 +18,9 @@ _AT_THE_HAND = frozenset((*SIGNALS["position"], *SIGNALS["force"]))
 
 def unused_channels(present: Collection[str], setup: Setup) -> frozenset[str]:
     """Return the names of the channels that the model has no use for, given those that a recording has."""
-    if setup.model.limb().is_linearised:
+    if setup.model.joints:  # Only what it uses is read at all.
+        return frozenset()
+    if setup.model.limb().is_at_hand:
         mixes_the_axes = setup.sensor.rotation_deg or setup.sensor.on_link or setup.robot.motors
         has_one_axis = setup.model.axes == "x" and {"x", "fx"}.issubset(present) and not mixes_the_axes
         return frozenset(("y", "fy")) if has_one_axis else frozenset()
@@ -28,7 +30,7 @@ def unused_channels(present: Collection[str], setup: Setup) -> frozenset[str]:
 
 def without_unused(trial: Trial, setup: Setup) -> Trial:
     """Return the trial with only the channels that the model uses."""
-    channels = {signal: SIGNALS[signal][: values.shape[1]] for signal, values in trial.signals.items()}
+    channels = {signal: CHANNELS[signal][: values.shape[1]] for signal, values in trial.signals.items()}
     unused = unused_channels([name for names in channels.values() for name in names], setup)
     if not unused:
         return trial

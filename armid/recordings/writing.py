@@ -1,5 +1,6 @@
 """Writes a recording as CSV, with the setup that reads it back."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -31,18 +32,26 @@ def write_table(table: "pd.DataFrame", setup: Setup, path: Path, inputs: Mapping
         )
     # A table may be replaced only if armid wrote it, as its setup and its first headings show.
     is_rerun = setup_path.exists() and headings_of(path)[:2] == ["trial", "time"]
-    contents = {path: csv_text(table), setup_path: _converted_setup(setup).to_toml()}
+    contents = {path: csv_text(table), setup_path: _converted_setup(setup, path.parent).to_toml()}
     write_files(contents, inputs, earlier_outputs=[path] if is_rerun else [])
 
 
-def _converted_setup(setup: Setup) -> Setup:
+def _converted_setup(setup: Setup, folder: Path) -> Setup:
     """Return the setup without what has been applied to the table: columns, units, corrections and choice of trials."""
     robot = replace(setup.robot, side=None) if setup.robot.motors else setup.robot.geometry
+    chain = setup.arm.chain and _path_from(folder, setup.arm.chain)
     return Setup(
-        arm=replace(setup.arm, angle_offset_deg=(0.0, 0.0)),
+        arm=replace(setup.arm, angle_offset_deg=(0.0, 0.0), chain=chain),
         recording=RecordingSettings(converted=True),
         robot=robot,
         model=setup.model,
         fit=setup.fit,
         uncertainty=setup.uncertainty,
     )
+
+
+def _path_from(folder: Path, path: str) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # It is on another drive.
+        return os.path.abspath(path)

@@ -71,7 +71,7 @@ def plot_ellipses(
     if not (matrices and hand):
         raise ArmidError(
             f"this fit has no {term} at the hand. It needs that term, and a fit at the hand or one of two links with "
-            "[arm] upper_arm and forearm."
+            "[arm] upper_arm and forearm, or one with [arm] chain."
         )
     stacked_matrices = np.array(list(matrices.values()))
     planar_matrices = project_on_plane(stacked_matrices, hand.axes, plane)
@@ -94,8 +94,10 @@ def plot_ellipses(
     scale = DRAWN_SEMI_AXIS / longest
     opacity = _BAND_OPACITY * min(1, _MAX_FULL_BANDS / len(matrices))
     for index, (cell, matrix) in enumerate(matrices.items()):
-        if fit.model.limb.is_linearised:  # the cell's "angle" is then the hand's position, and no arm is known
+        if fit.model.limb.is_at_hand:  # the cell's "angle" is then the hand's position, and no arm is known
             centre = np.array([cell.angle[hand.axes.index(axis)] for axis in plane])
+        elif cell.pose:
+            centre = _draw_stick(ax, np.array(cell.pose.points)[:, ["xyz".index(axis) for axis in plane]])
         else:
             centre = draw_arm(ax, np.array(cell.angle), cell.arm)
         outline = centre[:, None] + scale * outlines[index]
@@ -225,7 +227,10 @@ def locate_joints(angles: Array, arm: Arm) -> Array:
 
 def draw_arm(ax: Axes, angles: Array, arm: Arm) -> Array:
     """Draw a planar two-link arm as a stick figure, and return the hand's position."""
-    joints = locate_joints(angles, arm)
+    return _draw_stick(ax, locate_joints(angles, arm))
+
+
+def _draw_stick(ax: Axes, joints: Array) -> Array:
     ax.plot(
         *joints.T,
         "o-",

@@ -258,7 +258,7 @@ def _describe_hand(fit: Fit) -> Iterator[str]:
             "Ellipses at the hand are those of the symmetric part, with eigenvalues λ1 ≥ λ2: size πλ1λ2, shape λ2/λ1, and "
             "the major axis counter-clockwise from +x."
         )
-    if not fit.model.limb.is_linearised and fit.cells[0].force and fit.model.stiffness:
+    if not fit.model.limb.is_at_hand and fit.cells[0].force and fit.model.stiffness:
         yield "Hand stiffness includes the geometric term of the mean force."
 
 

@@ -115,7 +115,7 @@ def list_curve_panels(fit: Fit, level: float) -> list[Panel]:
     """Return a panel for each curve, and one for the stiffness at the hand if that is another."""
     terms = list_elastic_terms(fit.model.plain)
     panels: list[Panel] = [partial(plot_curves, fit, term=term, level=level) for term in terms]
-    if has_curves_at_hand(fit) and not fit.model.limb.is_linearised:
+    if has_curves_at_hand(fit) and not fit.model.limb.is_at_hand:
         panels.append(partial(plot_curves, fit, term=terms[0], level=level, at_hand=True))
     return panels
 

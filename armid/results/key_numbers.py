@@ -98,6 +98,8 @@ def key_numbers(fit: FitData, level: float) -> list[KeyNumber]:
     """Return the parameters, and then the axes of the hand's stiffness ellipse in each cell."""
     axes = stiffness_axes(fit)
     entries = [*shown_parameters(fit), *axes.entries]
+    if fit.setup.model.joints:  # Their cross terms would fill several screens.
+        entries = [entry for entry in entries if len(set(entry.entry or ())) < 2]
     table = pd.concat([fit.table(level), axes.table(level)]).loc[[entry.name for entry in entries]]
     prefix = interval_prefix(fit)
     estimates, lows, highs = table[["estimate", f"{prefix}low", f"{prefix}high"]].to_numpy(dtype=float).T

@@ -70,7 +70,7 @@ def title_term(fit: FitData, name: str) -> str:
         words = f"change in {_name_term(term.varies)}"
     elif term.covariate:
         words = f"change in the subject's own {limb.load_name}"
-        unit = unit.replace("load", "N" if limb.is_linearised else "N m", 1)
+        unit = unit.replace("load", "N" if limb.is_at_hand else "N m", 1)
     elif fit.model.reflex and term.name in limb.reflex_terms:
         words = f"intrinsic {term.name}"
     else:
@@ -99,11 +99,12 @@ def describe_parameter(fit: FitData, parameter: Parameter) -> str:
         load_axis = motion_axis = limb.axes[term.names.index(parameter.base)]
     else:
         return ""
-    if limb.is_linearised:
+    if limb.is_at_hand:
         return _describe_directions(load_axis, motion_axis)
     if limb.has_one_axis:
         return "of the joint"
-    return load_axis if load_axis == motion_axis else f"{load_axis}, as the {motion_axis} turns"
+    article = "" if motion_axis[-1].isdigit() else "the "
+    return load_axis if load_axis == motion_axis else f"{load_axis}, as {article}{motion_axis} turns"
 
 
 def _describe_directions(load_axis: str, motion_axis: str) -> str:

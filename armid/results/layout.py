@@ -58,6 +58,7 @@ class SavedCell(TypedDict, total=False):
     torque: Vector
     force: Vector | None
     span: Pair | None
+    pose: dict[str, Matrix]
 
 
 class SavedCheck(TypedDict, total=False):

@@ -19,7 +19,11 @@ _METHODS = {
     "output-error": "the output-error method, which matches simulated to measured motion",
     "static": "the static method, from the change between rest and plateau",
 }
-_SETTINGS_SUFFIXES = (".toml", ".json")  # of the inputs that are no recordings: a setup, and the fit of a robot
+_SETTINGS_SUFFIXES = (
+    ".toml",
+    ".json",
+    ".urdf",
+)  # of the inputs that are no recordings: a setup, a robot's fit, a chain
 _MOST_FILES = 3  # that are named
 
 # After these warnings the numbers are wrong, however well the model predicts the load.
@@ -63,10 +67,12 @@ def describe_experiment(fit: FitData) -> str:
 
 def _describe_limb(fit: FitData) -> str:
     limb = fit.model.limb
-    if limb.is_linearised:
+    if limb.is_at_hand:
         words = f"the hand along {join_with_and(limb.axes)}"
     elif limb.has_one_axis:
         words = "one joint"
+    elif limb.holds_at_one_posture:
+        words = f"{len(limb.axes)} joints"
     else:
         arm = fit.cells[0].arm
         side = arm.side or ("right" if arm.has_lengths else "")  # which is what the geometry then assumes
@@ -79,7 +85,7 @@ def _describe_limb(fit: FitData) -> str:
         posture_count = len({without_span(cell.posture, cell.span) for cell in fit.cells})
         if posture_count > 1:
             words += f" in {posture_count} postures"
-    elif limb.is_linearised or limb.has_one_axis:
+    elif limb.holds_at_one_posture or limb.has_one_axis:
         words += f" at {posture_text(fit, fit.cells[0])}"
     else:
         for joint, angle in zip(limb.axes, _format_angles(fit.cells[0]), strict=True):
@@ -95,7 +101,7 @@ def has_one_posture(fit: FitData) -> bool:
 
 def posture_text(fit: FitData, cell: Cell) -> str:
     """Return the cell's mean joint angles, or the hand's mean position."""
-    if fit.model.limb.is_linearised:
+    if fit.model.limb.is_at_hand:
         return ", ".join(f"{position:z.2f}" for position in cell.angle) + " m"
     return ", ".join(_format_angles(cell))
 
@@ -103,8 +109,8 @@ def posture_text(fit: FitData, cell: Cell) -> str:
 def describe_postures(fit: FitData) -> str:
     """Return each cell's mean posture, with the names of the joints or directions."""
     limb = fit.model.limb
-    start = "the hand's mean position" if limb.is_linearised else "the mean posture"
-    if limb.is_linearised or not limb.has_one_axis:
+    start = "the hand's mean position" if limb.is_at_hand else "the mean posture"
+    if limb.is_at_hand or not limb.has_one_axis:
         start += f" ({', '.join(limb.axes)})"
     start += " was"
     if has_one_posture(fit):

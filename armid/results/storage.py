@@ -11,7 +11,9 @@ from armid._version import __version__
 from armid.errors import ArmidError, Notice, located
 from armid.files import PathLike, decode, read_bytes
 from armid.mechanics.arm import Arm
-from armid.model.cell import Cell
+from armid.model.cell import Cell, Pose
+from armid.model.chain import Chain
+from armid.model.limb import Limb
 from armid.model.parameters import Parameter
 from armid.model.settings import LIMBS
 from armid.model.terms import Term
@@ -55,7 +57,7 @@ def as_dict(fit: FitData, level: float) -> JsonObject:
         "units": fit.clusters,
         "names": fit.names,
         "covariance": fit.covariance.tolist(),
-        "cells": [vars(cell) | {"arm": cell.arm.to_dict()} for cell in fit.cells],
+        "cells": [_cell_as_dict(cell) for cell in fit.cells],
         "rate": fit.rate,
         "corrections": list(fit.corrections),
         "setup": fit.setup.to_dict(defaults=True),
@@ -89,6 +91,12 @@ def as_json(fit: FitData, level: float = 0.95) -> str:
     if fit.stretches:
         saved["stretches"] = [_fields_as_lists(stretch) for stretch in fit.stretches]
     return json.dumps(saved, allow_nan=False) + "\n"
+
+
+def _cell_as_dict(cell: Cell) -> JsonObject:
+    saved = vars(cell) | {"arm": cell.arm.to_dict()}
+    del saved["pose"]
+    return saved | {"pose": cell.pose._asdict()} if cell.pose else saved
 
 
 def _fields_as_lists(record: Systematic | StiffnessByTrial | Trace | MeanPath | Stretch) -> JsonObject:
@@ -178,6 +186,8 @@ def _look_up_parameters(
 def _read_cell(saved: JsonObject) -> Cell:
     fields = _lists_to_tuples(saved)
     fields["arm"] = Arm.from_dict(saved["arm"])
+    if "pose" in saved:
+        fields["pose"] = Pose.from_arrays(*(saved["pose"][name] for name in Pose._fields))
     return Cell(**fields)
 
 
@@ -221,7 +231,7 @@ def _check_consistency(fit: FitData) -> None:
     entry_agrees = {
         "names": _names_agree(fit),
         "covariance": (np.diag(fit.covariance) >= 0).all(),
-        "cells": len(fit.cells) > 0 and all(_cell_agrees(cell, axis_count) for cell in fit.cells),
+        "cells": len(fit.cells) > 0 and all(_cell_agrees(cell, fit.model.limb) for cell in fit.cells),
         "variation": _variation_agrees(fit),
         "stiffness_by_trial": all(map(_stiffness_agrees, fit.stiffness_by_trial)),
         "traces": all(_trace_agrees(trace, axis_count) for trace in fit.traces),
@@ -243,8 +253,11 @@ def _names_agree(fit: FitData) -> bool:
     return present == expected and not has_repeats
 
 
-def _cell_agrees(cell: Cell, axis_count: int) -> bool:
-    return len(cell.angle) == len(cell.torque) == axis_count and cell.force != ()
+def _cell_agrees(cell: Cell, limb: Limb) -> bool:
+    axes = len(limb.axes)
+    pose_shapes = [(axes + 1, 3), (3, axes), (axes, axes)] if isinstance(limb, Chain) else []
+    has_its_pose = [np.shape(part) for part in cell.pose or ()] == pose_shapes
+    return len(cell.angle) == len(cell.torque) == axes and cell.force != () and has_its_pose
 
 
 def _variation_agrees(fit: FitData) -> bool:

@@ -208,7 +208,7 @@ def variation_sentences(fit: FitData) -> list[str]:
     lines = []
     for name, (_, mean, _) in fit.variation.typical.items():
         line = f"Stiffness and damping are those where {name} is 0."
-        if limb.hand and not limb.is_linearised:
+        if limb.hand and not limb.is_at_hand:
             line += f" Those at the hand are where it is {mean:.3g}, its mean."
         elif limb.hand and not limb.has_one_axis:
             line += f" The ellipse's axes are where it is {mean:.3g}, its mean."
@@ -219,10 +219,28 @@ def variation_sentences(fit: FitData) -> list[str]:
             directions.append(f"rising {axis}" if side > 0 else f"falling {axis}")
         lines.append(f"The stretch reflex answers a {' and a '.join(directions)} position.")
     lines += stretch_sentences(fit)
+    lines += _describe_gravity(fit)
     if fit.variation.waves:
         course = "from trial to trial" if fit.variation.trials else "over the trial"
         lines.append(f"Stiffness and damping change {course}, and the estimates above are their means.")
     return lines
+
+
+def _describe_gravity(fit: FitData) -> list[str]:
+    """Say what the K of three or more joints holds."""
+    if not (fit.setup.model.joints and fit.model.stiffness):
+        return []
+    where_to_look = "Each matrix also has terms that couple the joints, which the full table gives."
+    gradients = [cell.pose.weight_gradient for cell in fit.cells if cell.pose]
+    if not gradients:
+        return [
+            f"{where_to_look} Unless the limb's weight was supported, K includes the stiffness that gravity adds, which can be "
+            "a third of it. [arm] chain takes that off."
+        ]
+    return [
+        f"{where_to_look} The stiffness of the limb's weight, up to {np.abs(gradients).max():.2f} N m/rad by the chain's "
+        "masses, was taken off K. The chain's lengths, and the zero of each angle, were taken as exact."
+    ]
 
 
 def _trial_curves_text(fit: FitData, level: float) -> str:

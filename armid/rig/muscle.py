@@ -1,5 +1,6 @@
 """The lag of the damping: a muscle's fibres resist stretch through a tendon, which gives first."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from armid.arrays import Array
+from armid.columns import MOST_JOINTS
 from armid.mechanics.regressor import Motion
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, Prior, PriorKnowledge, ReportedValue, RigValues
 from armid.rig.readings import Readings, Sensors
@@ -29,7 +32,9 @@ MUSCLE_LAG = ErrorSource(
 _FITTED_LAG = replace(MUSCLE_LAG, name="fitted_lag", usual_sd=0.0, is_one_sided=False)
 
 _MOST_AXES = 3
+# With more axes than that, only the entries on B's diagonal have lags of their own.
 _ENTRIES = list(itertools.combinations_with_replacement(range(_MOST_AXES), 2))
+_ENTRIES += [(axis, axis) for axis in range(_MOST_AXES, MOST_JOINTS)]
 
 # The lag in s that the prior is centred on. It is never fitted, and where it is 0 the tendons are rigid.
 _TYPICAL = NuisanceParameter("typical_lag", "s", MUSCLE_LAG)
@@ -102,7 +107,7 @@ class MuscleLag(Effect):
         if knowledge.cells > 1:
             prior_sds[_LOG_CELL_RATIO] = _LOG_CELL_RATIO_SD
         for row, column in _ENTRIES:
-            if column < knowledge.axes and knowledge.axes > 1:
+            if column < knowledge.axes and knowledge.axes > 1 and (row == column or knowledge.axes <= _MOST_AXES):
                 prior_sds[_LOG_ENTRY_RATIOS[row, column]] = _LOG_ENTRY_RATIO_SD
                 prior_sds[_ENTRY_SPREADS[row, column]] = _ENTRY_SPREAD_SD
         if parameter not in prior_sds:
@@ -114,14 +119,22 @@ class MuscleLag(Effect):
         return readings
 
     def act_on_limb(self, motion: Motion, values: RigValues) -> Motion:
-        assert motion.past
+        past = motion.past
+        assert past
         axes = len(motion.velocity)
         felt = np.empty((axes, *motion.velocity.shape))
+
+        @functools.cache
+        def lagged(column: int, lag: float, spread: float) -> Array:
+            return past.lagged(motion.velocity[column, None], self.shares_by_lag(min(lag, _LONGEST_LAG), spread))[0]
+
         for row, column in itertools.product(range(axes), repeat=2):
             entry = (min(row, column), max(row, column))
-            lag = min(_lag(values, _LOG_RATIO, _LOG_CELL_RATIO, _LOG_ENTRY_RATIOS[entry]), _LONGEST_LAG)
-            shares = self.shares_by_lag(lag, _spread(values, _EXTRA_SPREAD, _ENTRY_SPREADS[entry]))
-            felt[row, column] = motion.past.lagged(motion.velocity[column, None], shares)[0]
+            own_ratio, own_spread = (
+                ([_LOG_ENTRY_RATIOS[entry]], [_ENTRY_SPREADS[entry]]) if entry in _ENTRIES else ([], [])
+            )
+            lag = _lag(values, _LOG_RATIO, _LOG_CELL_RATIO, *own_ratio)
+            felt[row, column] = lagged(column, lag, _spread(values, _EXTRA_SPREAD, *own_spread))
         return replace(motion, lagged_velocity=felt)
 
     def report(self, values: Mapping[str, float], sensors: Sensors) -> list[ReportedValue]:

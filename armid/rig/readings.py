@@ -22,6 +22,7 @@ class Sensors:
         uses_shoulder: Whether the joint angles are worked out from the hand's position, and so depend on where the
             shoulder is.
         uses_angles: Whether the posture is taken from recorded angles, by `[arm] geometry`, and so shares their error.
+        weighed_links: The number of links whose nominal weight was taken off the load.
         stiffness_unit: The unit of a spring at the attachment.
         damping_unit: The unit of a damper at the attachment.
     """
@@ -31,6 +32,7 @@ class Sensors:
     uses_lengths: bool = False
     uses_shoulder: bool = False
     uses_angles: bool = False
+    weighed_links: int = 0
     stiffness_unit: str = "N/m"
     damping_unit: str = "N s/m"
 
@@ -79,6 +81,7 @@ class Readings:
         handle_acceleration: Returns the second derivative (axes, samples) of the position as it was recorded.
         subtracted_mass: The handle's mass in kg, whose inertial force has been taken off `force` already.
         arm_change: The correction to the arm's geometry.
+        weight_gradients: (links, joints, joints). The stiffness of each link's nominal weight, in N m/rad.
     """
 
     sensors: Sensors
@@ -90,6 +93,7 @@ class Readings:
     handle_acceleration: Callable[[], Array]
     subtracted_mass: float = 0.0
     arm_change: ArmChange = ArmChange()
+    weight_gradients: Array | None = None
 
     @property
     def sensor_force(self) -> Array:

@@ -12,13 +12,14 @@ from armid.mechanics.regressor import Motion
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
 from armid.rig.geometry import ANGLES, LENGTHS, SHOULDER, Geometry
 from armid.rig.grip import Grip
+from armid.rig.masses import MASSES, Masses
 from armid.rig.muscle import MUSCLE, MUSCLE_LAG
 from armid.rig.readings import Readings
 from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Gain, HandleMass, Rotation
 from armid.settings import Settings, Within
 
 # The readings are corrected in this order. The grip gives under the force, so the force is put right before it.
-EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain(), MUSCLE]
+EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain(), Masses(), MUSCLE]
 
 
 def error_sources() -> dict[str, ErrorSource]:
@@ -41,6 +42,7 @@ class Uncertainty(Settings):
     rotation_deg: Annotated[float, Within(0, 30, "degrees")] = ROTATION.usual_sd
     handle_mass: Annotated[float, Within(0, 2, "kg")] = HANDLE_MASS.usual_sd
     force_gain: Annotated[float, Within(0, 0.5, "as a share")] = FORCE_GAIN.usual_sd
+    masses: Annotated[float, Within(0, 0.5, "as a share")] = MASSES.usual_sd
     muscle_lag: Annotated[float, Within(0, 0.05, "s")] = MUSCLE_LAG.usual_sd
 
     def of(self, source: ErrorSource) -> float:

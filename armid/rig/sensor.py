@@ -78,7 +78,7 @@ class Rotation(Effect):
         return readings.with_sensor_force(rotation @ readings.sensor_force)
 
 
-class _ConfoundedWithTheLimb(Effect):
+class ConfoundedWithTheLimb(Effect):
     """An effect that the limb's own parameters absorb. It is never fitted, and only widens the total interval."""
 
     is_auxiliary = True
@@ -89,7 +89,7 @@ class _ConfoundedWithTheLimb(Effect):
         return replace(prior, is_identifiable=False)
 
 
-class HandleMass(_ConfoundedWithTheLimb):
+class HandleMass(ConfoundedWithTheLimb):
     """The handle is heavier by m than the setup says: F = F_recorded − m ẍ. That looks like a heavier hand."""
 
     name = "handle_mass"
@@ -104,7 +104,7 @@ class HandleMass(_ConfoundedWithTheLimb):
         return replace(readings, force=readings.force - values["handle_mass"] * readings.handle_acceleration())
 
 
-class Gain(_ConfoundedWithTheLimb):
+class Gain(ConfoundedWithTheLimb):
     """The sensor reads too little by a share g: F = (1 + g) F_recorded. That scales all the limb's parameters alike."""
 
     name = "gain"

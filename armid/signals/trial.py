@@ -10,6 +10,7 @@ from armid.arrays import Array, Pair
 from armid.columns import UNPERTURBED, VERTICAL
 from armid.errors import ArmidError
 from armid.mechanics.arm import Arm
+from armid.mechanics.spatial_chain import SpatialChain
 from armid.signals import resampling
 
 MIN_WRAP_JUMP = 5.5  # rad: a jump between samples this near to 2π is a wrap at ±π, and no movement
@@ -34,6 +35,7 @@ class Trial:
         others: The file's other numeric columns, each as its times (on the clock of `time`) and its values.
         measured_posture: The mean recorded joint angles in rad by which the arm's shoulder was placed, if it was.
         number: Its place in the experiment, from 1, once a fit has counted the trials.
+        chain: The limb's joints and nominal masses, if `[arm] chain` gives them.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Trial:
     others: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
     measured_posture: Pair | None = None
     number: int = 0
+    chain: SpatialChain | None = None
 
     def __repr__(self) -> str:
         return f"<Trial {self.name}: {len(self.time)} samples of {', '.join(self.signals)}>"

@@ -87,6 +87,10 @@ class Design(Settings):
 
     def _check(self) -> None:
         self._fill_defaults()
+        if self.model.joints or self.arm.chain or self.arm.contact:
+            raise ArmidError(
+                "more than two joints are not simulated. Remove [model] joints, and [arm] chain and contact."
+            )
         if self.arm.hand_offset:
             raise ArmidError("[arm] hand_offset is not simulated: the hand is on the forearm's axis. Remove it.")
         self._check_patient()
@@ -211,7 +215,7 @@ class Design(Settings):
     @property
     def fitted_model(self) -> Model:
         """The model that `[model]` describes. It must be of the subject's limb, since that is where the truth is known."""
-        if self.model.limb().is_linearised:
+        if self.model.limb().is_at_hand:
             raise ArmidError('a design is judged in the joints, where its truth is. Remove [model] space = "hand".')
         return Model(self.subject.limb, self.model.for_arm(self.arm), self.fit.profile)
 

@@ -56,7 +56,7 @@ def _torque_columns(limbs: Iterable[Limb]) -> dict[str, str]:
     """
     columns = {}
     for limb in limbs:
-        if not limb.is_linearised:
+        if not limb.is_at_hand:
             for name, joints in limb.terms["stiffness"].entries.items():
                 columns[name] = f"torque{max(joints) + 1}"
     return columns

@@ -144,7 +144,7 @@ class FitContext:
     def is_a_reach_at_the_hand(self, trial_set: TrialSet) -> bool:
         """Whether a model that holds only about one posture was fitted to these trials of a large movement."""
         equations = trial_set.equations
-        if not (self.model.limb.is_linearised and equations.mean_subtracted):
+        if not (self.model.limb.holds_at_one_posture and equations.mean_subtracted):
             return False
         mean_trial = equations.position - equations.segments.less_mean_trial(equations.position, 1)
         return bool(np.linalg.norm(self.model.limb.degrees(np.ptp(mean_trial, axis=1))) > _REACH_DEG)

@@ -204,6 +204,13 @@ def _misfit(context: FitContext, verdict: Verdict) -> str:
             f"{_time_varying_remedy(context)}"
         )
     bias = f"Weighting the frequencies differently {_changes(context, verdict)}, which the intervals do not allow for."
+    if verdict.kind == "curved" and not context.model.limb.is_at_hand:
+        remedy = "Use" if context.fit.cells[0].pose else "Give [arm] chain, which allows for that, or use"
+        return (
+            f"The model misses the same {verdict.size:.0%} of the torque in trial after trial, and mostly not in proportion to "
+            f"the push: the inertia and the weight's torque change as the limb moves this far. {bias} {remedy} smaller "
+            "perturbations."
+        )
     if verdict.kind == "curved":
         return (
             f"The model misses the same {verdict.size:.0%} of the force in trial after trial, and mostly not in proportion to "

@@ -245,7 +245,13 @@ def large_movement(context: FitContext) -> Iterator[Notice]:
         signals = trial_set.equations.signals
         first, last = signals.ends
         travel_deg = context.model.limb.degrees(signals.position[:, last] - signals.position[:, first])
-        if context.is_a_reach_at_the_hand(trial_set):
+        if context.is_a_reach_at_the_hand(trial_set) and not context.model.limb.is_at_hand:
+            yield Notice(
+                "large_movement",
+                f"Trials{trial_set.where} are movements, along which the inertia changes, and more than two joints are "
+                "fitted only about one posture. Fit a [fit] window in which the limb moves little, or perturb it at rest.",
+            )
+        elif context.is_a_reach_at_the_hand(trial_set):
             yield Notice(
                 "large_movement",
                 f"Trials{trial_set.where} are reaches, along which the hand's mass and K change, so one value of each is wrong. "
@@ -297,7 +303,7 @@ def _load_held_at_the_end(signals: Signals) -> float:
 def ignored_axis(context: FitContext) -> Iterator[Notice]:
     """Warn if the hand moves along a recorded axis that is left out. The axes are coupled, so that one pushes unseen."""
     limb = context.model.limb
-    if not limb.is_linearised:
+    if not limb.is_at_hand:
         return
     trials = context.recording.trials
     paths = [_join_channels(trial, ("position", "z")) for trial in trials]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array, rms
-from armid.columns import FURTHER_JOINT, to_si
+from armid.columns import FURTHER_JOINT, MOST_JOINTS, to_si
 from armid.errors import Notice, listing
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.preparation.problem import TrialSet
@@ -144,7 +144,7 @@ def _centred(angles: Array) -> Array:
 def further_joints(context: FitContext) -> Iterator[Notice]:
     """Warn of columns such as q3 and tau3 whose joint moves. It then takes torque that the fit puts down to the others."""
     limb = context.model.limb
-    if limb.is_linearised:
+    if limb.is_at_hand:
         return
     columns_by_joint: dict[int, dict[str, str]] = {}
     for name in context.recording.trials[0].others:
@@ -157,11 +157,13 @@ def further_joints(context: FitContext) -> Iterator[Notice]:
         if _joint_moves(context, columns):
             left_out += columns.values()
     if left_out:
+        joints = max(columns_by_joint)
+        remedy = f"To fit them all, set [model] joints = {joints}." if joints <= MOST_JOINTS else "Brace it."
         yield Notice(
             "ignored_axis",
-            f"The recording has {listing(left_out)}, but only the {' and '.join(limb.axes)} can be fitted. A joint that "
-            "moves and is left out biases the others' inertia, K and B. Brace it; or, if these columns are of no joint "
-            "of this limb, rename them.",
+            f"The recording has {listing(left_out)}, but only {len(limb.axes)} of its joints were fitted. A joint that moves "
+            f"and is left out biases the others' inertia, K and B. {remedy} If these columns are of no joint of this limb, "
+            "rename them.",
         )
 
 

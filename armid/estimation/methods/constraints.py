@@ -102,8 +102,8 @@ def _covariance_root(estimate: ParameterEstimate, layout: ParameterLayout) -> Ar
 
     Its longest column is as long as the largest parameter, so that the steps of the search are of the order of 1 or less.
     """
-    free = layout.expand.argmax(axis=0)
-    variances, directions = np.linalg.eigh(estimate.covariance[np.ix_(free, free)])
+    to_free = np.linalg.pinv(layout.expand)
+    variances, directions = np.linalg.eigh(to_free @ estimate.covariance @ to_free.T)
     relative_deviations = np.sqrt(np.maximum(variances / variances.max(), _LEAST_VARIANCE))
     return layout.expand @ (directions * relative_deviations) * scales(layout.parameters, estimate.values).max()
 

@@ -80,7 +80,7 @@ def can_simulate(model: Model) -> bool:
 
 def _why_not_simulated(model: Model) -> str:
     """Name the setting, or the kind of recording, that the simulation lacks."""
-    if model.limb.is_linearised:
+    if model.limb.holds_at_one_posture:
         return 'simulates the joints of two links, and cannot fit at the hand, as [model] space = "hand" asks'
     if model.limb is not TWO_LINK:
         return "simulates two links, and this recording is of another limb"

@@ -1,6 +1,7 @@
 """Where the limb was in each cell of a fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def describe_cells(problem: Problem, plateaus: Mapping[str, Pair]) -> tuple[Cell
                 force=_mean(signals, "force", weights) or None,
                 span=span,
             )
-            cells.append(cell)
+            cells.append(replace(cell, pose=problem.model.limb.pose(trials[0], cell.angle)))
     return tuple(cells)
 
 

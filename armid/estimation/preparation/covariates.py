@@ -121,7 +121,7 @@ def _sample_covariate(signals: Signals, name: str, model: Model) -> Array:
 
 def _torque_names(model: Model) -> list[str]:
     """Return the covariates' names for the background torque of each joint. The hand has none."""
-    return [] if model.limb.is_linearised else [f"torque{index}" for index in model.limb.indices]
+    return [] if model.limb.is_at_hand else [f"torque{index}" for index in model.limb.indices]
 
 
 def _background_torques(signals: Signals, axis: int) -> Array:

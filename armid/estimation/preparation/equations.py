@@ -7,7 +7,7 @@ instants are the *rows*, and each row has one equation for each axis.
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ from armid.signals.segments import Segments
 from armid.signals.smoothing import filter_at
 
 ROWS_PER_PERIOD = 4.6  # of the cutoff. Closer rows repeat each other.
+# A spastic reflex varies by some ten times the noise. Weighted in full, that would pass for a different threshold.
+_WEIGHT_OF_REFLEX = 0.1
 _FEWEST_ROWS = 3  # in a segment, whose offset takes one
 _MOST_LOST_TO_MEMORY = 0.25  # the share of a segment that may be left out because what came before it is not known
 _BRIEF_BASELINE = (
@@ -51,6 +53,7 @@ class Smoother:
         mean_subtracted: Whether the mean trial is taken off each trial, which removes a planned movement.
         timing: In a movement, what a trial's being slightly late does to its load, (axes, rows).
         weighting: In a movement, weights down the shapes in which the subject's plan varies between trials.
+        reflex: The shapes (axes, rows) in which a reflex varies between trials. They are weighted down likewise.
     """
 
     kernel: Array
@@ -59,6 +62,7 @@ class Smoother:
     mean_subtracted: bool
     timing: Array | None
     weighting: LowRankWeighting | None = None
+    reflex: tuple[Array, ...] = ()
 
     def smoothed(self, values: Array) -> Array:
         """Return (..., rows) from (..., inner samples)."""
@@ -74,12 +78,27 @@ class Smoother:
         centred = self.segments.centred(smooth, axis=2)
         data = np.ascontiguousarray(centred.T).swapaxes(0, 1)  # A row's axes lie together, as whitening needs them.
         if self.timing is not None:
-            timing = self.segments.centred(self.timing, axis=1)[..., None]
-            covariance = self.segments.means((timing * data).sum(axis=0), axis=0)
-            variance = self.segments.means((timing * timing).sum(axis=0), axis=0)
-            lateness = covariance / np.maximum(variance, 1e-300)
-            data = data - timing * lateness[self.segments.segment_of]
+            data = data - self._part_along(self.timing, data)
+        for shape in self.reflex:
+            data = data - (1 - _WEIGHT_OF_REFLEX) * self._part_along(shape, data)
         return self.weighting(data) if self.weighting else data
+
+    def with_variable_reflex(self, loads: Sequence[Array]) -> "Smoother":
+        """Return a smoother that weights these `loads` (axes, inner samples) down, each beyond those before it."""
+        shapes: list[Array] = []
+        for load in loads:
+            shape = self.segments.centred(self.smoothed(load), axis=1)
+            for earlier in shapes:
+                shape = shape - self._part_along(earlier, shape[..., None])[..., 0]
+            shapes.append(shape)
+        return replace(self, reflex=tuple(shapes))
+
+    def _part_along(self, shape: Array, data: Array) -> Array:
+        """Return the projection of `data` (axes, rows, columns) on a `shape` (axes, rows), in each segment."""
+        centred = self.segments.centred(shape, axis=1)[..., None]
+        covariance = self.segments.means((centred * data).sum(axis=0), axis=0)
+        variance = self.segments.means((centred * centred).sum(axis=0), axis=0)
+        return centred * (covariance / np.maximum(variance, 1e-300))[self.segments.segment_of]
 
 
 # Returns the weighting for a smoother of these signals.

@@ -201,11 +201,20 @@ def build_problem(
         )
     postures_differ = "posture" in cell_keys(aligned, model.settings.per)
     layout = model.lay_out(list(dict.fromkeys(cell_of_set)), postures_differ=postures_differ)
+    if postures_differ:
+        layout = model.limb.with_shared_inertia(layout, _mean_postures(trial_sets), aligned[0].trials[0])
 
     for index, trial_set in enumerate(trial_sets):
         if not input_varies(trial_set.equations, options):
             trial_sets[index] = _swinging_freely(trial_set, model, options, layout)
     return Problem(model, options, layout, tuple(trial_sets), timing, plans)
+
+
+def _mean_postures(trial_sets: Sequence[TrialSet]) -> dict[str, Array]:
+    by_cell: dict[str, list[Array]] = {}
+    for trial_set in trial_sets:
+        by_cell.setdefault(trial_set.cell, []).append(trial_set.equations.position)
+    return {cell: np.hstack(positions).mean(axis=1) for cell, positions in by_cell.items()}
 
 
 def _swinging_freely(trial_set: TrialSet, model: Model, options: FitOptions, layout: ParameterLayout) -> TrialSet:

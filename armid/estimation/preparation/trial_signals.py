@@ -295,10 +295,10 @@ def check_two_links(recording: Recording, purpose: str) -> None:
     """Refuse a recording that is not of motion in a plane, for a `purpose` that is about the planar two-link arm."""
     trial = recording.trials[0]
     has_one_axis = any(trial.signals[name].shape[1] == 1 for name in ("position", "angle") if name in trial.signals)
-    if has_one_axis or "z" in recording.setup.model.axes:
+    if has_one_axis or "z" in recording.setup.model.axes or recording.setup.model.joints:
         raise ArmidError(
             f"{trial.source or 'the recording'}: {purpose} needs motion in a plane, as x and y or q1 and q2, "
-            "and this recording has one axis or three. Use fit, with its figure and report."
+            "and this recording has one axis, or more than two. Use fit, with its figure and report."
         )
 
 

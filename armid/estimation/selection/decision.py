@@ -137,7 +137,7 @@ def _prepare(problem: Problem, setup: Setup) -> Problem:
 def _with_symmetric_inertia(problem: Problem) -> Problem:
     """Tie a full mass matrix to be symmetric, as every real one is. At the hand, nothing else shows a turned sensor."""
     inertia = problem.model.inertia
-    if not (inertia and inertia.entries):
+    if not (inertia and inertia.entries) or problem.model.limb.has_symmetric_inertia:
         return problem
     model = replace(problem.model, symmetric_inertia=not problem.model.fixes(inertia))
     layout = model.lay_out(list(problem.layout.columns), postures_differ=problem.postures_differ)

@@ -273,7 +273,7 @@ def _predicted_by_other_trials(trial_set: TrialSet, residuals: Array, only_linea
 
 def _with_its_kind(misfit: Verdict, linearisation: Linearisation, selected: Sequence[Candidate]) -> Verdict:
     """Call a misfit "curved" where a model of the hand misses little that is linear in the load."""
-    if not linearisation.problem.model.limb.is_linearised:
+    if not linearisation.problem.model.limb.holds_at_one_posture:
         return misfit
     linear_part = _unnamed_misfit(linearisation, selected, only_linear=True)
     assert linear_part
@@ -282,7 +282,7 @@ def _with_its_kind(misfit: Verdict, linearisation: Linearisation, selected: Sequ
 
 def _misfit_that_a_rig_could_cause(result: SearchResult) -> Verdict | None:
     """A model of the hand misses the arm's curved geometry, alike for opposite pushes. No effect could stand in for that."""
-    only_linear = result.linearisation.problem.model.limb.is_linearised
+    only_linear = result.linearisation.problem.model.limb.holds_at_one_posture
     return _unnamed_misfit(result.linearisation, result.selected, only_linear=only_linear)
 
 

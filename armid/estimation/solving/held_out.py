@@ -60,9 +60,9 @@ def _traces(
 
 def _measured_load(equations: Equations) -> Array:
     """Return the smoothed load (axes, rows), without what the fit did to make its target of it."""
-    if equations.smoother.weighting:
-        # The weighting took each reach's departure from the mean plan out. It then counts as part of the prediction.
-        unweighted = replace(equations, smoother=replace(equations.smoother, weighting=None))
+    if equations.smoother.weighting or (equations.smoother.reflex and not equations.swings_freely):
+        # The weighting took each trial's departure from the mean plan or reflex out. It then counts as part of the prediction.
+        unweighted = replace(equations, smoother=replace(equations.smoother, weighting=None, reflex=()))
         return unweighted.as_rows(equations.decimated.inner_load)
     return equations.target if equations.measured is None else equations.measured
 

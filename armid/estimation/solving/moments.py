@@ -225,7 +225,8 @@ def _scaled_sums(moments: Moments, layout: ParameterLayout) -> tuple[list[CellMo
 
     lengths = np.sqrt(squared_lengths)
     # A covariate in a tiny unit has a short column. Tied parameters have the same magnitude.
-    magnitudes = np.broadcast_to(layout.magnitudes, len(layout.fixed)) @ layout.expand / layout.expand.sum(axis=0)
+    weights = np.abs(layout.expand)
+    magnitudes = np.broadcast_to(layout.magnitudes, len(layout.fixed)) @ weights / weights.sum(axis=0)
     is_present = lengths > _NEGLIGIBLE_COLUMN * lengths.max() * magnitudes
     scale = 1 / np.where(is_present, lengths, np.inf)
     return [cell.scaled(scale) for cell in sums], scale
@@ -305,11 +306,12 @@ def jackknife(moments: Moments, layout: ParameterLayout) -> ParameterEstimate:
 
     inflation, free_dof = _small_sample_factors(downdates, inverse @ identity, white_covariance)
     deviations = (shifts * scale / np.sqrt(inflation * moments.shrinkage)) @ layout.expand.T  # (clusters, parameters)
-    is_fixed = ~layout.expand.any(axis=1)
+    weights = np.square(layout.expand)
+    mean_dof = weights @ free_dof / np.maximum(weights.sum(axis=1), 1e-300)
     return ParameterEstimate(
         values=layout.values(scale * solution),
         covariance=deviations.T @ deviations,
-        dof=np.where(is_fixed, free_dof.max(), layout.expand @ free_dof),
+        dof=np.where(layout.is_free, mean_dof, free_dof.max()),
         leave_one_out=layout.values(scale * (solution + shifts)),
     )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from armid.arrays import rms
-from armid.estimation.preparation.problem import Problem
+from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.selection import thresholds
 from armid.estimation.selection.model_checks import GENERAL_CHECK, Verdict
 from armid.estimation.stretches.regression import StretchRegression, stretch_regression
@@ -132,7 +132,7 @@ def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding) -
 
 
 def _test(cell: str, whole: StretchRegression, parts: Sequence[str], columns: int) -> Finding:
-    """Test some `parts` by the rise of χ² without them. Their share of the target's range counts as the shift, if that is larger."""
+    """Test some `parts` by the rise of χ² without them. The shift is at least their share of the target's range."""
     from scipy.special import chdtrc
 
     reduced = whole.without(*parts)
@@ -173,7 +173,23 @@ def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:
         if reflexes[cell].is_in_speed_alone:
             held[lead] = SPEED_ONLY_LEAD
     model = model.with_variation(threshold_side=side, held={**model.variation.held, **held})
-    return replace(problem.rebuilt(model=model), starts=starts)
+    problem = problem.rebuilt(model=model)
+    trial_sets = tuple(_with_variable_gain(each, reflexes.get(each.cell)) for each in problem.trial_sets)
+    return replace(problem, trial_sets=trial_sets, starts=starts)
+
+
+def _with_variable_gain(trial_set: TrialSet, reflex: FoundReflex | None) -> TrialSet:
+    """Let each trial's reflex differ in size, and in when it ends. That takes effect when the equations are next linearised."""
+    if reflex is None:
+        return trial_set
+    equations = trial_set.equations
+    term, motion = replace(THRESHOLD, side=reflex.side), equations.decimated.motion
+    ends_later = {OVERRUN.name: reflex.values[OVERRUN.name] + OVERRUN.longest_step}
+    variants = [reflex.values, reflex.values | ends_later] if reflex.is_cut_off else [reflex.values]
+    smoother = equations.smoother.with_variable_reflex(
+        [np.asarray(term.columns_at(motion, each)[0]) for each in variants]
+    )
+    return replace(trial_set, equations=replace(equations, smoother=smoother))
 
 
 def with_true_causes(verdicts: Sequence[Verdict], examination: Examination) -> list[Verdict]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array, thinned
-from armid.columns import SIGNALS
+from armid.columns import CHANNELS
 from armid.signals.resampling import BRIDGED_STEPS
 from armid.signals.smoothing import noise_level
 
@@ -81,7 +81,7 @@ class Channel:
 
     @property
     def name(self) -> str:
-        return SIGNALS[self.signal][self.axis]
+        return CHANNELS[self.signal][self.axis]
 
     @property
     def is_motion(self) -> bool:

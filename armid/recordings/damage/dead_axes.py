@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from armid.arrays import Array
-from armid.columns import SIGNALS
+from armid.columns import CHANNELS
 from armid.errors import Notice
 from armid.recordings.damage.channels import MIN_TRIAL_SAMPLES, NOISE_SAMPLES, is_noisy
 from armid.signals.smoothing import noise_level
@@ -49,7 +49,7 @@ def _report_dead_axes(trials: Sequence[Trial], signals: Sequence[str]) -> Iterat
     first = trials[0]
     names: list[str] = []
     for signal in signals:
-        names += SIGNALS[signal][: first.signals[signal].shape[1]]
+        names += CHANNELS[signal][: first.signals[signal].shape[1]]
     for axis in np.flatnonzero(ranges <= _MAX_DEAD_RANGE * noise):
         symptom = "shows only noise" if ranges[axis] else "does not vary"
         yield Notice(

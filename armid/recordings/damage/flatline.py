@@ -26,7 +26,7 @@ _MIN_ACTIVITY = 0.4  # of the usual spread
 _SPREAD_QUANTILE = 0.9  # of its spread in the judged windows, is its usual spread
 _MAX_FLAT_SPREAD = 0.02  # of the usual spread
 _MAX_NOISE_SPREAD = 0.1  # the same, if what is left is white noise
-_MIN_SHARE_OF_AXES = 0.8  # where this share of all axes' windows is flat, the whole sensor is
+_MIN_SHARE_ALL_FLAT = 0.6  # where all axes are flat in this share of the windows, the whole sensor is
 _MAX_SHARE_FLAT_ELSEWHERE = 0.1  # of the windows that it is compared with
 
 # The exact ends of a flatline.
@@ -116,7 +116,7 @@ def _is_exceptional(windows: Array, is_flat: Array, is_judged: Array, perturbati
     """
     is_peer = is_judged.copy()
     is_peer[windows] = False
-    is_whole_sensor = is_flat[:, windows].mean() > _MIN_SHARE_OF_AXES
+    is_whole_sensor = is_flat[:, windows].all(axis=0).mean() > _MIN_SHARE_ALL_FLAT
     if is_whole_sensor:
         peers_flat = is_flat[:, is_peer].all(axis=0)
     else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armid.arrays import Array
+from armid.columns import MOMENTS
 from armid.errors import Notice, listing
 from armid.recordings.damage.channels import ABRUPT, MIN_TRIAL_SAMPLES, Channel, Span, spans_of, usual_range
 from armid.recordings.damage.dropouts import find_dropouts
@@ -133,10 +134,10 @@ def repair_trials(trials: Sequence[Trial], vertical: bool, notices: list[Notice]
     joined = _JoinedTrials([trials[index] for index in searched])
     signals = ["position", "angle", "force", "torque"]
     if vertical:
-        signals += ["z", "fz"]
+        signals += ["z", "fz", *MOMENTS]
     for signal in signals:
         _repair_signal(joined, signal, notices)
-    _leave_out_flatlines(joined, notices)
+    _leave_out_flatlines(joined, vertical, notices)
 
     repaired = {index: joined.without_lost_samples(position) for position, index in enumerate(searched)}
     return [repaired.get(index, trial) for index, trial in enumerate(trials)]
@@ -237,9 +238,12 @@ def _to_whole_channel(spans: Sequence[Span], measured_samples: Array, channel: C
     return [Span(int(measured_samples[span.first]), int(next_measured[span.last]) - 1) for span in spans]
 
 
-def _leave_out_flatlines(joined: _JoinedTrials, notices: list[Notice]) -> None:
+def _leave_out_flatlines(joined: _JoinedTrials, vertical: bool, notices: list[Notice]) -> None:
     motion = joined.channels("position") or joined.channels("angle")
     load = joined.channels("force") or joined.channels("torque")
+    if vertical:  # A push may be along these alone.
+        motion = motion + joined.channels("z")
+        load = load + [channel for signal in ("fz", *MOMENTS) for channel in joined.channels(signal)]
     if not motion or not load:
         return
     for channels, other_channels in ((load, motion), (motion, load)):
