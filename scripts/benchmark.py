@@ -8,7 +8,7 @@ import argparse
 import functools
 from pathlib import Path
 
-from benchmarks import conditions, muscles, peers, scale
+from benchmarks import conditions, joints, muscles, peers, scale
 
 PARTS = {
     "peers": peers.simulator_and_regressor,
@@ -16,6 +16,7 @@ PARTS = {
     "muscles": muscles.six_muscles,
     "conditions": conditions.many_conditions,
     "varying": conditions.varying_conditions,
+    "joints": joints.seven_joints,
     "start": conditions.cold_start,
     "runs": scale.many_runs,
     "recording": scale.long_recording,

@@ -13,7 +13,7 @@ POSTURES = {
 _STIFFNESS = {3: [15, 12, 3], 4: [18, 16, 9, 12], 7: [18, 16, 9, 12, 2.5, 3, 3.5]}  # N m/rad
 _PUSH = {3: [1.2, 1, 0.2], 4: [1.2, 1.1, 0.6, 0.8], 7: [1.2, 1.1, 0.6, 0.8, 0.12, 0.15, 0.15]}  # N m
 _ARMATURE = 0.002  # kg m², of whatever moves each joint
-_STEP, _STRIDE = 0.0005, 8  # s, and steps to a sample
+_STEP = 0.0005  # s
 _DURATION = 0.8
 WRENCH = ["fx", "fy", "fz", "mx", "my", "mz"]
 
@@ -61,10 +61,10 @@ def _push_directions(joints, count):
     return (np.vstack(frames)[:, None] * [[1], [-1]]).reshape(-1, joints)[:count] * np.sqrt(joints) * _PUSH[joints]
 
 
-def record(model, seed, trials=32, posture=None, steady_wrench=None, noise=0.03):
+def record(model, seed, trials=32, posture=None, steady_wrench=None, noise=0.03, stride=8):
     """Return a table of torque pulses, each given twice, or of wrenches at the hand on top of a `steady_wrench`.
 
-    `noise` is the motor noise below 2 Hz, as a share of each joint's push.
+    `noise` is the motor noise below 2 Hz, as a share of each joint's push. Every `stride`-th step is a sample.
     """
     random = np.random.default_rng(seed)
     joints = model.nv
@@ -99,14 +99,14 @@ def record(model, seed, trials=32, posture=None, steady_wrench=None, noise=0.03)
             speed = velocity + _STEP / 2 * data.qacc
             data.qfrc_applied = own[step] + external - stiffness @ (data.qpos - posture) - damping @ speed
             mujoco.mj_step2(model, data)
-        columns = {f"q{joint + 1}": random.normal(angles[::_STRIDE, joint], 5e-5) for joint in range(joints)}
+        columns = {f"q{joint + 1}": random.normal(angles[::stride, joint], 5e-5) for joint in range(joints)}
         if steady_wrench is None:
             loads = {
-                f"tau{joint + 1}": random.normal(applied[::_STRIDE, joint], 0.01 * sizes[joint])
+                f"tau{joint + 1}": random.normal(applied[::stride, joint], 0.01 * sizes[joint])
                 for joint in range(joints)
             }
         else:
-            loads = dict(zip(WRENCH, random.normal(applied[::_STRIDE], [0.03] * 3 + [0.002] * 3).T, strict=True))
+            loads = dict(zip(WRENCH, random.normal(applied[::stride], [0.03] * 3 + [0.002] * 3).T, strict=True))
         labels = {"trial": number + 1, "perturbation": f"p{number % (trials // 2)}"}
-        tables.append(pd.DataFrame({"time": time[::_STRIDE], **columns, **loads, **labels}))
+        tables.append(pd.DataFrame({"time": time[::stride], **columns, **loads, **labels}))
     return pd.concat(tables, ignore_index=True)
