@@ -7,6 +7,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 from independent import mujoco_arm
+from scipy import ndimage
 
 import armid
 
@@ -32,7 +33,7 @@ def experiment(seed, urdf_path, joints, has_chain, has_wrench, has_errors):
     if has_errors:
         gain, delay = random.normal([1, 0], [0.01, 0.005])
         for load in table.filter(regex="^(tau|[fm][xyz])"):
-            table[load] = gain * np.interp(table.index - delay * 250, table.index, table[load])
+            table[load] = gain * ndimage.shift(table[load], delay * 250, order=5, mode="nearest")
     arm = {"chain": str(urdf_path), "contact": "hand"} if has_chain else {}
     uncertainty = {"muscle_lag": 0} if has_errors else EXACT_SENSORS
     fit = armid.fit(armid.read(table, {"arm": arm, "model": {"joints": joints}, "uncertainty": uncertainty}))

@@ -1,6 +1,7 @@
 """Checks the passive curve and the reflex's threshold on patients who are simulated without armid's code."""
 
 import argparse
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -57,7 +58,26 @@ def report(runs, simulator=clinic):
     print(f"A healthy joint was given a reflex in {stretched:.1%} of stretches and {dropped:.1%} of swings.")
 
 
+def report_knees(folder):
+    """Each file is one real swing, with the setup.toml that gives its columns and its inertia."""
+    print("| Swing | First swing | Relaxation index | Oscillations | B | Checks that fail | B with a threshold |")
+    for path in sorted(folder.glob("*.mat")):
+        recording = armid.read(path)
+        swing = armid.pendulum(recording).table().iloc[0]
+        plain, with_reflex = armid.fit(recording), armid.fit(recording, reflex=["threshold"])
+        failed = [notice.code for notice in plain.warnings if notice.code in plain.checks.index]
+        rows = (fit.table().loc["b11"] for fit in (plain, with_reflex))
+        before, after = ("{estimate:.2f} ({low:.2f} to {high:.2f})".format(**row) for row in rows)
+        measures = f"{swing['first_swing_deg']:.1f}° | {swing['relaxation_index']:.2f} | {swing['oscillations']}"
+        print(f"| {path.stem} | {measures} | {before} | {', '.join(failed)} | {after} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    report(parser.parse_args().runs)
+    parser.add_argument("--knees", type=Path, metavar="FOLDER", help="report on real swings instead")
+    options = parser.parse_args()
+    if options.knees:
+        report_knees(options.knees)
+    else:
+        report(options.runs)

@@ -19,11 +19,12 @@ from armid.model.corrector import Corrector
 from armid.model.hand import Hand
 from armid.model.many_joints import ManyJoints
 from armid.model.parameters import ParameterLayout
-from armid.rig.readings import Sensors
+from armid.rig.readings import Readings, Sensors
 from armid.signals.segments import Sampled
 from armid.signals.smoothing import derivatives
 from armid.signals.trial import Trial, concatenate_signal
 
+_STEP = 1e-4  # rad
 _NOMINAL_RATE = 200.0  # Hz, at which the nominal torques are worked out. They are smooth, and each sample takes a call.
 # A Jacobian's singular value counts as 0 below this share of the largest. A moment is compared as a force at 1 m.
 _SINGULAR = 0.01
@@ -41,8 +42,8 @@ class Chain(ManyJoints):
     def position_and_load(self, pieces: Sequence[Trial]) -> tuple[Array, Array]:
         chain = _chain_of(pieces[0])
         angle = self._angles(pieces)
-        has_wrench = any(name in pieces[0].signals for name in ("force", *WRENCH))
-        torque = _torques_of_wrench(chain, pieces, angle) if has_wrench else self._torques(pieces)
+        wrench = _recorded_wrench(pieces)
+        torque = _torques_of_wrench(chain, wrench, angle, pieces[0]) if wrench else self._torques(pieces)
         mean_inertia = chain.inertia(angle.mean(axis=1))
         by_piece = np.split(angle, np.cumsum([len(piece.time) for piece in pieces])[:-1], axis=1)
         nominal = [
@@ -54,10 +55,10 @@ class Chain(ManyJoints):
         return Sensors(weighed_links=len(self.axes))
 
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
-        corrector = super().corrector(sampled, trials)
-        gradients = _chain_of(trials[0]).weight_gradients(sampled.position.mean(axis=1))
-        corrector.readings = replace(corrector.readings, weight_gradients=gradients)
-        return corrector
+        chain, posture = _chain_of(trials[0]), sampled.position.mean(axis=1)
+        weight_gradients = chain.weight_gradients(posture)
+        added_stiffness = _stiffness_of_steady_wrench(chain, trials, posture) - weight_gradients.sum(axis=0)
+        return _ChainCorrector(sampled, self.sensors(trials), weight_gradients, added_stiffness)
 
     def pose(self, trial: Trial, posture: Sequence[float]) -> Pose:
         chain, angles = _chain_of(trial), np.array(posture)
@@ -88,6 +89,18 @@ class Chain(ManyJoints):
         return layout.spanned_by(is_inertia, directions[:, sizes > _LEAST_FREEDOM * sizes[0]])
 
 
+class _ChainCorrector(Corrector):
+    """Part of the load was worked out from the angles, and so is never late. It is set aside while the rest is corrected."""
+
+    def __init__(self, sampled: Sampled, sensors: Sensors, weight_gradients: Array, added_stiffness: Array) -> None:
+        super().__init__(sampled, sensors)
+        self.from_angles = added_stiffness @ (sampled.position - sampled.position.mean(axis=1, keepdims=True))
+        self.readings = replace(self.readings, force=sampled.load - self.from_angles, weight_gradients=weight_gradients)
+
+    def at_limb(self, corrected: Readings) -> tuple[Array, Array]:
+        return corrected.position, corrected.force + self.from_angles
+
+
 def _chain_of(trial: Trial) -> SpatialChain:
     if trial.chain is None:
         raise ArmidError(
@@ -100,17 +113,30 @@ def _rank(jacobian: Array) -> int:
     return int(np.linalg.matrix_rank(jacobian, rtol=_SINGULAR))
 
 
-def _torques_of_wrench(chain: SpatialChain, pieces: Sequence[Trial], angle: Array) -> Array:
-    """Return Jᵀ(q) w, (joints, samples). A component of w that was not recorded is taken to be 0."""
+def _recorded_wrench(pieces: Sequence[Trial]) -> dict[str, Array]:
+    """Return each component (samples,) that was recorded, by name. The others are taken to be 0."""
     force = concatenate_signal(pieces, "force")
     recorded = dict(zip(WRENCH, () if force is None else force, strict=False))
     for name in WRENCH[2:]:
         signal = concatenate_signal(pieces, name)
         if signal is not None:
             recorded[name] = signal[0]
-    rows = [WRENCH.index(name) for name in recorded]
-    _check_determined(chain.jacobian(angle.mean(axis=1)), list(recorded), pieces[0])
-    return np.einsum("swj,ws->js", chain.jacobian(angle.T)[:, rows], list(recorded.values()))
+    return recorded
+
+
+def _torques_of_wrench(chain: SpatialChain, wrench: Mapping[str, Array], angle: Array, trial: Trial) -> Array:
+    """Return Jᵀ(q) w, (joints, samples)."""
+    _check_determined(chain.jacobian(angle.mean(axis=1)), list(wrench), trial)
+    rows = [WRENCH.index(name) for name in wrench]
+    return np.einsum("swj,ws->js", chain.jacobian(angle.T)[:, rows], list(wrench.values()))
+
+
+def _stiffness_of_steady_wrench(chain: SpatialChain, trials: Sequence[Trial], posture: Array) -> Array:
+    """Return ∂(Jᵀ w)/∂q for the mean wrench w, (joints, joints) in N m/rad, by central differences."""
+    recorded = _recorded_wrench(trials)
+    steady = np.array([recorded[name].mean() if name in recorded else 0.0 for name in WRENCH])
+    shifts = _STEP * np.eye(len(posture))
+    return (steady @ (chain.jacobian(posture + shifts) - chain.jacobian(posture - shifts))).T / (2 * _STEP)
 
 
 def _check_determined(jacobian: Array, recorded: list[str], trial: Trial) -> None:

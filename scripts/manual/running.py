@@ -42,6 +42,8 @@ SCRIPTS_RUN_ONCE = (
     "prior_accuracy",
     "compare_methods",
     "experiment_accuracy",
+    "chain_accuracy",
+    "stretch_accuracy",
     "lab_accuracy",
     "lag_accuracy",
     "limb_accuracy",

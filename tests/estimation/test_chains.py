@@ -150,3 +150,9 @@ def test_a_wrong_chain_is_refused(pulses, urdf, tmp_path, change, setup, words):
     (tmp_path / "arm.urdf").write_text(change(urdf.read_text()))
     with pytest.raises(armid.ArmidError, match=words):
         armid.read(pulses, setup | {"arm": {"chain": str(tmp_path / "arm.urdf")} | setup.get("arm", {})})
+
+
+def test_a_late_sensor_does_not_make_gravity_late(wrenches, urdf):
+    late = wrenches.assign(**wrenches[mujoco_arm.WRENCH].shift(2).bfill())
+    fit = armid.fit(armid.read(late, {"arm": {"chain": str(urdf), "contact": "hand"}}))
+    assert fit.rig.loc["delay", "estimate"] == pytest.approx(0.008, abs=3e-4) and error(fit, "damping", DAMPING) < 0.025

@@ -47,6 +47,7 @@ DIAGNOSTICS = (
     experiment.few_trials,
     estimates.weak_parameters,
     stretches.threshold_not_given,
+    stretches.slight_reflex,
     muscle.series_elastic,
     effects.rig_corrected,
 )

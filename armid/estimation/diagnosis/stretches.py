@@ -4,19 +4,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from armid.arrays import rms
 from armid.errors import Notice
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.selection.model_checks import Verdict
+from armid.estimation.stretches.travel import FEWEST_DROPS
 from armid.model.cell import where
 from armid.results.stretches import has_no_reflex, threshold_speed
+
+# In the swings of two real healthy knees, the one-sided part was 5 and 8% of the torque.
+_HEALTHY_SHARE = 0.1
+_ALSO_IN_HEALTH = (
+    "But it is under a tenth of the torque, as it can be in a healthy knee, so it is no sign of spasticity."
+)
 
 
 def name_omitted_part(context: FitContext, verdict: Verdict) -> str:
     """Return what the model lacks, and the setting that fits it."""
+    is_one_swing = context.fit.free_swing and context.fit.trials < FEWEST_DROPS
     if verdict.omitted == "threshold":
+        other_causes = f" {_ALSO_IN_HEALTH}" if context.fit.free_swing and verdict.size < _HEALTHY_SHARE else ""
         return (
             "Part of the torque resists only one direction of movement, and begins late, beyond some angle or speed. A spastic "
-            'stretch reflex does that. K and B include it, and may be far off. To fit it, set [model] reflex = ["threshold"].'
+            f"stretch reflex does that.{other_causes} K and B include it, and may be far off. To fit it, set [model] "
+            'reflex = ["threshold"].'
         )
     if verdict.omitted == "friction":
         return 'Damping changes with speed, as with friction, so B holds only at these speeds. Add "friction" to [model] terms.'
@@ -26,6 +37,10 @@ def name_omitted_part(context: FitContext, verdict: Verdict) -> str:
     remedy = f"To fit it as a curve, set [model] terms = {setting}"
     if context.fit.free_swing and "i11" not in settings.fixed:
         remedy += ", and give i11 under fixed"
+    if context.fit.free_swing and "gravity" not in settings.terms:
+        remedy = 'Add "gravity" to [model] terms, with the angle 0 where the limb is level, and give g1 under fixed'
+    elif is_one_swing:
+        remedy = f'With {FEWEST_DROPS} or more swings it can be fitted as a curve, by the term "passive"'
     return (
         "The elastic torque is not a straight line in the angle. Passive tissue stiffens toward the ends of a joint's range, and "
         f"the limb's weight changes too. One K does not describe that, and B is wrong with it. {remedy}."
@@ -46,7 +61,21 @@ def threshold_not_given(context: FitContext) -> Iterator[Notice]:
         elif speed is not None:
             yield Notice(
                 "assumed",
-                f"The reflex{where(cell.name)} begins at a speed of about {np.degrees(speed):.0f}°/s, and the data do not show "
-                "that this depends on the angle. So threshold_lead was held at a very long time, and threshold_angle and "
-                "threshold_gain mean nothing by themselves. Report that speed.",
+                f"The reflex{where(cell.name)} begins at a speed of about {max(np.degrees(speed), 0):.0f}°/s, and the "
+                "data do not show that this depends on the angle. So threshold_lead was held at a very long time, and "
+                "threshold_angle and threshold_gain mean nothing by themselves. Report that speed.",
             )
+
+
+def slight_reflex(context: FitContext) -> Iterator[Notice]:
+    """Warn of a reflex in a swing that is no larger than what healthy tissue, or a slow release, can give."""
+    fit = context.fit
+    for cell in fit.cells if fit.free_swing and fit.stretches else ():
+        stretches = [stretch for stretch in fit.stretches if stretch.cell == cell.name]
+        reflex = np.concatenate([stretch.reflex - stretch.reflex.mean() for stretch in stretches])
+        torque = np.concatenate([trace.measured for trace in fit.traces if trace.cell == cell.name])
+        if 0 < rms(reflex) < _HEALTHY_SHARE * rms(torque):
+            message = (
+                f"The part of the torque that resists only one direction{where(cell.name)} was fitted as a reflex."
+            )
+            yield Notice("assumed", f"{message} {_ALSO_IN_HEALTH}")

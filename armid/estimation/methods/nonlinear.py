@@ -130,7 +130,7 @@ def gauss_newton(solver: LinearSolver, problem: Problem) -> MethodResult:
 
     # The gains come first. While they are 0, the nonlinear parameters change nothing.
     with_gains = solver(replace(problem, layout=layout.holding(is_nonlinear, problem.values))).estimate
-    is_visible = _gains_are_visible(problem, with_gains)
+    is_visible = bool(problem.starts) or _gains_are_visible(problem, with_gains)  # A search has made its own test.
     values = with_gains.values
 
     at_bound = np.zeros(len(values), dtype=bool)

@@ -181,12 +181,14 @@ def build_problem(
     plans: Sequence[Plan] = (),
 ) -> Problem:
     """Build the equations of each trial set. `timing` and `plans` have an entry for each of them, or none."""
+    # A swing is at its fastest within the first rows, so those must stay, though what came before them is not known.
+    memory = 0.0 if model.is_for_stretches else max(memory, model.memory)
     cell_of_set = cell_names(aligned, model.settings.per)
     trial_sets = []
     for index, signals in enumerate(aligned):
         set_timing = timing[index] if timing else None
         set_plan = plans[index] if plans else None
-        equations = build_equations(signals, model, options, set_timing, max(memory, model.memory), set_plan)
+        equations = build_equations(signals, model, options, set_timing, memory, set_plan)
         bounds, fragmented = _clusters(equations)
         motion_is_imposed = options.instrument == "motion"
         command_filter = CommandFilter(equations, bounds, fragmented)

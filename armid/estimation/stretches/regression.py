@@ -1,8 +1,9 @@
 """A generous regression for a large stretch, which holds whatever the model may lack:
 
-    τ = I q̈ + B q̇ + passive(q) + c sign q̇ + reflex.
+    τ = I q̈ + B q̇ + passive(q) + c sign q̇ + d q̇ |q̇| + reflex.
 
-A free swing has no torque. Its target is −q̈, so that all else is per unit of inertia.
+The friction c and the drag d act alike both ways, and are there so that they do not pass for a reflex. A free swing has no
+torque. Its target is −q̈, so that all else is per unit of inertia.
 """
 
 import functools
@@ -137,5 +138,6 @@ def _parts(equations: Equations, travel: Pair) -> dict[str, Array]:
         "gravity": np.cos(motion.position)[None],
         "passive": splines(motion.position, travel),
         "friction": (motion.direction * np.tanh(np.abs(motion.velocity) / FRICTION_SPEED))[None],
+        "drag": (motion.velocity * np.abs(motion.velocity))[None],
         "torque": equations.decimated.inner_load[None],
     }

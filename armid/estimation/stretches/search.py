@@ -55,6 +55,8 @@ class FoundReflex:
     @property
     def is_cut_off(self) -> bool:
         """Whether the stretches stop beyond the threshold. Only then does the overrun show."""
+        if self.regression.equations[0].swings_freely:  # A swing turns at once, and does not creep to a stop.
+            return False
         at_stops, greatest = 0.0, 0.0
         for motion in self.regression.motions:
             beyond = replace(THRESHOLD, side=self.side).beyond_threshold(motion, self.values)[0]

@@ -15,6 +15,7 @@ _LARGE_TRAVEL = np.radians(25)
 # In s, of the travel at the greatest speed. A quicker one is a brisk perturbation whose degrees were read as radians.
 _SHORTEST_STRETCH = 0.12
 _LEAST_TRAVEL = np.radians(5)  # for a curve or a threshold
+FEWEST_DROPS = 3
 _LEAST_SUPPORT = 0.002  # A spline that is nowhere higher over a cell's angles cannot be fitted there.
 
 
@@ -80,7 +81,16 @@ def _check_suits(problem: Problem, travel: dict[str, Pair]) -> None:
             f"{source}: a passive curve or a threshold needs the whole stretch, and the mean trial was subtracted. Set [fit] "
             "subtract_movement = false."
         )
-    if PASSIVE.name in model.terms and all_equations[0].swings_freely and not model.fixes(model.inertia):
+    if not (PASSIVE.name in model.terms and all_equations[0].swings_freely):
+        return
+    for cell in travel:
+        drops = sum(len(trial_set.trials) for trial_set in problem.trial_sets if trial_set.cell == cell)
+        if drops < FEWEST_DROPS:
+            raise ArmidError(
+                f"{source}: a swing passes the ends of its range only once, so a passive curve needs {FEWEST_DROPS} trials, and "
+                f'there are {drops}{where(cell)}. Record more, or fit "stiffness" and "gravity" instead.'
+            )
+    if not model.fixes(model.inertia):
         raise ArmidError(
             f"{source}: in a free swing a passive curve could cancel any weight, so only the inertia can give the torques "
             "their size. Give i11 under [model] fixed."
