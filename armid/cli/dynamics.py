@@ -5,7 +5,7 @@ from pathlib import Path
 
 from armid._version import OUTPUT_FORMAT
 from armid.cli.arguments import Commands, add_command, add_files, add_output, given_paths
-from armid.cli.console import expanded, json_text, show
+from armid.cli.console import expanded, json_text, say, show
 
 
 def add_body(commands: Commands) -> None:
@@ -38,6 +38,7 @@ def run_body(options: Namespace) -> None:
     predicted = body(**size)
     if options.urdf:
         write_files({options.urdf: arm_urdf(joints=options.joints, side=options.side, **size)}, ())
+        say(f"Wrote an arm of {options.joints} joints to {options.urdf}.")
     units = {name: TWO_LINK.terms[TERM_OF[name]].unit for name in predicted}
     source = "girths" if options.girths else options.table
     if options.json:

@@ -37,6 +37,7 @@ from armid.estimation.selection.budget import add_uncertainty_of_rig
 from armid.estimation.selection.decision import ModelSelection, continue_selection, select_model, with_close_rivals
 from armid.estimation.solving.held_out import held_out_traces
 from armid.estimation.stretches.description import describe_stretches
+from armid.estimation.stretches.drops import cut_at_releases
 from armid.estimation.stretches.examination import examine, with_start_of_reflex, with_true_causes
 from armid.estimation.stretches.travel import is_large_stretch, with_travel
 from armid.estimation.trial_curve_selection import with_curves_over_trials
@@ -122,7 +123,13 @@ def prepare(recording: Recording) -> Problem:
         signals, model = with_trial_curves(signals, model)
     if settings.vary == "time" and options.subtract_movement is None and all(map(_pushes_differ, signals)):
         options = replace(options, subtract_movement=True)  # K's change moves the limb too, alike in every trial.
-    problem = with_travel(aligned_problem(signals, model, options))
+    problem = aligned_problem(signals, model, options)
+    is_dropped = problem.trial_sets[0].equations.swings_freely and is_large_stretch(problem)
+    if is_dropped and not options.window and (cut := cut_at_releases(recording)):
+        recording, notice = cut
+        notices.append(notice)
+        problem = aligned_problem(gather_signals(recording, model.limb), model, replace(options, align=None))
+    problem = with_travel(problem)
     return replace(problem, notices=[*notices, *problem.notices])
 
 

@@ -10,10 +10,11 @@ import pandas as pd
 from armid.display import html_table, warning_text
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.estimation.preparation.trial_signals import common_step
-from armid.measures.swings import LEAST_OSCILLATION, Swing, find_swings
 from armid.model.one_joint import ONE_JOINT
 from armid.recordings.recording import Recording
 from armid.results.summary import wrap_paragraphs
+from armid.signals.smoothing import noise_level
+from armid.signals.swings import LEAST_OSCILLATION, Swing, find_swings
 from armid.signals.trial import Trial
 from armid.tables import align_columns
 
@@ -27,6 +28,7 @@ UNITS = {
     "oscillations": "1",
     "duration": "s",
 }
+_OVER_NOISE = 5.0
 _LEAST_DROP = np.radians(5)
 _SHORTEST_TRIAL = 1.0  # s
 _LONGEST_GAP = 0.1  # s, which a straight line may bridge
@@ -145,6 +147,12 @@ def _doubts(swings: Sequence[Swing], trials: Sequence[Trial]) -> Iterator[Notice
             "incomplete_swing",
             f"The limb is already falling at the start of trial {listing(late)}, so its first swing is too small. Begin to "
             "record before the release.",
+        )
+    loads = [trial.signals["torque"] for trial in trials if "torque" in trial.signals]
+    if loads and np.median([load.std() - _OVER_NOISE * noise_level(load)[0] for load in loads]) > 0:
+        yield Notice(
+            "assumed",
+            "A torque was recorded, and it varies. These measures mean something only if the limb swung freely.",
         )
     with_gap = [trial.name for trial in trials if np.diff(trial.time).max(initial=0) > _LONGEST_GAP]
     if with_gap:

@@ -145,7 +145,9 @@ class ModelSettings(Settings):
             raise ArmidError(f"terms is empty. {suggestion('', limb.terms)}")
         for name in self.terms:
             if name in TWO_LINK.terms and name not in limb.terms:
-                raise ArmidError(f"the term '{name}' is not one of {limb.name}'s. {suggestion('', limb.terms)}")
+                raise ArmidError(
+                    f"the term '{name}' cannot be fitted to this limb, {limb.name}. {suggestion('', limb.terms)}"
+                )
         if PASSIVE.name not in limb.terms and (PASSIVE.name in self.terms or "threshold" in self.reflex):
             raise ArmidError("a passive curve and a reflex with a threshold are for one joint, with q1 and tau1 alone.")
         chosen = [term.adapted(variation) for term in chosen_terms(self.terms, limb.terms).values()]

@@ -4,9 +4,6 @@
 
 λ is the tonic stretch reflex threshold (Levin and Feldman, 1994), μ its lead, T the muscle's time constant, and s the Laplace
 variable. The side is 1 if the muscle lengthens as the angle rises, and −1 if it does so as the angle falls.
-
-Noise hides the very instant at which a stretch stops, and a few ms there would move B by a tenth. So the time by which the
-drive outlasts the movement is fitted too, as its overrun.
 """
 
 from collections.abc import Sequence
@@ -23,6 +20,7 @@ from armid.model.variation import Variation
 
 # In s. With this lead the angle hardly counts, and the threshold is one in speed alone.
 SPEED_ONLY_LEAD = 20.0
+_UNSEEN = (0.008, 0.04, 0.15, -0.02, -0.12)  # s after the end of a stretch, or before its start
 
 
 class _ShapeOfReflex(NonlinearParameter):
@@ -55,15 +53,6 @@ TIME_CONSTANT = _ShapeOfReflex(
     noun="time constant",
     least_scale=0.2,
 )
-OVERRUN = _ShapeOfReflex(
-    name="reflex_overrun",
-    unit="s",
-    usual=0.0,
-    bounds=(-0.04, 0.06),
-    longest_step=0.005,
-    noun="overrun",
-    least_scale=0.2,
-)
 DELAY = replace(STRETCH_DELAY, starts=(), least_scale=0.1)
 
 
@@ -71,17 +60,28 @@ DELAY = replace(STRETCH_DELAY, starts=(), least_scale=0.1)
 class ThresholdReflex(Term):
     side: int = 1
 
-    def beyond_threshold(self, motion: Motion, values: Values) -> Array:
-        """Return max(side × (q + μ q̇ − λ), 0) in rad."""
-        anticipated_angle = motion.position + values[THRESHOLD_LEAD.name] * motion.velocity
-        return np.maximum(self.side * (anticipated_angle - values[THRESHOLD_ANGLE.name]), 0)
-
     def columns_at(self, motion: Motion, values: Values) -> Sequence[Column]:
+        return [self._response(motion, values, motion.direction == self.side)]
+
+    def _response(self, motion: Motion, values: Values, is_lengthening: Array) -> Array:
         assert motion.past
-        is_lengthening = motion.past.delayed(1.0 * (motion.direction == self.side), values[OVERRUN.name])
-        drive = self.side * self.beyond_threshold(motion, values) * is_lengthening
-        delayed_drive = motion.past.delayed(drive, values[DELAY.name])
-        return [motion.past.lagged(delayed_drive, {float(values[TIME_CONSTANT.name]): 1.0})]
+        anticipated_angle = motion.position + values[THRESHOLD_LEAD.name] * motion.velocity
+        beyond_threshold = np.maximum(self.side * (anticipated_angle - values[THRESHOLD_ANGLE.name]), 0)
+        delayed_drive = motion.past.delayed(self.side * beyond_threshold * is_lengthening, values[DELAY.name])
+        return motion.past.lagged(delayed_drive, {float(values[TIME_CONSTANT.name]): 1.0})
+
+    def unseen_responses(self, motion: Motion, values: Values) -> list[Array]:
+        """Return what the load (1, samples) would gain, had each stretch begun sooner or ended later than was seen.
+
+        Noise hides the creep at both ends of a stretch, and a few ms there would move the threshold and B.
+        """
+        assert motion.past
+        is_lengthening = motion.direction == self.side
+        responses = []
+        for seconds in _UNSEEN:
+            is_unseen = (motion.past.delayed(1.0 * is_lengthening, seconds) > 0.5) & (motion.direction == 0)
+            responses.append(self._response(motion, values, is_unseen))
+        return responses
 
     def adapted(self, variation: Variation) -> Term:
         return replace(self, side=int(variation.threshold_side))
@@ -91,7 +91,7 @@ THRESHOLD = ThresholdReflex(
     name="threshold_gain",
     names=("threshold_gain",),
     unit="N m/rad",
-    nonlinear=(THRESHOLD_ANGLE, THRESHOLD_LEAD, TIME_CONSTANT, OVERRUN, DELAY),
+    nonlinear=(THRESHOLD_ANGLE, THRESHOLD_LEAD, TIME_CONSTANT, DELAY),
     memory=MEMORY,
     per_cell=True,
     phrase="reflex",

@@ -12,7 +12,6 @@ from armid.arrays import Array
 from armid.errors import ArmidError, system_faults
 from armid.estimation.pipeline import estimate, with_warnings
 from armid.model.parameters import Parameter
-from armid.model.threshold import OVERRUN
 from armid.parallel import in_parallel
 from armid.recordings.recording import Recording
 from armid.results.fit_data import FitData
@@ -28,7 +27,7 @@ _ROUNDING = 1e-12  # in the parameter's unit, so that a fixed parameter's interv
 
 def is_forecast(fit: FitData, parameter: Parameter) -> bool:
     """Whether a parameter has a truth. How many coefficients a curve takes differs between runs, so those are left out."""
-    return not fit.model.terms[parameter.term].shapes_a_curve and parameter.term != OVERRUN.name
+    return not fit.model.terms[parameter.term].shapes_a_curve
 
 
 class IntervalSums:

@@ -182,6 +182,10 @@ def _list_hints(setup: Setup, roles: Mapping[str, str], rig: StatedRig | None, h
             'space = "hand"  # with the next line, to fit z too; no geometry is needed then',
             'axes = "xyz"',
         ]
+    if "q2" in roles and "x" not in roles and not setup.model.joints:
+        hints["model"] = [
+            "joints = 4  # if there are more than two. Then check the order of q1, q2 and so on under [columns]"
+        ]
     if setup.trials.trigger is not None and not setup.trials.cut:
         hints["trials"] = ["cut = [-0.15, 0.65]  # s about each trigger; else up to the next"]
     return hints

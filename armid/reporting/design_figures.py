@@ -61,7 +61,7 @@ def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: b
             )
         else:
             ax.bar(x, table["rmse"], bar_width, color=colour(index), label=label)
-            bound_label = _BOUND_LABEL if index == 0 else ""
+            bound_label = _BOUND_LABEL if index == 0 and table["bound"].notna().any() else ""
             ax.hlines(table["bound"], x - bar_width / 2, x + bar_width / 2, "black", label=bound_label)
 
     if coverage:

@@ -104,7 +104,8 @@ def has_ellipse_panel(fit: Fit) -> bool:
 
 def _draw_arm(subfigure: SubFigure, fit: Fit, level: float) -> None:
     plot_ellipses(fit, subfigure.subplots(), level=level)
-    subfigure.suptitle("Stiffness ellipse at the hand", fontsize="medium")
+    view = ", seen from above" if len(list_planes(fit.model.limb)) > 1 else ""
+    subfigure.suptitle(f"Stiffness ellipse at the hand{view}", fontsize="medium")
 
 
 def _measure_estimates(fit: Fit, columns_of_terms: Sequence[Sequence[str]]) -> float:
@@ -137,7 +138,7 @@ def _split_into_columns(fit: Fit) -> list[list[str]]:
 def _choose_bottom_panels(fit: Fit, level: float) -> list[Panel]:
     """Return the panels of the first that the fit has of these: stretches, a reflex, curves over time, a covariate."""
     if fit.stretches:
-        return list_stretch_panels(fit, level)
+        return list_stretch_panels(fit, level, most_cells=1)
     if fit.model.reflex and fit.traces and fit.traces[0].reflex is not None:
         joints = range(1, len(fit.model.limb.axes) + 1)
         return [partial(plot_reflex, fit, joint=joint) for joint in joints]

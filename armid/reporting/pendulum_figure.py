@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from armid.measures.pendulum import Pendulum
-from armid.measures.swings import Swing
 from armid.reporting.panels import add_legend_below, legend_entries
 from armid.reporting.style import GREY, colour, escape_label, new_figure, prepare_axes
+from armid.signals.swings import Swing
 
 _MOST_SWINGS = 24
 _COLUMNS = 3

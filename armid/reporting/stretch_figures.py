@@ -17,14 +17,13 @@ from armid.results.traces import Stretch
 
 _POINTS = 100
 _BAND_OPACITY = 0.25
-_MOST_CELL_PANELS = 3
 
 
-def list_stretch_panels(fit: Fit, level: float) -> list[Panel]:
+def list_stretch_panels(fit: Fit, level: float, most_cells: int = 6) -> list[Panel]:
     """Return the torque's parts in the first cells, and the catch angle if there is a reflex. Other fits have none."""
     if not fit.stretches:
         return []
-    cells = fit.cells[:_MOST_CELL_PANELS]
+    cells = fit.cells[:most_cells]
     panels: list[Panel] = [partial(plot_stretches, fit, cell=cell.name, level=level) for cell in cells]
     if _cells_with_reflex(fit):
         panels.append(partial(plot_catch, fit, level=level))

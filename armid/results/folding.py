@@ -37,6 +37,7 @@ _CONSEQUENCES = {
     "force_sign": _OF_WRONG_SIGNALS,
     "two_arms": _MISFITS,
     "saturation": _MISFITS,
+    "chain_mismatch": _MISFITS,
     "large_movement": _MISFITS,
     "implausible_size": ("body_mismatch",),
     "geometry_mismatch": ("body_mismatch",),

@@ -27,7 +27,7 @@ _SETTINGS_SUFFIXES = (
 _MOST_FILES = 3  # that are named
 
 # After these warnings the numbers are wrong, however well the model predicts the load.
-_VOIDING_WARNINGS = frozenset({"force_sign", "implausible_size", "not_converged"})
+_VOIDING_WARNINGS = frozenset({"force_sign", "implausible_size", "chain_mismatch", "not_converged"})
 
 
 def opening_sentences(fit: FitData) -> list[str]:

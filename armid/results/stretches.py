@@ -12,7 +12,7 @@ from armid.errors import ArmidError
 from armid.model.cell import where
 from armid.model.parameters import Parameter
 from armid.model.passive import PASSIVE, splines
-from armid.model.threshold import OVERRUN, SPEED_ONLY_LEAD, THRESHOLD, THRESHOLD_ANGLE, THRESHOLD_LEAD
+from armid.model.threshold import SPEED_ONLY_LEAD, THRESHOLD, THRESHOLD_ANGLE, THRESHOLD_LEAD
 from armid.results.derived import chain_to_systematic, propagate_errors
 from armid.results.fit_data import FitData
 from armid.results.intervals import check_level, half_interval
@@ -37,6 +37,8 @@ def passive_curve(fit: FitData, angles: ArrayLike, level: float) -> pd.DataFrame
         angle = np.ravel(np.asarray(angles, dtype=float))
     except (TypeError, ValueError):
         raise ArmidError("the angles must be numbers, in rad.") from None
+    if np.nanmax(np.abs(angle), initial=0) > 4 * np.pi:
+        raise ArmidError("the angles look like degrees. Give them in rad, as by np.radians.")
     tables = []
     for cell in fit.cells:
         table = pd.DataFrame(
@@ -136,8 +138,6 @@ def is_meaningless(fit: FitData, parameter: Parameter) -> bool:
     """Whether a parameter of the threshold has a value only because the model needs one."""
     if parameter.term not in (THRESHOLD.name, *(each.name for each in THRESHOLD.nonlinear)):
         return False
-    if parameter.term == OVERRUN.name:
-        return True
     if parameter.term in (THRESHOLD.name, THRESHOLD_ANGLE.name) and threshold_speed(fit, parameter.cell) is not None:
         return True
     return parameter.term != THRESHOLD.name and parameter.name in fit.variation.held

@@ -9,8 +9,8 @@ from armid.errors import Notice
 from armid.measures.means import Mean, mean_over_trials
 from armid.measures.pendulum import UNITS, pendulum
 from armid.measures.responses import responses
-from armid.measures.swings import Swing
 from armid.recordings.recording import Recording
+from armid.signals.swings import Swing
 
 
 class MeasuredOutcome(NamedTuple):

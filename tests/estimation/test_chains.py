@@ -156,3 +156,10 @@ def test_a_late_sensor_does_not_make_gravity_late(wrenches, urdf):
     late = wrenches.assign(**wrenches[mujoco_arm.WRENCH].shift(2).bfill())
     fit = armid.fit(armid.read(late, {"arm": {"chain": str(urdf), "contact": "hand"}}))
     assert fit.rig.loc["delay", "estimate"] == pytest.approx(0.008, abs=3e-4) and error(fit, "damping", DAMPING) < 0.025
+
+
+def test_a_chain_that_is_not_this_limb_is_named(pulses, urdf, tmp_path):
+    (tmp_path / "small.urdf").write_text(armid.arm_urdf(**BODY | {"mass": 50}))
+    interior_angle = pulses.assign(q4=np.pi - pulses["q4"], tau4=-pulses["tau4"])
+    for table, chain in ((pulses, tmp_path / "small.urdf"), (interior_angle, urdf)):
+        assert "chain_mismatch" in codes(armid.fit(armid.read(table, {"arm": {"chain": str(chain)}}), muscle="rigid"))

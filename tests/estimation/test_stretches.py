@@ -108,3 +108,27 @@ def test_the_simulators_patient_is_forecast():
         armid.Design.load(DESIGNS / "spastic_elbow.toml").changed({"protocol.duration": 1})
     with pytest.raises(armid.ArmidError, match="only where"):
         armid.Design.from_dict({"subject": {"threshold_gain": 2}})
+
+
+def test_a_hold_before_the_release_is_left_out():
+    drops = [rows["q1"].to_numpy() for _, rows in clinic.swings(0, gain=1.5).groupby("trial")]
+    held = [
+        np.r_[np.random.default_rng(0).normal(angle[0], 5e-4, 150 + 40 * n), angle] for n, angle in enumerate(drops)
+    ]
+    table = pd.concat(pd.DataFrame({"trial": n, "time": np.arange(len(q)) / 200, "q1": q}) for n, q in enumerate(held))
+    fit = armid.fit(armid.read(table.assign(perturbation="drop")), **SWING, **THRESHOLD)
+    assert list(fit.params[["i11", "b11"]]) == pytest.approx([0.35, 0.25], rel=0.05)
+
+
+def test_repeats_that_differ_in_timing_are_no_instrument():
+    table = stretches(gain=4)
+    fit = armid.fit(armid.read(table.assign(perturbation=table["trial"] % 2)), **PASSIVE, **THRESHOLD)
+    assert fit.params["threshold_angle"] == pytest.approx(1.8, abs=0.05) and fit.instrument == "motion"
+
+
+def test_a_reflex_of_the_antagonist_is_named():
+    back = stretches(1, gain=3, threshold=1.0, side=-1).eval("trial = trial + 100").assign(condition="flexion")
+    fit = armid.fit(
+        armid.read(pd.concat([stretches(gain=5).assign(condition="extension"), back])), **PASSIVE, **THRESHOLD
+    )
+    assert "opposite direction" in message(fit, "delayed_response")

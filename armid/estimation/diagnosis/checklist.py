@@ -2,6 +2,7 @@
 
 from armid.errors import Notice
 from armid.estimation.diagnosis import (
+    chain,
     curves,
     cutoff,
     departures,
@@ -24,6 +25,7 @@ DIAGNOSTICS = (
     effects.rig_in_doubt,
     effects.beside_reflex,
     joints.geometry_mismatch,
+    chain.chain_mismatch,
     rig.implausible_size,
     rig.body_mismatch,
     estimates.not_physical,
@@ -35,6 +37,7 @@ DIAGNOSTICS = (
     cutoff.cutoff,
     experiment.ignored_axis,
     joints.further_joints,
+    chain.incomplete_wrench,
     experiment.large_movement,
     experiment.several_postures,
     experiment.not_cut,
@@ -48,6 +51,7 @@ DIAGNOSTICS = (
     estimates.weak_parameters,
     stretches.threshold_not_given,
     stretches.slight_reflex,
+    stretches.noisy_swing,
     muscle.series_elastic,
     effects.rig_corrected,
 )

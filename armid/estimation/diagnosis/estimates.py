@@ -7,6 +7,7 @@ import numpy as np
 from armid.arrays import Array
 from armid.errors import Notice, amount, listing
 from armid.estimation.diagnosis.context import FitContext
+from armid.estimation.diagnosis.stretches import LEVEL_IS_ZERO
 from armid.model.cell import where
 from armid.model.parameters import Parameter, in_cell
 from armid.model.terms import Term
@@ -77,6 +78,8 @@ def _remedy(context: FitContext, parameter: Parameter) -> str:
     remedy_by_posture = term.remedy(parameter, postures)
     if remedy_by_posture:
         return remedy_by_posture
+    if context.fit.free_swing and context.is_a_stretch:
+        return "Record more drops, from different heights, or give more under [model] fixed."
     if not model.reflex or model.is_for_stretches:
         return term.cure
     if model.has_stretch_reflex:
@@ -110,6 +113,9 @@ def _why_not_physical(context: FitContext) -> str:
     fit = context.fit
     if context.is_reversed:
         return "For the cause, see force_sign."
+    swings_by_weight = fit.free_swing and any(term.acts_at_rest for term in context.model.intrinsic)
+    if swings_by_weight and np.trace(fit.matrices(fit.cells[0]).get("inertia", np.ones((1, 1)))) < 0:
+        return f"Check that {LEVEL_IS_ZERO}."
     if _is_physical_within(context, fit.covariance):
         return "Noise is enough to explain that. Record more trials, or set [model] physical = true to rule such values out."
     if context.named_cause:
@@ -118,7 +124,7 @@ def _why_not_physical(context: FitContext) -> str:
         from_rig = fit.systematic.response @ fit.systematic.covariance @ fit.systematic.response.T
         if _is_physical_within(context, fit.covariance + from_rig):
             return "The systematic errors, of the rig or from a lag of the muscles, can explain that: see the total intervals."
-    if fit.free_swing and any(term.acts_at_rest for term in context.model.intrinsic):
+    if swings_by_weight:
         return "Gravity needs the angle to be 0 where the link is level: set [arm] angle_offset_deg."
     return (
         "Neither noise nor the uncertainty of the rig explains that: the limb was not passive, or the setup is wrong."

@@ -86,7 +86,12 @@ def no_instrument(context: FitContext) -> Iterator[Notice]:
         f"A small sensor delay or rotation cannot be detected either. {how_to_instrument(problem)}"
     )
     if not lacking[0].equations.swings_freely:
-        message += ' If the robot is far stiffer than the limb, set [fit] instrument = "motion".'
+        mover = (
+            "an examiner or a motor imposes the motion"
+            if context.is_a_stretch
+            else "the robot is far stiffer than the limb"
+        )
+        message += f' If {mover}, set [fit] instrument = "motion".'
     yield Notice("no_instrument", message)
 
 

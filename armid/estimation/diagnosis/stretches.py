@@ -7,16 +7,21 @@ import numpy as np
 from armid.arrays import rms
 from armid.errors import Notice
 from armid.estimation.diagnosis.context import FitContext
+from armid.estimation.diagnosis.position_noise import noise_in_acceleration
 from armid.estimation.selection.model_checks import Verdict
 from armid.estimation.stretches.travel import FEWEST_DROPS
 from armid.model.cell import where
 from armid.results.stretches import has_no_reflex, threshold_speed
 
+_CUTOFF_FOR_SWINGS = 6.0  # Hz
+_NOISY = 0.25
 # In the swings of two real healthy knees, the one-sided part was 5 and 8% of the torque.
 _HEALTHY_SHARE = 0.1
 _ALSO_IN_HEALTH = (
     "But it is under a tenth of the torque, as it can be in a healthy knee, so it is no sign of spasticity."
 )
+
+LEVEL_IS_ZERO = "the angle is 0 where the limb is level, and rises as it is lifted: [arm] angle_offset_deg shifts it"
 
 
 def name_omitted_part(context: FitContext, verdict: Verdict) -> str:
@@ -28,6 +33,11 @@ def name_omitted_part(context: FitContext, verdict: Verdict) -> str:
             "Part of the torque resists only one direction of movement, and begins late, beyond some angle or speed. A spastic "
             f"stretch reflex does that.{other_causes} K and B include it, and may be far off. To fit it, set [model] "
             'reflex = ["threshold"].'
+        )
+    if verdict.omitted == "other side":
+        return (
+            "A reflex also resists the opposite direction, and the model has only one side for all trials. The other estimates "
+            "include it. Cut the movements in each direction into trials of their own, and fit each direction separately."
         )
     if verdict.omitted == "friction":
         return 'Damping changes with speed, as with friction, so B holds only at these speeds. Add "friction" to [model] terms.'
@@ -41,6 +51,8 @@ def name_omitted_part(context: FitContext, verdict: Verdict) -> str:
         remedy = 'Add "gravity" to [model] terms, with the angle 0 where the limb is level, and give g1 under fixed'
     elif is_one_swing:
         remedy = f'With {FEWEST_DROPS} or more swings it can be fitted as a curve, by the term "passive"'
+    if context.fit.free_swing and "gravity" in settings.terms:
+        remedy += f". But first check that {LEVEL_IS_ZERO}"
     return (
         "The elastic torque is not a straight line in the angle. Passive tissue stiffens toward the ends of a joint's range, and "
         f"the limb's weight changes too. One K does not describe that, and B is wrong with it. {remedy}."
@@ -79,3 +91,17 @@ def slight_reflex(context: FitContext) -> Iterator[Notice]:
                 f"The part of the torque that resists only one direction{where(cell.name)} was fitted as a reflex."
             )
             yield Notice("assumed", f"{message} {_ALSO_IN_HEALTH}")
+
+
+def noisy_swing(context: FitContext) -> Iterator[Notice]:
+    """A swing is slow, so a goniometer's noise in the acceleration can be filtered off at no cost."""
+    fit = context.fit
+    if not (fit.free_swing and context.is_a_stretch and fit.options.cutoff > _CUTOFF_FOR_SWINGS):
+        return
+    share = max(noise_in_acceleration(trial_set.equations) for trial_set in context.problem.trial_sets)
+    if share > _NOISY:
+        yield Notice(
+            "weak_parameter",
+            f"About {min(share, 1):.0%} of the acceleration's variance is the sensor's noise, which widens the intervals and can "
+            f"bias the estimates. A leg swings at about 1 Hz, so set [fit] cutoff = {_CUTOFF_FOR_SWINGS:g}.",
+        )

@@ -25,7 +25,9 @@ def how_to_instrument(problem: Problem) -> str:
     if problem.trial_sets[0].equations.swings_freely:
         return "Next time, repeat the swing from the same angle, and label the repeats alike in a perturbation column."
     if problem.model.is_for_stretches:
-        return "A command cannot serve for such stretches. Label the repeats of each speed in a perturbation column."
+        return (
+            "A command cannot serve for such stretches. Label a motor's repeats of each speed in a perturbation column."
+        )
     return (
         "Next time, give each perturbation at least twice and label the repeats in a perturbation column, or record "
         f"what the robot was told to do as {problem.model.limb.commands}."

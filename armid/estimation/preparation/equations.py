@@ -53,7 +53,8 @@ class Smoother:
         mean_subtracted: Whether the mean trial is taken off each trial, which removes a planned movement.
         timing: In a movement, what a trial's being slightly late does to its load, (axes, rows).
         weighting: In a movement, weights down the shapes in which the subject's plan varies between trials.
-        reflex: The shapes (axes, rows) in which a reflex varies between trials. They are weighted down likewise.
+        reflex: The shapes (axes, rows) in which a reflex varies between trials. The last is its own, which is weighted
+            down. The others are taken out.
     """
 
     kernel: Array
@@ -80,17 +81,20 @@ class Smoother:
         if self.timing is not None:
             data = data - self._part_along(self.timing, data)
         for shape in self.reflex:
-            data = data - (1 - _WEIGHT_OF_REFLEX) * self._part_along(shape, data)
+            weight = _WEIGHT_OF_REFLEX if shape is self.reflex[-1] else 0.0
+            data = data - (1 - weight) * self._part_along(shape, data)
         return self.weighting(data) if self.weighting else data
 
     def with_variable_reflex(self, loads: Sequence[Array]) -> "Smoother":
-        """Return a smoother that weights these `loads` (axes, inner samples) down, each beyond those before it."""
+        """Return a smoother whose `reflex` has these `loads` (axes, inner samples), each beyond those before it."""
         shapes: list[Array] = []
         for load in loads:
             shape = self.segments.centred(self.smoothed(load), axis=1)
+            size = self.segments.means(np.square(shape), axis=1)
             for earlier in shapes:
                 shape = shape - self._part_along(earlier, shape[..., None])[..., 0]
-            shapes.append(shape)
+            is_new = self.segments.means(np.square(shape), axis=1) > 1e-9 * size  # and not just rounding
+            shapes.append(shape * is_new[:, self.segments.segment_of])
         return replace(self, reflex=tuple(shapes))
 
     def _part_along(self, shape: Array, data: Array) -> Array:

@@ -21,6 +21,7 @@ def held_out_traces(problem: Problem, estimate: ParameterEstimate, columns: Sequ
         estimate: Its result.
         columns: For each trial set, a regressor (axes, rows, parameters) to use in place of its equations'.
     """
+    problem = _with_one_reflex_for_all(problem)
     regressors = columns or _regressors(problem)
     return _traces(problem, regressors, estimate.values, iter(estimate.leave_one_out))
 
@@ -28,6 +29,17 @@ def held_out_traces(problem: Problem, estimate: ParameterEstimate, columns: Sequ
 def predicted_traces(problem: Problem, values: Array) -> tuple[Trace, ...]:
     """Predict every trial from the same `values` of all parameters."""
     return _traces(problem, _regressors(problem), values, itertools.repeat(values))
+
+
+def _with_one_reflex_for_all(problem: Problem) -> Problem:
+    """The fit lets each trial's reflex differ. A prediction cannot know by how much."""
+    if not any(trial_set.equations.smoother.reflex for trial_set in problem.trial_sets):
+        return problem
+    trial_sets = []
+    for trial_set in problem.trial_sets:
+        smoother = replace(trial_set.equations.smoother, reflex=())
+        trial_sets.append(replace(trial_set, equations=replace(trial_set.equations, smoother=smoother)))
+    return replace(problem, trial_sets=tuple(trial_sets)).with_rigs(problem.rigs)
 
 
 def _regressors(problem: Problem) -> list[Array]:
@@ -60,9 +72,9 @@ def _traces(
 
 def _measured_load(equations: Equations) -> Array:
     """Return the smoothed load (axes, rows), without what the fit did to make its target of it."""
-    if equations.smoother.weighting or (equations.smoother.reflex and not equations.swings_freely):
-        # The weighting took each trial's departure from the mean plan or reflex out. It then counts as part of the prediction.
-        unweighted = replace(equations, smoother=replace(equations.smoother, weighting=None, reflex=()))
+    if equations.smoother.weighting:
+        # The weighting took each reach's departure from the mean plan out. It then counts as part of the prediction.
+        unweighted = replace(equations, smoother=replace(equations.smoother, weighting=None))
         return unweighted.as_rows(equations.decimated.inner_load)
     return equations.target if equations.measured is None else equations.measured
 

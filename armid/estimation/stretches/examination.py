@@ -4,24 +4,25 @@ The usual checks of the model build their columns from a K that holds at one pos
 Each cause is instead tested by leaving its part out of the regression in `regression.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armid.arrays import rms
+from armid.errors import Notice
 from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.selection import thresholds
 from armid.estimation.selection.model_checks import GENERAL_CHECK, Verdict
 from armid.estimation.stretches.regression import StretchRegression, stretch_regression
-from armid.estimation.stretches.search import FoundReflex, find_reflex
+from armid.estimation.stretches.search import FoundReflex, find_reflex, with_variable_reflex
 from armid.estimation.stretches.travel import is_large_stretch, travel_by_cell
+from armid.model.cell import where
 from armid.model.model import Model
 from armid.model.parameters import Parameter
 from armid.model.passive import PASSIVE, SPLINES
 from armid.model.threshold import (
     DELAY,
-    OVERRUN,
     SPEED_ONLY_LEAD,
     THRESHOLD,
     THRESHOLD_ANGLE,
@@ -34,6 +35,7 @@ from armid.results.uncertainty import Check
 _REFLEX_COLUMNS = 10
 # A part counts only if the prediction changes without it by this share of the target, in root mean square.
 _LEAST_SHARE = 0.015
+_CURVED_BESIDE_REFLEX = 0.035
 # Where the generous regression explains less of the torque's variance, the joint is not just being stretched.
 _LEAST_EXPLAINED = 0.85
 
@@ -62,7 +64,8 @@ class Examination:
 
     Attributes:
         reflexes: The reflex of each cell in which one stands out.
-        omitted: The clearest finding for each of "passive", "friction" and "threshold" that the model lacks.
+        omitted: The clearest finding for each part that the model lacks: "passive", "friction", "threshold", or a
+            reflex on the "other side".
     """
 
     reflexes: Mapping[str, FoundReflex]
@@ -84,6 +87,7 @@ def examine(problem: Problem) -> Examination | None:
         equations = [trial_set.equations for trial_set in problem.trial_sets if trial_set.cell == cell]
         regressions[cell] = stretch_regression(equations, travel)
     found = _reflexes_on_one_side(regressions)
+    side = next((reflex.side for reflex in found.values()), 0)
 
     reflexes = {}
     findings: dict[str, list[Finding]] = {}
@@ -95,7 +99,7 @@ def examine(problem: Problem) -> Examination | None:
         whole = reflexes[cell].regression if cell in reflexes else regression.whitened_by(regression.residual)
         if not model.is_for_stretches and rms(whole.residual) ** 2 > (1 - _LEAST_EXPLAINED) * rms(whole.target) ** 2:
             return None
-        for part, finding in _omitted_parts(model, whole, of_reflex).items():
+        for part, finding in _omitted_parts(model, whole, of_reflex, side).items():
             findings.setdefault(part, []).append(replace(finding, p=min(finding.p * len(regressions), 1.0)))
     clearest = {part: max(by_cell, key=lambda each: (each.matters, -each.p)) for part, by_cell in findings.items()}
     examination = Examination(reflexes, clearest)
@@ -119,7 +123,7 @@ def _chi2_of(reflex: FoundReflex) -> float:
     return reflex.regression.without("reflex").chi2 - reflex.regression.chi2
 
 
-def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding) -> dict[str, Finding]:
+def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding, side: int) -> dict[str, Finding]:
     findings = {}
     if PASSIVE.name not in model.terms:
         lacking = [name for name in ("stiffness", "gravity") if name not in model.terms]
@@ -128,11 +132,24 @@ def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding) -
         findings["friction"] = _test(of_reflex.cell, whole, ["friction"], 1)
     if not model.reflex:
         findings["threshold"] = of_reflex
+    elif THRESHOLD.name in model.terms and side:
+        findings["other side"] = _test_other_side(of_reflex.cell, whole, -side)
+    if of_reflex.is_real and "passive" in findings and findings["passive"].share > _CURVED_BESIDE_REFLEX:
+        # A threshold can take up much of a curve, and so be wrong however little the curve moves B.
+        findings["passive"] = replace(findings["passive"], shift=max(findings["passive"].shift, of_reflex.shift))
     return findings
 
 
+def _test_other_side(cell: str, whole: StretchRegression, side: int) -> Finding:
+    """Look for a second reflex, such as the antagonist's."""
+    if "reflex" in whole.parts:
+        whole = whole.with_part("first reflex", whole.parts["reflex"]).without("reflex")
+    reflex = find_reflex(whole, [side])
+    return _test(cell, reflex.regression, ["reflex"], _REFLEX_COLUMNS) if reflex else Finding(cell)
+
+
 def _test(cell: str, whole: StretchRegression, parts: Sequence[str], columns: int) -> Finding:
-    """Test some `parts` by the rise of χ² without them. The shift is at least their share of the target's range."""
+    """Test some `parts` by the rise of χ² without them. The shift is at least their range over half the target's."""
     from scipy.special import chdtrc
 
     reduced = whole.without(*parts)
@@ -141,7 +158,7 @@ def _test(cell: str, whole: StretchRegression, parts: Sequence[str], columns: in
     damping_shift = abs(reduced.coefficients[0] / whole.coefficients[0] - 1)
     # The curve takes up most of a friction in stretches to one side, so that the prediction alone would hide it.
     load = whole.load_of("friction") if "friction" in parts else change
-    size = np.ptp(load) / np.ptp(whole.target)
+    size = 2 * np.ptp(load) / np.ptp(whole.target)
     return Finding(cell, p, rms(load) / rms(whole.target), float(max(damping_shift, size)))
 
 
@@ -156,12 +173,8 @@ def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:
     reflexes = examination.reflexes
     clearest = max(reflexes.values(), key=_chi2_of, default=None)
     side = clearest.side if clearest else 1
-    shared = {
-        each.name: clearest.values[each.name] if clearest else each.usual for each in (TIME_CONSTANT, OVERRUN, DELAY)
-    }
+    shared = {each.name: clearest.values[each.name] if clearest else each.usual for each in (TIME_CONSTANT, DELAY)}
     starts, held = dict(shared), {} if clearest else dict(shared)
-    if not any(reflex.is_cut_off for reflex in reflexes.values()):
-        held[OVERRUN.name] = OVERRUN.usual
     for cell, travel in model.variation.travel.items():
         angle, lead, gain = (
             Parameter(each.name, cell, "", "").name for each in (THRESHOLD_ANGLE, THRESHOLD_LEAD, THRESHOLD)
@@ -175,21 +188,25 @@ def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:
     model = model.with_variation(threshold_side=side, held={**model.variation.held, **held})
     problem = problem.rebuilt(model=model)
     trial_sets = tuple(_with_variable_gain(each, reflexes.get(each.cell)) for each in problem.trial_sets)
-    return replace(problem, trial_sets=trial_sets, starts=starts)
+    notices = [*problem.notices, *_warn_of_rivals(reflexes)]
+    return replace(problem, trial_sets=trial_sets, starts=starts, notices=notices)
+
+
+def _warn_of_rivals(reflexes: Mapping[str, FoundReflex]) -> Iterator[Notice]:
+    for cell, reflex in reflexes.items():
+        if reflex.rival is not None:
+            yield Notice(
+                "not_converged",
+                f"A threshold near {np.degrees(reflex.rival):z.0f}°{where(cell)} fits nearly as well, with another gain and "
+                "another passive curve. That happens if the reflex is already active as a stretch begins. Start with the muscle "
+                "shorter, or move the joint both ways.",
+            )
 
 
 def _with_variable_gain(trial_set: TrialSet, reflex: FoundReflex | None) -> TrialSet:
-    """Let each trial's reflex differ in size, and in when it ends. That takes effect when the equations are next linearised."""
     if reflex is None:
         return trial_set
-    equations = trial_set.equations
-    term, motion = replace(THRESHOLD, side=reflex.side), equations.decimated.motion
-    ends_later = {OVERRUN.name: reflex.values[OVERRUN.name] + OVERRUN.longest_step}
-    variants = [reflex.values, reflex.values | ends_later] if reflex.is_cut_off else [reflex.values]
-    smoother = equations.smoother.with_variable_reflex(
-        [np.asarray(term.columns_at(motion, each)[0]) for each in variants]
-    )
-    return replace(trial_set, equations=replace(equations, smoother=smoother))
+    return replace(trial_set, equations=with_variable_reflex(trial_set.equations, reflex.side, reflex.values))
 
 
 def with_true_causes(verdicts: Sequence[Verdict], examination: Examination) -> list[Verdict]:
@@ -197,8 +214,9 @@ def with_true_causes(verdicts: Sequence[Verdict], examination: Examination) -> l
     omitted = examination.omitted
     nonlinear = [part for part in ("passive", "friction") if part in omitted]
     named = []
-    if "threshold" in omitted:
-        named.append(_verdict("delayed_response", "threshold", omitted["threshold"]))
+    for part in ("threshold", "other side"):
+        if part in omitted:
+            named.append(_verdict("delayed_response", part, omitted[part]))
     if nonlinear:
         part = max(nonlinear, key=lambda part: (omitted[part].matters, omitted[part].share))
         named.append(_verdict("nonlinear", part, omitted[part]))

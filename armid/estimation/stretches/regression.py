@@ -7,7 +7,7 @@ torque. Its target is −q̈, so that all else is per unit of inertia.
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,6 +64,17 @@ class StretchRegression:
                 innovation_filter(rows[None], target[None], equations.segments, FLOOR_WITHOUT_INSTRUMENT)
             )
         return replace(self, innovations=innovations)
+
+    def weighted(self, change: Callable[[Equations], Equations]) -> "StretchRegression":
+        """Return this regression, not yet whitened, with a `change` to each trial set's smoother."""
+        changed = [change(equations) for equations in self.equations]
+
+        def weigh(columns: Array) -> Array:
+            by_set = zip(changed, self._by_trial_set(columns), strict=True)
+            return np.vstack([equations.smoother.columns(rows.T[:, None])[0] for equations, rows in by_set])
+
+        parts = {name: weigh(columns) for name, columns in self.parts.items()}
+        return StretchRegression(changed, weigh(self.target[:, None])[:, 0], parts)
 
     def with_part(self, name: str, columns: Array) -> "StretchRegression":
         return replace(self, parts={**self.parts, name: columns})

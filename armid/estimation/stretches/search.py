@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from armid.arrays import Array
+from armid.estimation.preparation.equations import Equations
 from armid.estimation.stretches.regression import StretchRegression, as_rows
+from armid.model.terms import Values
 from armid.model.threshold import (
     DELAY,
-    OVERRUN,
     SPEED_ONLY_LEAD,
     THRESHOLD,
+    THRESHOLD_ANGLE,
     THRESHOLD_LEAD,
     TIME_CONSTANT,
 )
@@ -24,13 +26,14 @@ from armid.model.threshold import (
 # The grid that the search starts from. A tilt runs from 0 for a threshold in the angle alone to 1 for one in the speed alone.
 # An onset runs from 0, where all the lengthening is beyond the threshold, to 1, where none is.
 _TILTS = (0.07, 0.2, 0.35, 0.6, 1.0)
-_ONSETS = ((0.1, 0.25), (0.4, 0.5, 0.6), (0.7, 0.8, 0.9))  # The best of each group is a start.
-_LOWEST = (0.0, -0.5, TIME_CONSTANT.bounds[0], OVERRUN.bounds[0], DELAY.bounds[0])
-_HIGHEST = (1.0, 0.97, TIME_CONSTANT.bounds[1], OVERRUN.bounds[1], DELAY.bounds[1])
-_STEP_SIZES = (0.1, 0.05, 0.03, 0.01, 0.01)
+_ONSETS = ((-0.15, 0.05, 0.25), (0.4, 0.5, 0.6), (0.7, 0.8, 0.9))  # The best of each group is a start.
+_LOWEST = (0.0, -0.5, TIME_CONSTANT.bounds[0], DELAY.bounds[0])
+_HIGHEST = (1.0, 0.97, TIME_CONSTANT.bounds[1], DELAY.bounds[1])
+_STEP_SIZES = (0.1, 0.05, 0.03, 0.01)
 _TOLERANCE = 1e-3  # of the steps and of χ². The fit itself takes the last steps.
 _MOST_STEPS = 25
-_CUT_OFF = 0.1  # of the greatest drive
+_DISTINCT = 0.2  # rad between two thresholds
+_NEARLY_AS_DEEP = 1.1  # times the least χ², which a slightly wrong shape of the reflex can make up
 _CHI2_FOR_ANGLE = 12.0  # The angle counts in the threshold only if that lowers χ² by as much.
 
 
@@ -42,32 +45,21 @@ class FoundReflex:
         side: 1 if it answers a rising angle, and −1 if a falling one.
         values: Its nonlinear parameters by name, in SI.
         regression: The cell's regression with its column as the part "reflex", whitened by its own residual.
+        rival: Another threshold in rad that fits nearly as well, if there is one.
     """
 
     side: int
     values: dict[str, float]
     regression: StretchRegression
+    rival: float | None
 
     @property
     def is_in_speed_alone(self) -> bool:
         return bool(np.isclose(self.values[THRESHOLD_LEAD.name], SPEED_ONLY_LEAD))
 
-    @property
-    def is_cut_off(self) -> bool:
-        """Whether the stretches stop beyond the threshold. Only then does the overrun show."""
-        if self.regression.equations[0].swings_freely:  # A swing turns at once, and does not creep to a stop.
-            return False
-        at_stops, greatest = 0.0, 0.0
-        for motion in self.regression.motions:
-            beyond = replace(THRESHOLD, side=self.side).beyond_threshold(motion, self.values)[0]
-            is_lengthening = motion.direction[0] == self.side
-            at_stops = max(at_stops, beyond[1:][is_lengthening[:-1] & ~is_lengthening[1:]].max(initial=0))
-            greatest = max(greatest, beyond.max())
-        return at_stops > _CUT_OFF * greatest
-
 
 class _Thresholds:
-    """The reflexes of one side, each given as a point (tilt, onset, time constant, overrun, delay)."""
+    """The reflexes of one side, each given as a point (tilt, onset, time constant, delay)."""
 
     def __init__(self, regression: StretchRegression, side: int) -> None:
         self.regression = regression
@@ -111,22 +103,44 @@ def find_reflex(regression: StretchRegression, sides: Sequence[int] = (1, -1)) -
     point = _least_squares(thresholds.residual, point)
     points = [point, *(start for of_side, start in starts if of_side is thresholds)]
 
-    # Without the whitening, a low threshold with a low gain can fit about as well as the true one.
-    regression = regression.whitened_by(regression.with_part("reflex", thresholds.column(point)).residual)
-    thresholds = _Thresholds(regression, thresholds.side)
-    point = min((_least_squares(thresholds.residual, start) for start in points), key=thresholds.chi2)
-    in_speed_alone = [1.0, *_least_squares(lambda rest: thresholds.residual([1.0, *rest]), point[1:])]
-    if thresholds.chi2(in_speed_alone) < thresholds.chi2(point) + _CHI2_FOR_ANGLE:
-        point = in_speed_alone
+    # Without the whitening, a low threshold with a low gain can fit about as well as the true one. Friction is left out here,
+    # since it could stand in for the level of a reflex that acts throughout the stretch.
+    side = thresholds.side
+    weighted = regression.weighted(lambda equations: with_variable_reflex(equations, side, thresholds.values(point)))
+    weighted = weighted.without("friction", "drag")
+    weighted = weighted.whitened_by(weighted.with_part("reflex", _Thresholds(weighted, side).column(point)).residual)
+    refined = _Thresholds(weighted, side)
+    point, *others = sorted((_least_squares(refined.residual, start) for start in points), key=refined.chi2)
+    rival = None if regression.equations[0].swings_freely else _rival(refined, point, others)
+    in_speed_alone = [1.0, *_least_squares(lambda rest: refined.residual([1.0, *rest]), point[1:])]
+    if refined.chi2(in_speed_alone) < refined.chi2(point) + _CHI2_FOR_ANGLE:
+        point, rival = in_speed_alone, None
 
     with_reflex = regression.with_part("reflex", thresholds.column(point))
-    if with_reflex.coefficients[-1] <= 0:
-        return None
-    return FoundReflex(thresholds.side, thresholds.values(point), with_reflex.whitened_by(with_reflex.residual))
+    with_reflex = with_reflex.whitened_by(with_reflex.residual)
+    return FoundReflex(side, thresholds.values(point), with_reflex, rival) if with_reflex.coefficients[-1] > 0 else None
+
+
+def _rival(thresholds: _Thresholds, best: Sequence[float], others: Sequence[Sequence[float]]) -> float | None:
+    """Return the threshold in rad at another minimum that is nearly as deep."""
+    best_angle = thresholds.values(best)[THRESHOLD_ANGLE.name]
+    for other in others:
+        angle = thresholds.values(other)[THRESHOLD_ANGLE.name]
+        if abs(angle - best_angle) > _DISTINCT and thresholds.chi2(other) < _NEARLY_AS_DEEP * thresholds.chi2(best):
+            return angle
+    return None
+
+
+def with_variable_reflex(equations: Equations, side: int, values: Values) -> Equations:
+    """Let each trial's reflex differ in size, and in when it begins and ends. That takes effect as rows are next made."""
+    term, motion = replace(THRESHOLD, side=side), equations.decimated.motion
+    unseen = [] if equations.swings_freely else term.unseen_responses(motion, values)  # A swing turns at once.
+    loads = [*unseen, np.asarray(term.columns_at(motion, values)[0])]
+    return replace(equations, smoother=equations.smoother.with_variable_reflex(loads))
 
 
 def _best_of_grid(by_side: Sequence[_Thresholds], onsets: Sequence[float]) -> tuple[_Thresholds, Sequence[float]]:
-    grid = itertools.product(_TILTS, onsets, [TIME_CONSTANT.usual], [OVERRUN.usual], [DELAY.usual])
+    grid = itertools.product(_TILTS, onsets, [TIME_CONSTANT.usual], [DELAY.usual])
     return min(itertools.product(by_side, grid), key=lambda pair: pair[0].chi2(pair[1]))
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from armid.arrays import Pair
-from armid.errors import ArmidError
+from armid.errors import ArmidError, Notice
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.preparation.problem import Problem, build_problem
+from armid.estimation.solving.instruments import has_repeats, make_instrument, mean_of_repeats
 from armid.model.cell import where
 from armid.model.passive import PASSIVE, splines
 
@@ -15,6 +16,8 @@ _LARGE_TRAVEL = np.radians(25)
 # In s, of the travel at the greatest speed. A quicker one is a brisk perturbation whose degrees were read as radians.
 _SHORTEST_STRETCH = 0.12
 _LEAST_TRAVEL = np.radians(5)  # for a curve or a threshold
+# True repeats predict so much of the variance of the speed. Swings drift apart, and their goniometers are noisier.
+_ALIKE, _SWINGS_ALIKE = 0.99, 0.8
 FEWEST_DROPS = 3
 _LEAST_SUPPORT = 0.002  # A spline that is nowhere higher over a cell's angles cannot be fitted there.
 
@@ -63,7 +66,28 @@ def with_travel(problem: Problem) -> Problem:
         held |= {parameter.name: 0.0 for parameter in np.array(PASSIVE.parameters(cell))[is_held]}
     # A linear filter of the command cannot predict a spline or a reflex, and so would be a poor instrument.
     signals = [replace(trial_set.equations.signals, command=None) for trial_set in problem.trial_sets]
-    return replace(build_problem(signals, model.with_variation(held=held), problem.options), notices=problem.notices)
+    model = model.with_variation(held=held)
+    rebuilt = build_problem(signals, model, problem.options)
+    if _repeats_differ(rebuilt):
+        message = (
+            "The repeats differ in their timing, as stretches by hand do, so they are no instrument. The motion was taken as "
+            "imposed instead, which is sound where it is far larger than what the subject's own motor noise could cause."
+        )
+        rebuilt = build_problem(signals, model, replace(problem.options, instrument="motion"))
+        return replace(rebuilt, notices=[*problem.notices, Notice("assumed", message)])
+    return replace(rebuilt, notices=problem.notices)
+
+
+def _repeats_differ(problem: Problem) -> bool:
+    """Whether the other trials of the same label fail to predict the joint's speed."""
+    for trial_set in problem.trial_sets:
+        equations = trial_set.equations
+        if has_repeats(trial_set) and not trial_set.motion_is_imposed:
+            least_r2 = _SWINGS_ALIKE if equations.swings_freely else _ALIKE
+            speed = equations.as_rows(equations.decimated.motion.velocity)[..., None]
+            if make_instrument("repeats", mean_of_repeats(trial_set, speed), speed).first_stage_r2[0] < least_r2:
+                return True
+    return False
 
 
 def _check_suits(problem: Problem, travel: dict[str, Pair]) -> None:

@@ -29,6 +29,7 @@ class Swing:
     Attributes:
         name: Its trial's, with a number where the trial has several drops.
         labels: Its trial's.
+        released_at: The time of the release, in s from the start of the trial.
         time: (samples,).
         angle: (samples,), smoothed.
         start: The angle at which it was released.
@@ -41,6 +42,7 @@ class Swing:
 
     name: str
     labels: Mapping[str, str]
+    released_at: float
     time: Array
     angle: Array
     start: float
@@ -83,6 +85,7 @@ def find_swings(name: str, labels: Mapping[str, str], recorded: Array, step: flo
         yield Swing(
             name=f"{name}, drop {number}" if len(releases) > 1 else name,
             labels=labels,
+            released_at=release * step,
             time=step * np.arange(len(fallen)),
             angle=start + direction * fallen,
             start=start,
