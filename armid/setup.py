@@ -327,7 +327,7 @@ class Setup(Settings):
                 )
             return
         of_two_links = {
-            '[model] space = "hand"': self.model.space == "hand",
+            '[model] space = "hand"': self.model.limb().is_at_hand,
             "[model] prior": self.model.prior,
             '[recording] angles = "absolute"': self.recording.angles == "absolute",
             "[sensor] handle_mass": self.sensor.handle_mass,

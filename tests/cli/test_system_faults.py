@@ -302,7 +302,7 @@ def test_a_studys_rerun_leaves_all_new_or_all_old(run, monkeypatch):
     study = armid.study(pd.DataFrame({"file": ["s.csv"], "subject": ["a"]}), jobs=1)
     monkeypatch.setattr(study_folder, "study_page", lambda *_: "<!doctype html>")
     monkeypatch.setattr(study_folder, "write_subject_page", lambda _: ("<!doctype html>", []))
-    monkeypatch.setattr(study_folder, "render_figure", lambda *_: b"%PDF")
+    monkeypatch.setattr(study_folder, "render_figure", lambda _, suffix, *dpi: b"%PDF" if suffix == "pdf" else b"<?xml")
     save_study(study, "out")
     shutil.copy("out/fits/1-a.json", "out/fits/2-gone.json")
     for name in ("figures/torque.png", "figures/mine.svg", "report.html"):

@@ -141,7 +141,7 @@ def test_warnings_make_sense_at_each_size(limb, spoil, code, words):
     ("attempt", "cause"),
     [
         (lambda wrist: armid.fit(wrist, method="output-error"), "simulates two links.*Use method iv"),
-        (lambda wrist: armid.fit(wrist, terms=["inertia", "rotor"]), "not one of one-joint"),
+        (lambda wrist: armid.fit(wrist, terms=["inertia", "rotor"]), "this limb, one-joint"),
         (lambda wrist: armid.fit(wrist, fixed={"a2": 0.1}), "fixed names 'a2'"),
         (lambda wrist: armid.fit(wrist, axes="x"), 'space = "hand"'),
         (armid.torques, "one axis"),

@@ -98,7 +98,7 @@ def test_validate_starts_from_a_saved_fit_and_forecasts_its_errors(pilot, run):
 
 
 def test_fits_that_give_no_design_say_why(pulses):
-    with pytest.raises(armid.ArmidError, match="Fit the recording again"):
+    with pytest.raises(armid.ArmidError, match="Fit it again"):
         armid.validate(ROOT / "tests" / "stored" / "fit-format-1.json")
     with pytest.raises(armid.ArmidError, match="of the hand"):
         armid.fit(pulses, space="hand").design()

@@ -48,8 +48,10 @@ def departures(context: FitContext) -> Iterator[Notice]:
             if verdict.cell
             else ""
         )
-        if verdict.omitted:
-            yield Notice(name, name_omitted_part(context, verdict) + place)
+        if verdict.omitted and name == "delayed_response":
+            yield Notice("delayed_response", name_omitted_part(context, verdict) + place)
+        elif verdict.omitted:
+            yield Notice("nonlinear", name_omitted_part(context, verdict) + place)
         elif isinstance(verdict.alternative, OmittedTerm):
             yield Notice("lack_of_fit", _omitted_term(context, verdict, verdict.alternative) + place)
         elif name == "delayed_response":
