@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _TINY_CHANGE = 0.03  # of the mean
 _LARGEST_SPREAD = 5.0  # A larger one was most likely given in per cent.
 _SMALL_PILOT = 10  # degrees of freedom. With fewer, the subjects needed are uncertain by more than a factor of 1.6.
+_IMPRECISE = 0.15  # of the mean. Estimates with a larger standard error scatter up to a tenth more than it says.
 _ROUNDING = 1e-9  # of an outcome's mean
 
 
@@ -150,6 +151,8 @@ def power(
     for name, change in changes:
         tests.append(_plan_test(name, change, measurements[name], spread, observed.get(name), within, alpha))
         doubts += _warn_of_misread_shares(tests[-1], measurements[name], spread)
+        if name not in observed:
+            doubts += _warn_of_imprecise_subjects(name, measurements[name])
         if tests[-1].subjects(power) >= MOST_SUBJECTS:
             raise ArmidError(
                 f"a change of {change} in {name} would take over {MOST_SUBJECTS:,} subjects. Check its unit."
@@ -259,6 +262,17 @@ def _warn_of_misread_shares(test: PlannedTest, measured: Measurement, spread: fl
             "study_design",
             f"The change in {test.outcome} was taken as {test.change} {test.unit}, which is only "
             f"{abs(test.difference / test.mean):.1%} of its mean. If you meant a share, write {100 * test.difference:g}%.",
+        )
+
+
+def _warn_of_imprecise_subjects(name: str, measured: Measurement) -> Iterator[Notice]:
+    standard_error = math.sqrt(measured.sampling)
+    if measured.errors_grow_with_value and standard_error > _IMPRECISE * abs(measured.value) > 0:
+        yield Notice(
+            "study_design",
+            f"One subject's {name} has a standard error of {standard_error / abs(measured.value):.0%} of its value. Such rough "
+            "estimates scatter more than their standard errors say, so the power may be some 5 points lower than planned. "
+            "Give each subject more trials or stronger pushes, or recruit a fifth more subjects.",
         )
 
 

@@ -109,3 +109,12 @@ def test_the_command(fit, run):
 def test_a_share_that_may_be_misread_is_warned_of(fit, effect, words):
     assert words in armid.power(fit, effect, spread=0.25).summary()
     assert not armid.power(fit, "k11=20%", spread=0.25).warnings
+
+
+@pytest.mark.parametrize(("motor_noise", "is_warned"), [(0.1, False), (0.5, True)])
+def test_a_plan_from_very_rough_estimates_is_warned_of(motor_noise, is_warned):
+    design = armid.Design().changed(
+        {"subject.motor_noise": motor_noise, "protocol.repeats": 2, "measurement.rate": 200}
+    )
+    planned = armid.power(armid.fit(armid.simulate(design, 0)), "kyy=15%", spread=0.1)
+    assert any("a fifth more subjects" in notice.message for notice in planned.warnings) == is_warned
