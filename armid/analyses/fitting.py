@@ -10,7 +10,7 @@ from armid.analyses.fitted import Fit, as_fit
 from armid.errors import ArmidError, suggestion, system_faults
 from armid.estimation.pipeline import estimate, with_warnings
 from armid.model.settings import ModelSettings
-from armid.recordings.recording import Recording
+from armid.recordings.recording import Recording, check_is_recording
 from armid.setup import FitOptions
 
 
@@ -122,8 +122,7 @@ def fit(
         ArmidError: If no number would mean anything. The message gives the cause and the remedy.
     """
     arguments = dict(locals())
-    if not isinstance(recording, Recording):
-        raise ArmidError(f"fit takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first.")
+    check_is_recording(recording, "fit")
     settings = {}
     for key, value in arguments.items():
         if key not in ("recording", "method", "intervals") and value is not _SETUP:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from armid.arrays import Array
-from armid.errors import ArmidError, ArmidWarning, listing, located, suggestion
+from armid.errors import ArmidError, ArmidWarning, listing, located
 from armid.estimation.pipeline import prepare
 from armid.mechanics.regressor import DEFAULT_TERMS
-from armid.model.cell import Cell
+from armid.model.cell import Cell, find_cell
 from armid.model.settings import ModelSettings
 from armid.results.fit_data import FitData
 from armid.simulation.design import DEFAULT_ARM, Design
@@ -34,7 +34,7 @@ class NotSimulatedWarning(ArmidWarning):
 
 def design_like(fit: FitData, cell: str | None = None) -> Design:
     """Return a design with the fit's arm, robot, protocol and noise, and the K and B of the named or the first cell."""
-    chosen_cell = _find_cell(fit, cell)
+    chosen_cell = find_cell(fit.cells, cell)
     if fit.model.limb.is_at_hand or fit.free_swing:
         raise ArmidError(
             "a design is of two links or one joint that a robot pushes, and this fit is of the hand or of a free swing. "
@@ -63,15 +63,6 @@ def design_like(fit: FitData, cell: str | None = None) -> Design:
         )
         warnings.warn(NotSimulatedWarning(text), stacklevel=4)
     return design.changed({"subject.motor_noise": _round_numbers(motor_noise)})
-
-
-def _find_cell(fit: FitData, name: str | None) -> Cell:
-    if name is None:
-        return fit.cells[0]
-    cells = {cell.name: cell for cell in fit.cells}
-    if name not in cells:
-        raise ArmidError(f"there is no cell '{name}'. {suggestion(name, filter(None, cells))}")
-    return cells[name]
 
 
 def _list_omissions(fit: FitData, design: Design) -> list[str]:

@@ -18,7 +18,7 @@ from armid.estimation.preparation.trial_signals import gather_signals
 from armid.estimation.solving.held_out import predicted_traces
 from armid.model.cell import Cell
 from armid.model.parameters import without_span
-from armid.recordings.recording import Recording
+from armid.recordings.recording import Recording, check_is_recording
 from armid.recordings.spelling import find_label
 from armid.results.fit_data import FitData
 from armid.results.traces import Trace, variance_accounted_for
@@ -75,10 +75,7 @@ class Prediction:
 
 def predict(fit: FitData, recording: Recording) -> Prediction:
     """Predict the recording's load from its motion, with the fit's parameters and the rig's flaws that it found."""
-    if not isinstance(recording, Recording):
-        raise ArmidError(
-            f"predict takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first."
-        )
+    check_is_recording(recording, "predict")
     limb = fit.setup.model.limb(recording.trials)
     if limb is not fit.model.limb:
         raise ArmidError(

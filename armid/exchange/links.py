@@ -22,7 +22,8 @@ _RADIUS_OF_GYRATION = 0.322
 _FOREARM_RADIUS_ABOUT_ELBOW = 0.62  # with the hand, as a share of the length to the handle
 _MASS_PER_LENGTH = 5.0  # kg/m, of a single segment
 _MARGIN = 0.1  # of the range that a mass could have, is kept from each end, where a link would have no size
-_AXIAL_SHARE = 0.15  # a link's inertia about its long axis, as a share of that across it. No planar motion shows it.
+AXIAL_SHARE = 0.15  # a link's inertia about its long axis, as a share of that across it. No planar motion shows it.
+DRAWN_RADIUS = 0.1  # of a link's length
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Link:
 
     @property
     def principal_inertias(self) -> Array:
-        return self.inertia * np.array([_AXIAL_SHARE, 1, 1])
+        return self.inertia * np.array([AXIAL_SHARE, 1, 1])
 
 
 def choose_links(subject: FittedSubject, file_format: str) -> list[Link]:

@@ -6,13 +6,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from armid.arrays import Array
-from armid.exchange.links import Link, choose_links, describe_links
+from armid.exchange.links import DRAWN_RADIUS, Link, choose_links, describe_links
 from armid.exchange.subject import FittedSubject
 from armid.exchange.xml_text import add, document
 from armid.mechanics.equations import GRAVITY
 
 _TIME_STEP = 0.001  # s
-_DRAWN_RADIUS = 0.1  # of a link's length
 _SYMMETRIC = 5e-4  # of a matrix's largest entry: a smaller antisymmetric part is not worth a warning
 
 
@@ -80,7 +79,7 @@ def _add_bodies(world: Element, subject: FittedSubject, links: Sequence[Link]) -
             frictionloss=max(friction, 0),
         )
         add(body, "inertial", pos=(*link.centre, 0), mass=link.mass, diaginertia=link.principal_inertias)
-        radius = _DRAWN_RADIUS * link.end[0]
+        radius = DRAWN_RADIUS * link.end[0]
         add(body, "geom", type="capsule", fromto=(0, 0, 0, *link.end, 0), size=radius, contype=0, conaffinity=0)
         position = link.end
     add(body, "site", name="hand", pos=(*position, 0))

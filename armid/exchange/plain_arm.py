@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from armid.errors import ArmidError
+from armid.exchange.links import AXIAL_SHARE
 from armid.exchange.urdf import add_inertial, add_joint
 from armid.exchange.xml_text import add, document
 from armid.mechanics.anthropometry import body_segments
 from armid.mechanics.bodies import RigidBody
 
-_AXIAL_SHARE = 0.15  # of the inertia across a segment, for a table's thin rods, which have none about their own axis
 _LEAST_MASS = 1e-4  # kg, of a link between two axes of one joint. Some programs refuse a moving link without any.
 _SEGMENTS = ("upper_arm", "forearm", "palm")
 
@@ -87,5 +87,6 @@ def arm_urdf(*, joints: int = 4, side: str = "right", **size: object) -> str:
 def _add_segment(robot: Element, name: str, segment: RigidBody, along: np.ndarray) -> None:
     """Add a link for a segment that lies along x, turned to lie `along` another axis."""
     axial, across, _ = np.diag(segment.inertia)
-    inertias = across + np.abs(along) * ((axial or _AXIAL_SHARE * across) - across)
+    axial = axial or AXIAL_SHARE * across  # A table's thin rods have no inertia about their own axis.
+    inertias = across + np.abs(along) * (axial - across)
     add_inertial(add(robot, "link", name=name), segment.mass, tuple(segment.centre[0] * along), inertias)

@@ -7,9 +7,9 @@ import numpy as np
 
 from armid._version import __version__
 from armid.arrays import Array
-from armid.errors import ArmidError, listing, suggestion
+from armid.errors import ArmidError, listing
 from armid.mechanics.regressor import Motion
-from armid.model.cell import Cell, where
+from armid.model.cell import Cell, find_cell, where
 from armid.results.fit_data import FitData
 from armid.results.verdicts import is_correction
 
@@ -106,14 +106,9 @@ def subject_of(fit: FitData, cell_name: str | None) -> FittedSubject:
 
 
 def _choose_cell(fit: FitData, name: str | None) -> Cell:
-    cells = {cell.name: cell for cell in fit.cells}
-    if name is None and len(cells) > 1:
+    if name is None and len(fit.cells) > 1:
+        cells = [cell.name for cell in fit.cells]
         raise ArmidError(
             f"this fit has a K and a B for each of {listing(cells)}. Choose one, with --cell or the argument `cell`."
         )
-    if name is None:
-        return fit.cells[0]
-    if name not in cells:
-        advice = suggestion(name, cells) if len(cells) > 1 else "It has only one, so name none."
-        raise ArmidError(f"this fit has no cell '{name}'. {advice}")
-    return cells[name]
+    return find_cell(fit.cells, name)

@@ -5,13 +5,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from armid.exchange.links import Link, choose_links, describe_links
+from armid.exchange.links import DRAWN_RADIUS, Link, choose_links, describe_links
 from armid.exchange.subject import FittedSubject
 from armid.exchange.xml_text import add, document, numbers
 
 # URDF asks for limits of a revolute joint. These are far enough out never to act.
 _LIMITS = {"lower": -2 * np.pi, "upper": 2 * np.pi, "effort": 1000.0, "velocity": 100.0}
-_DRAWN_RADIUS = 0.1  # of a link's length
 
 
 def urdf_omissions(subject: FittedSubject) -> Iterator[str]:
@@ -89,4 +88,4 @@ def _add_link(robot: Element, link: Link) -> None:
     length = link.end[0]
     visual = add(element, "visual")
     add(visual, "origin", xyz=(length / 2, 0, 0), rpy=(0, np.pi / 2, 0))
-    add(add(visual, "geometry"), "cylinder", radius=_DRAWN_RADIUS * length, length=length)
+    add(add(visual, "geometry"), "cylinder", radius=DRAWN_RADIUS * length, length=length)

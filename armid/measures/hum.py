@@ -41,9 +41,8 @@ def remove_hum(trials: Sequence[tuple[Array, Array]], step: float) -> tuple[list
     for time, values in trials:
         phases = 2 * np.pi * np.outer(time, frequencies)
         waves = np.hstack([np.cos(phases), np.sin(phases)])
-        waves = np.hstack(
-            [waves, time[:, None] * waves]
-        )  # The mains may be 0.1 Hz off, which shifts the phase steadily.
+        # The mains may be 0.1 Hz off, which shifts the phase steadily.
+        waves = np.hstack([waves, time[:, None] * waves])
         hum = waves @ np.linalg.lstsq(waves, values, rcond=None)[0]
         cleaned.append(values - hum)
         hum_power += hum @ hum

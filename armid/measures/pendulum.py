@@ -11,8 +11,9 @@ from armid.display import html_table, warning_text
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.estimation.preparation.trial_signals import common_step
 from armid.model.one_joint import ONE_JOINT
-from armid.recordings.recording import Recording
+from armid.recordings.recording import Recording, check_is_recording
 from armid.results.summary import wrap_paragraphs
+from armid.signals.resampling import even_times
 from armid.signals.smoothing import noise_level
 from armid.signals.swings import LEAST_OSCILLATION, Swing, find_swings
 from armid.signals.trial import Trial
@@ -98,10 +99,7 @@ def pendulum(recording: Recording) -> Pendulum:
     Returns:
         A `Pendulum`.
     """
-    if not isinstance(recording, Recording):
-        raise ArmidError(
-            f"pendulum takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first."
-        )
+    check_is_recording(recording, "pendulum")
     swings: list[Swing] = []
     left_out = []
     for trial in recording.trials:
@@ -130,7 +128,7 @@ def _even_angle(trial: Trial) -> tuple[np.ndarray, float]:
         )
     step = common_step([trial])
     (angle,), _ = ONE_JOINT.position_and_load([trial.having(torque=trial.signals["angle"])])  # which checks the unit
-    return np.interp(np.arange(trial.time[0], trial.time[-1] + step / 2, step), trial.time, angle), step
+    return np.interp(even_times(trial.time, step), trial.time, angle), step
 
 
 def _doubts(swings: Sequence[Swing], trials: Sequence[Trial]) -> Iterator[Notice]:

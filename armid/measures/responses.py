@@ -16,7 +16,7 @@ from armid.measures.excursions import RETURNED, Excursions, measure_excursions, 
 from armid.measures.latency import onset_latency
 from armid.measures.means import Mean, mean_over_trials, ratio_of_means
 from armid.recordings.epoching import label_repeats_about
-from armid.recordings.recording import Recording
+from armid.recordings.recording import Recording, check_is_recording
 from armid.results.intervals import check_level
 from armid.results.summary import wrap_paragraphs
 from armid.signals.trial import Trial
@@ -212,10 +212,7 @@ def responses(
     Returns:
         A `Responses`.
     """
-    if not isinstance(recording, Recording):
-        raise ArmidError(
-            f"responses takes a Recording, not a {type(recording).__name__}. Pass it through armid.read first."
-        )
+    check_is_recording(recording, "responses")
     muscles = (emg,) if isinstance(emg, str) else tuple(dict.fromkeys(emg))
     if not muscles:
         raise ArmidError("no column of EMG is named. Name at least one.")

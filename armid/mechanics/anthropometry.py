@@ -151,8 +151,9 @@ def body(
     Returns:
         A dictionary of a1+a4, a2 and a3 in kg m², and of g1 and g2 in kg m.
     """
-    size = dict(locals())
-    (_, elbow_to_wrist, _), (upper_segment, fore_segment, hand_segment) = body_segments(size)
+    size = {"upper_arm": upper_arm, "forearm": forearm, "hand": hand, "mass": mass, "table": table, "girths": girths}
+    carried = {"splint": splint, "load": load}
+    (_, elbow_to_wrist, _), (upper_segment, fore_segment, hand_segment) = body_segments(size | carried)
     below_elbow = fore_segment + hand_segment.moved(translation=(elbow_to_wrist, 0, 0))
     parameters = arm_parameters(upper_segment, below_elbow, upper_arm)
     return {name: parameters[name] for name in ("a1+a4", "a2", "a3", "g1", "g2")}

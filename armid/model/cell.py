@@ -1,5 +1,6 @@
 """Where the limb was in one part of a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armid.arrays import Array, Pair
+from armid.errors import ArmidError, suggestion
 from armid.mechanics.arm import Arm
 
 _Rows: TypeAlias = tuple[tuple[float, ...], ...]
@@ -79,3 +81,14 @@ class Cell:
 def where(cell: str) -> str:
     """Return ' in X' for a message, or nothing where there is one cell."""
     return f" in '{cell}'" if cell else ""
+
+
+def find_cell(cells: Sequence[Cell], name: str | None) -> Cell:
+    """Return the cell of this name, or the first if none is named."""
+    if name is None:
+        return cells[0]
+    by_name = {cell.name: cell for cell in cells}
+    if name not in by_name:
+        advice = suggestion(name, by_name) if len(cells) > 1 else "It has only one, so name none."
+        raise ArmidError(f"this fit has no cell '{name}'. {advice}")
+    return by_name[name]

@@ -42,7 +42,7 @@ class Parameter:
 
     @property
     def name(self) -> str:
-        return f"{self.base}[{self.cell}]" if self.cell else self.base
+        return name_in_cell(self.base, self.cell)
 
     @property
     def whole_cell(self) -> str:
@@ -117,6 +117,11 @@ class ParameterLayout:
         """Return the values that are nearest to these among those that keep the ties and the fixed values."""
         free = np.linalg.lstsq(self.expand, values - self.fixed, rcond=None)[0]
         return self.values(free)
+
+
+def name_in_cell(base: str, cell: str) -> str:
+    """Return a parameter's full name, such as 'k11[stiff]'."""
+    return f"{base}[{cell}]" if cell else base
 
 
 def span_name(cell: str, span: Pair | None) -> str:

@@ -1,5 +1,6 @@
 """What a pilot study says of an outcome: its mean, and how far it differs between subjects."""
 
+import functools
 import io
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,10 @@ class PilotStudy:
             raise ArmidError(f"{path}: this is not the table as armid study wrote it. Run the study again.") from None
         return cls(table, [load(path) for path in sorted(folder.glob("fits/*.json"))])
 
+    @functools.cached_property
+    def _fitted(self) -> list[dict[str, Measurement]]:
+        return [measurements_of(fit) for fit in self.fits]
+
     def measurement(self, name: str) -> Measurement:
         """Return the outcome's mean in the first group, with the subjects' mean errors."""
         rows = self._cells(name)[0]
@@ -57,7 +62,7 @@ class PilotStudy:
         mean = float(first_group["estimate"].mean())
         sampling = float(np.nan_to_num(np.square(rows["se"]).mean()))
         base = str(rows["parameter"].iloc[0])
-        fitted = [measurements[base] for measurements in map(measurements_of, self.fits) if base in measurements]
+        fitted = [measurements[base] for measurements in self._fitted if base in measurements]
         if not fitted:
             return Measurement(Parameter(base, "", "", rows["unit"].iloc[0]), mean, sampling, 0.0)
         return Measurement(fitted[0].outcome, mean, sampling, mean_errors(fitted[0], fitted).rig)

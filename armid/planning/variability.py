@@ -83,10 +83,11 @@ def simulated_measurements(design: Design, names: Sequence[str], seed: int) -> d
     noise_free = measurements_of(estimate(simulate(without_searches(design.quiet))).fit)
     typical = {name: find_measurement(noise_free, name) for name in names}
     random = np.random.default_rng(seed)
+    is_noise_free = design == design.quiet
     subjects = []
     for subject_seed in random.integers(2**32, size=_SIMULATED_SUBJECTS).tolist():
         measured_anew = _with_drawn_geometry(design, random)
-        if design == design.quiet:
+        if is_noise_free:
             measured_anew = without_searches(measured_anew)
         fit = estimate(simulate(measured_anew, subject_seed)).fit
         subjects.append(measurements_of(fit, each_has_own_rig=design.measurement.draw_rig))

@@ -177,3 +177,10 @@ def distinct_names(trials: Sequence[Trial]) -> list[str]:
     if len(set(names)) < len(names):
         names = [f"{number}:{trial.name}" for number, trial in enumerate(trials, 1)]
     return names
+
+
+def check_is_recording(argument: object, function: str) -> None:
+    if not isinstance(argument, Recording):
+        raise ArmidError(
+            f"{function} takes a Recording, not a {type(argument).__name__}. Pass it through armid.read first."
+        )

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from armid.analyses.fitted import Fit
-from armid.errors import ArmidError, suggestion
+from armid.errors import ArmidError
+from armid.model.cell import find_cell
 from armid.model.threshold import THRESHOLD
 from armid.reporting.estimate_figures import CELL_LABEL_WIDTH, cell_colour
 from armid.reporting.panels import Panel, add_legend_above
@@ -42,7 +43,7 @@ def plot_stretches(fit: Fit, ax: Axes | None = None, *, cell: str | None = None,
     Returns:
         The axes.
     """
-    cell = fit.cells[0].name if cell is None else cell
+    cell = find_cell(fit.cells, cell).name
     stretches = _stretches_of(fit, cell)
     ax = prepare_axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.5)
@@ -110,8 +111,6 @@ def _stretches_of(fit: Fit, cell: str) -> list[Stretch]:
         raise ArmidError(
             'this fit holds no stretches to draw. Fit the term "passive" or reflex = ["threshold"], and save it with --save.'
         )
-    if cell not in fit.variation.travel:
-        raise ArmidError(f"this fit has no cell '{cell}'. {suggestion(cell, fit.variation.travel)}")
     return [stretch for stretch in fit.stretches if stretch.cell == cell]
 
 

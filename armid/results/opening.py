@@ -19,11 +19,8 @@ _METHODS = {
     "output-error": "the output-error method, which matches simulated to measured motion",
     "static": "the static method, from the change between rest and plateau",
 }
-_SETTINGS_SUFFIXES = (
-    ".toml",
-    ".json",
-    ".urdf",
-)  # of the inputs that are no recordings: a setup, a robot's fit, a chain
+# Of the inputs that are no recordings: a setup, a robot's fit, and a chain.
+_SETTINGS_SUFFIXES = (".toml", ".json", ".urdf")
 _MOST_FILES = 3  # that are named
 
 # After these warnings the numbers are wrong, however well the model predicts the load.

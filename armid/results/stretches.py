@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from armid.arrays import Array
 from armid.errors import ArmidError
 from armid.model.cell import where
-from armid.model.parameters import Parameter
+from armid.model.parameters import Parameter, name_in_cell
 from armid.model.passive import PASSIVE, splines
 from armid.model.threshold import SPEED_ONLY_LEAD, THRESHOLD, THRESHOLD_ANGLE, THRESHOLD_LEAD
 from armid.results.derived import chain_to_systematic, propagate_errors
@@ -97,7 +97,7 @@ def _half_width(fit: FitData, weights: Array, level: float) -> Array:
 
 
 def _held(fit: FitData, base: str, cell: str) -> float | None:
-    return fit.variation.held.get(Parameter(base, cell, "", "").name)
+    return fit.variation.held.get(name_in_cell(base, cell))
 
 
 def has_no_reflex(fit: FitData, cell: str) -> bool:
@@ -109,7 +109,7 @@ def threshold_speed(fit: FitData, cell: str) -> float | None:
     """Return the speed in rad/s at which the reflex begins in mid-range, if it depends on the speed alone."""
     if _held(fit, THRESHOLD_LEAD.name, cell) != SPEED_ONLY_LEAD:
         return None
-    angle = fit.values[fit.names.index(Parameter(THRESHOLD_ANGLE.name, cell, "", "").name)]
+    angle = fit.values[fit.names.index(name_in_cell(THRESHOLD_ANGLE.name, cell))]
     return float(fit.variation.threshold_side * (angle - np.mean(fit.variation.travel[cell])) / SPEED_ONLY_LEAD)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from armid.model.cell import where
-from armid.model.parameters import Parameter
+from armid.model.parameters import Parameter, name_in_cell
 from armid.results.budget import interval_note, total_text
 from armid.results.contrasts import contrasts
 from armid.results.curves import curve_points, curves
@@ -255,7 +255,7 @@ def _trial_curves_text(fit: FitData, level: float) -> str:
         rows.append([f"Estimate ({100 * level:.4g}% sampling interval){where(cell)}", *(f"trial {n}" for n in shown)])
         table = curves(fit, shown, level)
         for base in diagonal:
-            curve = table[table["parameter"] == Parameter(base, cell, "", "").name]
+            curve = table[table["parameter"] == name_in_cell(base, cell)]
             numbers_text = [round_to_error([at.estimate, at.low, at.high], at.se) for at in curve.itertuples()]
             if numbers_text:
                 rows.append([f"  {base}", *(f"{estimate} ({low} to {high})" for estimate, low, high in numbers_text)])

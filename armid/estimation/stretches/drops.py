@@ -6,6 +6,7 @@ import numpy as np
 
 from armid.errors import Notice
 from armid.recordings.recording import Recording
+from armid.signals.resampling import even_times
 from armid.signals.swings import Swing, find_swings
 from armid.signals.trial import Trial, recorded_angles
 
@@ -20,7 +21,7 @@ def cut_at_releases(recording: Recording) -> tuple[Recording, Notice] | None:
     for trial in recording.trials:
         angle = recorded_angles([trial])
         assert angle is not None
-        even_time = np.arange(trial.time[0], trial.time[-1] + trial.step / 2, trial.step)
+        even_time = even_times(trial.time, trial.step)
         swings = list(find_swings(trial.name, trial.labels, np.interp(even_time, trial.time, angle[0]), trial.step))
         spans = [_free_span(swing) for swing in swings]
         if not spans or (spans[0][0] < _SHORTEST_HOLD and spans[0][1] > np.ptp(trial.time) - _SHORTEST_HOLD):

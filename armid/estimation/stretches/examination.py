@@ -19,7 +19,7 @@ from armid.estimation.stretches.search import FoundReflex, find_reflex, with_var
 from armid.estimation.stretches.travel import is_large_stretch, travel_by_cell
 from armid.model.cell import where
 from armid.model.model import Model
-from armid.model.parameters import Parameter
+from armid.model.parameters import name_in_cell
 from armid.model.passive import PASSIVE, SPLINES
 from armid.model.threshold import (
     DELAY,
@@ -176,9 +176,7 @@ def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:
     shared = {each.name: clearest.values[each.name] if clearest else each.usual for each in (TIME_CONSTANT, DELAY)}
     starts, held = dict(shared), {} if clearest else dict(shared)
     for cell, travel in model.variation.travel.items():
-        angle, lead, gain = (
-            Parameter(each.name, cell, "", "").name for each in (THRESHOLD_ANGLE, THRESHOLD_LEAD, THRESHOLD)
-        )
+        angle, lead, gain = (name_in_cell(each.name, cell) for each in (THRESHOLD_ANGLE, THRESHOLD_LEAD, THRESHOLD))
         if cell not in reflexes:
             held |= {angle: travel[side > 0], lead: 0.0, gain: 0.0}
             continue
