@@ -15,7 +15,7 @@ from armid.results.stretches import has_no_reflex, threshold_speed
 
 _CUTOFF_FOR_SWINGS = 6.0  # Hz
 _NOISY = 0.25
-# In the swings of two real healthy knees, the one-sided part was 5 and 8% of the torque.
+# In the swings of two real healthy knees, the one-sided part was 3 and 6% of the torque.
 _HEALTHY_SHARE = 0.1
 _ALSO_IN_HEALTH = (
     "But it is under a tenth of the torque, as it can be in a healthy knee, so it is no sign of spasticity."
