@@ -330,6 +330,24 @@ def test_a_small_file_that_unpacks_to_much_is_refused():
             armid.read(name)
 
 
+def test_a_c3d_file_that_states_far_more_frames_than_it_could_hold_is_refused():
+    writer = c3d.Writer(point_rate=100.0)
+    frame = np.empty((1, 2), dtype=object)
+    frame[0, 0], frame[0, 1] = np.zeros((50, 5), dtype="f4"), np.zeros((0, 0), dtype="f4")
+    for _ in range(3):
+        writer.add_frames(frame)
+    writer.set_point_labels([f"marker{number}" for number in range(50)])
+    with warnings.catch_warnings(action="ignore"), io.BytesIO() as stream:
+        writer.write(stream)
+        content = bytearray(stream.getvalue())
+    # The last frame's number stands in the header's fifth word, and again in a parameter, after its offset, type and shape.
+    for position in (8, content.index(b"ACTUAL_END_FIELD") + len(b"ACTUAL_END_FIELD") + 5):
+        content[position : position + 2] = (60_000).to_bytes(2, "little")
+    Path("a.c3d").write_bytes(content)
+    with pytest.raises(armid.ArmidError, match="limit"):
+        armid.read("a.c3d")
+
+
 def test_a_plain_c3d_file():
     writer = c3d.Writer(point_rate=500.0, analog_rate=1000.0, point_units="mm  ")
     for time in TIME:
