@@ -17,6 +17,7 @@ from tqdm import tqdm
 from armid.errors import ArmidError
 
 MAX_JOBS = 4096  # a larger number of worker processes is taken for a mistake, and refused before any is started
+_QUEUE_CLOSING_SECONDS = 2.0  # a queue closes in a millisecond, or never if it was writing to a worker that is gone
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -44,11 +45,24 @@ def in_parallel(
     hide_bar = None if progress else True  # to tqdm, None means "unless on a terminal"
     try:
         yield from tqdm(results, desc=progress, total=count, leave=False, disable=hide_bar, unit="")
-    except BrokenExecutor:
-        raise ArmidError("a worker process was ended, most likely for lack of memory. Use fewer jobs.") from None
-    finally:
+    except BaseException as reason:
         with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that stopping early cancels
             results.close()
+        wait_for_closed_queues()
+        if isinstance(reason, BrokenExecutor):
+            raise ArmidError("a worker process was ended, most likely for lack of memory. Use fewer jobs.") from None
+        raise
+
+
+def wait_for_closed_queues() -> None:
+    """Wait for the threads that fed workers which have been stopped.
+
+    Such a thread frees its queue's semaphores as it ends, and joblib does not wait for that. If the program exits
+    meanwhile, joblib warns the user of a leak.
+    """
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(_QUEUE_CLOSING_SECONDS)
 
 
 def _count_workers(jobs: int | None, task_count: int) -> int | None:

@@ -144,12 +144,34 @@ def test_the_command_compares_methods_over_a_sweep(run):
     assert "Did you mean 'repeats'" in run("validate", DESIGNS / "left-arm.toml", "--sweep", "repeat=1,2")[2]
 
 
+# On a busy machine the thread that feeds the workers ends late. If it outlives the command, joblib may warn of a leak.
+ARMID_ON_A_BUSY_MACHINE = """
+import sys, threading, time
+import armid.cli, armid.planning.validation
+from joblib.externals.loky.backend.queues import Queue
+
+feed = Queue._feed
+Queue._feed = staticmethod(lambda *arguments: (feed(*arguments), time.sleep(0.2)))
+print(flush=True)
+code = armid.cli.main(sys.argv[1:])
+assert not any("Feeder" in thread.name for thread in threading.enumerate())
+sys.exit(code)
+"""
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
 def test_ctrl_c_stops_the_workers_without_a_traceback():
-    program = (
-        "import armid.cli, armid.planning.validation, sys; print(flush=True); sys.exit(armid.cli.main(sys.argv[1:]))"
-    )
-    command = [sys.executable, "-c", program, "validate", DESIGNS / "pulses.toml", "--runs", "100000", "--jobs", "2"]
+    command = [
+        sys.executable,
+        "-c",
+        ARMID_ON_A_BUSY_MACHINE,
+        "validate",
+        DESIGNS / "pulses.toml",
+        "--runs",
+        "100000",
+        "--jobs",
+        "2",
+    ]
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,

@@ -45,11 +45,14 @@ def _start_worker() -> Iterator[Executor]:
     """Give an executor with one fresh process, which ends afterwards. After an error it may hang, so it is killed."""
     from joblib.externals.loky import ProcessPoolExecutor
 
+    from armid.parallel import wait_for_closed_queues
+
     executor = ProcessPoolExecutor(max_workers=1, initializer=_silence_worker, env=_WORKER_ENVIRONMENT)
     try:
         yield executor
     except BaseException:
         executor.shutdown(kill_workers=True)
+        wait_for_closed_queues()
         raise
     executor.shutdown()
 
