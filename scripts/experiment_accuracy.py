@@ -53,8 +53,13 @@ def power_rows(runs):
         ("within subjects", plain, "k11", 0.15, 0.1, True),
         ("within, mostly noise", noisy, "kyy", 0.03, 0.06, True),
     ]
+    jobs = -1 if runs > 2 else 1
     for name, design, outcome, spread, change, within in cases if runs > 2 else cases[-2:-1]:
-        planned = armid.power(design, {outcome: f"{100 * change:g}%"}, spread=spread, within=within).table().iloc[0]
+        planned = (
+            armid.power(design, {outcome: f"{100 * change:g}%"}, spread=spread, within=within, jobs=jobs)
+            .table()
+            .iloc[0]
+        )
         pool = np.array(in_parallel(measure_subject, 10 * runs, design, outcome, spread, change, within))
         first_group, second_group = np.random.default_rng(0).choice(pool, (2, 500, planned["subjects"]))
         changed = first_group if within else second_group

@@ -62,7 +62,7 @@ def run_validate(options: Namespace) -> None:
 
 def add_power(commands: Commands) -> None:
     parser = add_command(
-        commands, "power", run_power, "find how many subjects a study needs", ["--json", "--plot", "--seed"]
+        commands, "power", run_power, "find how many subjects a study needs", ["--json", "--plot", "--seed", "--jobs"]
     )
     parser.add_argument(
         "source", type=Path, metavar="SOURCE", help="a pilot study's folder; or a design or a saved fit"
@@ -99,6 +99,8 @@ def run_power(options: Namespace) -> None:
         power=options.power,
         alpha=options.alpha,
         seed=options.seed,
+        jobs=options.jobs,
+        progress=True,
     )
     write_files(figure_file(options.plot, result), [options.source])
     show(json_text(result.to_dict()) if options.json else summary_text(result.tests, result.target), result.warnings)

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _TINY_CHANGE = 0.03  # of the mean
 _LARGEST_SPREAD = 5.0  # A larger one was most likely given in per cent.
 _SMALL_PILOT = 10  # degrees of freedom. With fewer, the subjects needed are uncertain by more than a factor of 1.6.
-_IMPRECISE = 0.15  # of the mean. Estimates with a larger standard error scatter up to a tenth more than it says.
 _ROUNDING = 1e-9  # of an outcome's mean
 
 
@@ -112,6 +111,8 @@ def power(
     power: float = 0.8,
     alpha: float = 0.05,
     seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
 ) -> Power:
     """Find how many subjects a study needs, to detect a difference between two groups or between two conditions.
 
@@ -127,7 +128,9 @@ def power(
         within: Whether each subject is measured in both conditions.
         power: The chance of detecting the change, from 0 to 1.
         alpha: The level of the two-sided test, from 0 to 1.
-        seed: Of the simulations of a design.
+        seed: Of the simulations of a design. The result depends on it, and not on `jobs`.
+        jobs: Worker processes for them, or -1 for one per core. None follows joblib's active backend.
+        progress: Whether to show a bar on a terminal.
 
     Returns:
         A `Power`.
@@ -144,7 +147,7 @@ def power(
             if spread is None:
                 observed = {name: pilot.spread(name, within) for name in names}
     else:
-        measurements = _measure_one_subject(source, names, spread, seed)
+        measurements = _measure_one_subject(source, names, spread, seed, jobs, progress)
 
     tests = []
     doubts: list[Notice] = []
@@ -185,7 +188,7 @@ def _check_options(spread: float | None, power: float, alpha: float) -> None:
 
 
 def _measure_one_subject(
-    source: DesignOrFit, names: Sequence[str], spread: float | None, seed: int
+    source: DesignOrFit, names: Sequence[str], spread: float | None, seed: int, jobs: int | None, progress: bool
 ) -> dict[str, Measurement]:
     subject = load_design_or_fit(source)
     if spread is None:
@@ -196,7 +199,7 @@ def _measure_one_subject(
     if isinstance(subject, Fit):
         measurements = measurements_of(subject)
         return {name: find_measurement(measurements, name) for name in names}
-    return simulated_measurements(subject, names, seed)
+    return simulated_measurements(subject, names, seed, jobs, progress)
 
 
 def _plan_test(
@@ -266,13 +269,13 @@ def _warn_of_misread_shares(test: PlannedTest, measured: Measurement, spread: fl
 
 
 def _warn_of_imprecise_subjects(name: str, measured: Measurement) -> Iterator[Notice]:
-    standard_error = math.sqrt(measured.sampling)
-    if measured.errors_grow_with_value and standard_error > _IMPRECISE * abs(measured.value) > 0:
+    if measured.is_rough and not measured.is_from_scatter:
+        standard_error = math.sqrt(measured.sampling)
         yield Notice(
             "study_design",
             f"One subject's {name} has a standard error of {standard_error / abs(measured.value):.0%} of its value. Such rough "
-            "estimates scatter more than their standard errors say, so the power may be some 5 points lower than planned. "
-            "Give each subject more trials or stronger pushes, or recruit a fifth more subjects.",
+            "estimates scatter more than their standard errors say, so the power may be up to 7 points lower than planned. "
+            "Give each subject more trials or stronger pushes, plan from a design, or recruit a fifth more subjects.",
         )
 
 

@@ -1,13 +1,15 @@
 """How much one subject's estimate of an outcome varies: between people, by sampling error, and by the rig's errors."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from armid.errors import ArmidError, suggestion
 from armid.estimation.pipeline import estimate
 from armid.model.parameters import Parameter
+from armid.parallel import in_parallel
 from armid.planning.validation import without_searches
 from armid.results.derived import hand_quantities
 from armid.results.fit_data import FitData
@@ -18,7 +20,10 @@ from armid.simulation.design import Design
 from armid.simulation.experiment import simulate
 
 # Each fit's variance has some 15 degrees of freedom, so these give a standard deviation to 2%, or 4% in a noisy design.
-_SIMULATED_SUBJECTS = 80
+_SUBJECTS_FOR_STATED_ERRORS = 80
+_REPEATS_FOR_SCATTER = 600  # which give a standard deviation to 3%, or 4% with heavy tails
+_TOLERATED_FAILURES = 0.02  # of the fits. More would lower the power by a point.
+_ROUGH = 0.1  # A standard error is a linear approximation. Above this share of the value, it can be a tenth too small.
 
 
 @dataclass(frozen=True)
@@ -29,18 +34,25 @@ class Measurement:
         sampling: The variance from noise.
         rig: The variance from those errors of the rig that are made anew for each subject, such as the shoulder's position.
             An error that all subjects share, such as the sensor's gain, moves both groups alike.
+        is_from_scatter: Whether `sampling` was checked against repeated estimates, and is not only what fits state.
     """
 
     outcome: Parameter
     value: float
     sampling: float
     rig: float
+    is_from_scatter: bool = False
 
     @property
     def errors_grow_with_value(self) -> bool:
         """Whether it is a size, like an entry on a matrix's diagonal, whose errors are a share of itself."""
         entry = self.outcome.entry
         return self.outcome.kind == "positive" or (entry is not None and entry[0] == entry[1])
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether it is a size whose estimates may scatter more than their standard error says."""
+        return self.errors_grow_with_value and self.sampling**0.5 > _ROUGH * abs(self.value) > 0
 
 
 def measurements_of(fit: FitData, each_has_own_rig: bool = False) -> dict[str, Measurement]:
@@ -75,25 +87,62 @@ def mean_errors(typical: Measurement, subjects: Sequence[Measurement]) -> Measur
     return Measurement(typical.outcome, typical.value, float(sampling), float(rig))
 
 
-def simulated_measurements(design: Design, names: Sequence[str], seed: int) -> dict[str, Measurement]:
-    """Return these outcomes as a noise-free fit gives them, with the mean errors of fits to simulated subjects.
+def simulated_measurements(
+    design: Design, names: Sequence[str], seed: int, jobs: int | None, progress: bool
+) -> dict[str, Measurement]:
+    """Return these outcomes as a noise-free fit gives them, with the errors of fits to simulated subjects.
 
     The variances are those that the fits state, which a few runs give much better than the scatter of their estimates.
+    Only for a rough estimate is that scatter measured too.
     """
     noise_free = measurements_of(estimate(simulate(without_searches(design.quiet))).fit)
     typical = {name: find_measurement(noise_free, name) for name in names}
     random = np.random.default_rng(seed)
-    is_noise_free = design == design.quiet
-    subjects = []
-    for subject_seed in random.integers(2**32, size=_SIMULATED_SUBJECTS).tolist():
-        measured_anew = _with_drawn_geometry(design, random)
-        if is_noise_free:
-            measured_anew = without_searches(measured_anew)
-        fit = estimate(simulate(measured_anew, subject_seed)).fit
-        subjects.append(measurements_of(fit, each_has_own_rig=design.measurement.draw_rig))
-    return {
-        name: mean_errors(typical[name], [subject[name] for subject in subjects if name in subject]) for name in names
-    }
+    measure = functools.partial(_measure_subjects, random=random, jobs=jobs, progress=progress)
+
+    if design == design.quiet:
+        design = without_searches(design)
+    subjects = measure(design, _SUBJECTS_FOR_STATED_ERRORS, is_measured_anew=True)
+    measurements = {name: mean_errors(typical[name], _of_outcome(subjects, name)) for name in names}
+
+    rough_names = [name for name in names if measurements[name].is_rough]
+    if rough_names:
+        on_one_rig = design.changed({"measurement.draw_rig": False})
+        repeats = measure(on_one_rig, _REPEATS_FOR_SCATTER, is_measured_anew=False)
+        measurements |= {name: _with_scatter(measurements[name], _of_outcome(repeats, name)) for name in rough_names}
+    return measurements
+
+
+def _measure_subjects(
+    design: Design, count: int, is_measured_anew: bool, random: np.random.Generator, jobs: int | None, progress: bool
+) -> list[dict[str, Measurement]]:
+    """Simulate and fit so many subjects, leaving out any whose fit fails, as a study does."""
+    seeds = random.integers(2**32, size=count).tolist()
+    tasks = [(_with_drawn_geometry(design, random) if is_measured_anew else design, seed) for seed in seeds]
+    results = list(in_parallel(_measure_subject, tasks, count, jobs, "subjects" if progress else None))
+    failures = [result for result in results if isinstance(result, ArmidError)]
+    if len(failures) > _TOLERATED_FAILURES * count:
+        raise ArmidError(f"{len(failures)} of {count} simulated subjects could not be fitted: {failures[0]}")
+    return [result for result in results if not isinstance(result, ArmidError)]
+
+
+def _measure_subject(task: tuple[Design, int]) -> dict[str, Measurement] | ArmidError:
+    design, seed = task
+    try:
+        fit = estimate(simulate(design, seed)).fit
+        return measurements_of(fit, each_has_own_rig=design.measurement.draw_rig)
+    except ArmidError as error:
+        return error
+
+
+def _of_outcome(subjects: Sequence[dict[str, Measurement]], name: str) -> list[Measurement]:
+    return [subject[name] for subject in subjects if name in subject]
+
+
+def _with_scatter(stated: Measurement, repeats: Sequence[Measurement]) -> Measurement:
+    """Take the variance of repeated estimates as the sampling variance, where it exceeds the stated one."""
+    scatter = float(np.var([repeat.value for repeat in repeats], ddof=1))
+    return replace(stated, sampling=max(stated.sampling, scatter), is_from_scatter=True)
 
 
 def _with_drawn_geometry(design: Design, random: np.random.Generator) -> Design:

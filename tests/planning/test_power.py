@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from statsmodels.stats.power import TTestIndPower, TTestPower
 
 import armid
+from armid.planning import variability
 from tests.support import QUIET, codes, design
 
 EXACT = {"uncertainty.shoulder": 0, "uncertainty.lengths": 0, "measurement.rate": 200}
@@ -36,7 +38,7 @@ def pilot(tmp_path):
 
 @pytest.mark.parametrize(("within", "library"), [(False, TTestIndPower), (True, TTestPower)])
 def test_without_measurement_error_it_is_statsmodels_answer(within, library, monkeypatch):
-    monkeypatch.setattr("armid.planning.variability._SIMULATED_SUBJECTS", 1)
+    monkeypatch.setattr("armid.planning.variability._SUBJECTS_FOR_STATED_ERRORS", 1)
     effects = {"k11": "20%", "b22": -0.2, "kxx": "40%"}
     table = armid.power(design(QUIET, EXACT), effects, spread=0.25, within=within, power=0.9, alpha=0.01).table()
     for subjects, share in zip(table["subjects"], (0.2, 0.2 / 2.4, 0.4), strict=True):
@@ -118,3 +120,21 @@ def test_a_plan_from_very_rough_estimates_is_warned_of(motor_noise, is_warned):
     )
     planned = armid.power(armid.fit(armid.simulate(design, 0)), "kyy=15%", spread=0.1)
     assert any("a fifth more subjects" in notice.message for notice in planned.warnings) == is_warned
+
+
+def test_a_rough_design_is_planned_from_the_scatter_of_its_estimates(monkeypatch):
+    """Fits that state a fraction of their true error must not shrink the study."""
+    monkeypatch.setattr(variability, "_SUBJECTS_FOR_STATED_ERRORS", 2)
+    monkeypatch.setattr(variability, "_REPEATS_FOR_SCATTER", 100)
+    noisy = design(EXACT, {"subject.motor_noise": 0.4, "protocol.repeats": 2, "model.rig": [], "model.muscle": "rigid"})
+    stated = variability.mean_errors
+    monkeypatch.setattr(
+        variability,
+        "mean_errors",
+        lambda typical, subjects: replace(stated(typical, subjects), sampling=(0.11 * typical.value) ** 2),
+    )
+    planned = armid.power(noisy, "kyy=5%", spread=0)
+    row = planned.table().iloc[0]
+    # 1,500 fits of this design scatter by 30% of kyy.
+    assert row["sd_sampling"] / row["mean"] == pytest.approx(0.30, rel=0.3)
+    assert not planned.warnings
