@@ -10,13 +10,13 @@ import pandas as pd
 from armid.display import html_table, warning_text
 from armid.errors import ArmidError, Notice, listing, system_faults
 from armid.estimation.preparation.trial_signals import common_step
-from armid.model.one_joint import ONE_JOINT
+from armid.model.one_joint import check_swing_is_in_radians
 from armid.recordings.recording import Recording, check_is_recording
 from armid.results.summary import wrap_paragraphs
 from armid.signals.resampling import even_times
 from armid.signals.smoothing import noise_level
 from armid.signals.swings import LEAST_OSCILLATION, Swing, find_swings
-from armid.signals.trial import Trial
+from armid.signals.trial import Trial, recorded_angles
 from armid.tables import align_columns
 
 if TYPE_CHECKING:
@@ -122,13 +122,14 @@ def pendulum(recording: Recording) -> Pendulum:
 
 def _even_angle(trial: Trial) -> tuple[np.ndarray, float]:
     """Return the trial's angles in rad at even steps, and that step in s."""
-    if "angle" not in trial.signals or trial.signals["angle"].shape[1] != 1:
+    angles = recorded_angles([trial])
+    if angles is None or len(angles) != 1:
         raise ArmidError(
             f'{trial.place}: a pendulum test needs the angle of one joint, and no other. Name it as [columns] q1 = "Knee".'
         )
     step = common_step([trial])
-    (angle,), _ = ONE_JOINT.position_and_load([trial.having(torque=trial.signals["angle"])])  # which checks the unit
-    return np.interp(even_times(trial.time, step), trial.time, angle), step
+    check_swing_is_in_radians([trial])
+    return np.interp(even_times(trial.time, step), trial.time, angles[0]), step
 
 
 def _doubts(swings: Sequence[Swing], trials: Sequence[Trial]) -> Iterator[Notice]:

@@ -54,12 +54,7 @@ class OneJoint(Limb):
                 'in the setup, as in [columns] tau1 = "Torque", or drop the trial with [trials] exclude. A limb that swings '
                 "freely needs no torque, but one parameter under [model] fixed."
             )
-        swing = max(np.ptp(np.unwrap(piece.signals["angle"][:, 0], discont=_LEAST_WRAP)) for piece in pieces)
-        if swing > _WIDEST_SWING:
-            raise ArmidError(
-                f"{pieces[0].place}: the joint moves through {swing:.3g} rad, which looks like degrees. "
-                'Set [units] angle = "deg".'
-            )
+        check_swing_is_in_radians(pieces)
         return angle, torque
 
     def sensors(self, trials: Sequence[Trial]) -> Sensors:
@@ -70,3 +65,13 @@ class OneJoint(Limb):
 
 
 ONE_JOINT = OneJoint()
+
+
+def check_swing_is_in_radians(pieces: Sequence[Trial]) -> None:
+    """Refuse an angle that moves further than any joint can."""
+    swing = max(np.ptp(np.unwrap(piece.signals["angle"][:, 0], discont=_LEAST_WRAP)) for piece in pieces)
+    if swing > _WIDEST_SWING:
+        raise ArmidError(
+            f"{pieces[0].place}: the joint moves through {swing:.3g} rad, which looks like degrees. "
+            'Set [units] angle = "deg".'
+        )

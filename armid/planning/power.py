@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _TINY_CHANGE = 0.03  # of the mean
 _LARGEST_SPREAD = 5.0  # A larger one was most likely given in per cent.
 _SMALL_PILOT = 10  # degrees of freedom. With fewer, the subjects needed are uncertain by more than a factor of 1.6.
+_TINY_STUDY = 6  # subjects. With fewer, not even a sign test within subjects can reach p < 0.05.
 _ROUNDING = 1e-9  # of an outcome's mean
 
 
@@ -160,7 +161,7 @@ def power(
             raise ArmidError(
                 f"a change of {change} in {name} would take over {MOST_SUBJECTS:,} subjects. Check its unit."
             )
-    return Power(tuple(tests), power, (*_warn_of_small_pilot(tests), *doubts))
+    return Power(tuple(tests), power, (*_warn_of_small_pilot(tests), *_warn_of_tiny_study(tests, power), *doubts))
 
 
 def _parse_effects(effect: Mapping[str, float | str] | Sequence[str] | str) -> list[tuple[str, str]]:
@@ -276,6 +277,16 @@ def _warn_of_imprecise_subjects(name: str, measured: Measurement) -> Iterator[No
             f"One subject's {name} has a standard error of {standard_error / abs(measured.value):.0%} of its value. Such rough "
             "estimates scatter more than their standard errors say, so the power may be up to 7 points lower than planned. "
             "Give each subject more trials or stronger pushes, plan from a design, or recruit a fifth more subjects.",
+        )
+
+
+def _warn_of_tiny_study(tests: Sequence[PlannedTest], power: float) -> Iterator[Notice]:
+    subjects = max(test.subjects(power) for test in tests)
+    if subjects < _TINY_STUDY:
+        yield Notice(
+            "study_design",
+            f"With only {subjects} subjects, the test rests wholly on normally distributed values, and one unusual subject or "
+            f"lost recording would spoil it. Check the change and the spread, and recruit at least {_TINY_STUDY}.",
         )
 
 

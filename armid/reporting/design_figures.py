@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from armid.mechanics.regressor import DEFAULT_TERMS
+from armid.reporting.panels import label_cells
 from armid.reporting.style import GREY, colour, escape_label, new_figure, prepare_axes
 
 if TYPE_CHECKING:  # importing these would load the simulator
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # importing these would load the simulator
 
 _BOUND_LABEL = "Cramér–Rao bound"
 _NOMINAL_COVERAGE = 95  # %
+_CHARACTERS_ACROSS = 60  # of the parameters' names, along one panel
 _CLUSTER_WIDTH = 0.8  # of the bars at one parameter together, where the parameters are 1 apart
 
 
@@ -67,9 +69,10 @@ def plot_forecast(validation: Validation, ax: Axes | None = None, *, coverage: b
     if coverage:
         ax.axhline(_NOMINAL_COVERAGE, color=GREY, linewidth=0.8, linestyle="--")
         ax.set_ylabel(f"Coverage of {_NOMINAL_COVERAGE}% intervals (%)")
+        ax.set_ylim(top=min(ax.get_ylim()[1], 101))
     else:
         ax.set_ylabel("Relative RMS error (%)")
-    ax.set_xticks(range(len(names)), names)
+    label_cells(ax, np.arange(len(names)), names, _CHARACTERS_ACROSS)
     return ax
 
 

@@ -138,3 +138,8 @@ def test_a_rough_design_is_planned_from_the_scatter_of_its_estimates(monkeypatch
     # 1,500 fits of this design scatter by 30% of kyy.
     assert row["sd_sampling"] / row["mean"] == pytest.approx(0.30, rel=0.3)
     assert not planned.warnings
+
+
+def test_a_study_of_a_handful_is_warned_of(fit):
+    planned = armid.power(fit, "k11=80%", spread=0.05, within=True)
+    assert planned.table()["subjects"][0] < 6 and "recruit at least 6" in planned.summary()
