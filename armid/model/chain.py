@@ -15,6 +15,7 @@ from armid.arrays import Array
 from armid.errors import ArmidError, listing
 from armid.mechanics.spatial_chain import WRENCH, SpatialChain
 from armid.model.cell import Cell, Pose
+from armid.model.chain_errors import ChainAtPosture, links_with_length
 from armid.model.corrector import Corrector
 from armid.model.hand import Hand
 from armid.model.many_joints import ManyJoints
@@ -24,7 +25,6 @@ from armid.signals.segments import Sampled
 from armid.signals.smoothing import derivatives
 from armid.signals.trial import Trial, concatenate_signal
 
-_STEP = 1e-4  # rad
 _NOMINAL_RATE = 200.0  # Hz, at which the nominal torques are worked out. They are smooth, and each sample takes a call.
 # A Jacobian's singular value counts as 0 below this share of the largest. A moment is compared as a force at 1 m.
 _SINGULAR = 0.01
@@ -52,13 +52,15 @@ class Chain(ManyJoints):
         return angle, torque - np.hstack(nominal)
 
     def sensors(self, trials: Sequence[Trial]) -> Sensors:
-        return Sensors(weighed_links=len(self.axes))
+        has_wrench = "force" in trials[0].signals
+        lever_links = links_with_length(_chain_of(trials[0])) if has_wrench else ()
+        return Sensors(weighed_links=len(self.axes), lever_links=lever_links)
 
     def corrector(self, sampled: Sampled, trials: Sequence[Trial]) -> Corrector:
-        chain, posture = _chain_of(trials[0]), sampled.position.mean(axis=1)
-        weight_gradients = chain.weight_gradients(posture)
-        added_stiffness = _stiffness_of_steady_wrench(chain, trials, posture) - weight_gradients.sum(axis=0)
-        return _ChainCorrector(sampled, self.sensors(trials), weight_gradients, added_stiffness)
+        recorded = _recorded_wrench(trials)
+        wrench = np.array(np.broadcast_arrays(*(recorded.get(name, [0.0]) for name in WRENCH)))
+        chain = ChainAtPosture(_chain_of(trials[0]), sampled.position.mean(axis=1), wrench)
+        return _ChainCorrector(sampled, self.sensors(trials), chain)
 
     def pose(self, trial: Trial, posture: Sequence[float]) -> Pose:
         chain, angles = _chain_of(trial), np.array(posture)
@@ -92,10 +94,16 @@ class Chain(ManyJoints):
 class _ChainCorrector(Corrector):
     """Part of the load was worked out from the angles, and so is never late. It is set aside while the rest is corrected."""
 
-    def __init__(self, sampled: Sampled, sensors: Sensors, weight_gradients: Array, added_stiffness: Array) -> None:
+    def __init__(self, sampled: Sampled, sensors: Sensors, at_posture: ChainAtPosture) -> None:
         super().__init__(sampled, sensors)
-        self.from_angles = added_stiffness @ (sampled.position - sampled.position.mean(axis=1, keepdims=True))
-        self.readings = replace(self.readings, force=sampled.load - self.from_angles, weight_gradients=weight_gradients)
+        posture = at_posture.posture
+        self.from_angles = at_posture.added_stiffness(posture) @ (sampled.position - posture[:, None])
+        self.readings = replace(
+            self.readings,
+            force=sampled.load - self.from_angles,
+            weight_gradients=at_posture.chain.weight_gradients(posture),
+            load_sensitivity=at_posture.sensitivity,
+        )
 
     def at_limb(self, corrected: Readings) -> tuple[Array, Array]:
         return corrected.position, corrected.force + self.from_angles
@@ -129,14 +137,6 @@ def _torques_of_wrench(chain: SpatialChain, wrench: Mapping[str, Array], angle: 
     _check_determined(chain.jacobian(angle.mean(axis=1)), list(wrench), trial)
     rows = [WRENCH.index(name) for name in wrench]
     return np.einsum("swj,ws->js", chain.jacobian(angle.T)[:, rows], list(wrench.values()))
-
-
-def _stiffness_of_steady_wrench(chain: SpatialChain, trials: Sequence[Trial], posture: Array) -> Array:
-    """Return ∂(Jᵀ w)/∂q for the mean wrench w, (joints, joints) in N m/rad, by central differences."""
-    recorded = _recorded_wrench(trials)
-    steady = np.array([recorded[name].mean() if name in recorded else 0.0 for name in WRENCH])
-    shifts = _STEP * np.eye(len(posture))
-    return (steady @ (chain.jacobian(posture + shifts) - chain.jacobian(posture - shifts))).T / (2 * _STEP)
 
 
 def _check_determined(jacobian: Array, recorded: list[str], trial: Trial) -> None:

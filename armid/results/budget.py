@@ -82,6 +82,8 @@ def _largest_source_text(fit: FitData, *, with_share: bool) -> str:
     source = _source_named(largest)
     postures = {cell.posture for cell in fit.cells if not cell.span}
     remedy = source.remedy_in_postures if source.remedy_in_postures and len(postures) > 1 else source.remedy
+    if source.remedy_in_chain and fit.cells[0].pose:
+        remedy = source.remedy_in_chain
     share = f", with {shares[largest]:.0%} of the error's variance," if with_share else ""
     return f"The largest source of uncertainty{share} is {source.phrase}. {remedy}"
 

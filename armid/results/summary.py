@@ -237,9 +237,12 @@ def _describe_gravity(fit: FitData) -> list[str]:
             f"{where_to_look} Unless the limb's weight was supported, K includes the stiffness that gravity adds, which can be "
             "a third of it. [arm] chain takes that off."
         ]
+    points = np.array(next(cell.pose.points for cell in fit.cells if cell.pose))
+    x, y, z = points[-1] - points[0]
     return [
         f"{where_to_look} The stiffness of the limb's weight, up to {np.abs(gradients).max():.2f} N m/rad by the chain's "
-        "masses, was taken off K. The chain's lengths, and the zero of each angle, were taken as exact."
+        "masses, was taken off K. That holds only if each angle has the chain's zero. Check that the hand was at x = "
+        f"{x:z.2f}, y = {y:z.2f} and z = {z:z.2f} m from the first joint{where(fit.cells[0].name)}, with z upward."
     ]
 
 

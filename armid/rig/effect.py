@@ -34,6 +34,7 @@ class ErrorSource:
         shown_unit: What to write after that number.
         shown_factor: How many of the `shown_unit` make one unit of its parameters.
         remedy_in_postures: The remedy for a fit that has several postures already, if that is another.
+        remedy_in_chain: The remedy for a fit with a chain, whose postures cannot reveal this error.
         is_one_sided: Whether its error has a known sign, so that it widens a total interval on one side only.
         differs_between_subjects: Whether it is made anew for each subject, and so adds to the variance in a study.
     """
@@ -46,6 +47,7 @@ class ErrorSource:
     shown_unit: str = ""
     shown_factor: float = 1.0
     remedy_in_postures: str = ""
+    remedy_in_chain: str = ""
     is_one_sided: bool = False
     differs_between_subjects: bool = False
 

@@ -13,6 +13,9 @@ _MEASURE_BETTER = (
     "Record a second posture. Or measure {what} more precisely, and put the standard deviation in {unit} in the setup, "
     "as [uncertainty] {key}."
 )
+_MEASURE_CHAIN = (
+    "Measure {what} more precisely, and put the standard deviation in {unit} in the setup, as [uncertainty] {key}."
+)
 SHOULDER = ErrorSource(
     name="shoulder",
     phrase="the shoulder's position",
@@ -27,6 +30,7 @@ LENGTHS = ErrorSource(
     name="lengths",
     phrase="the arm's lengths",
     remedy=_MEASURE_BETTER.format(what="the lengths", key="lengths", unit="m"),
+    remedy_in_chain=_MEASURE_CHAIN.format(what="the lengths", key="lengths", unit="m"),
     remedy_in_postures=_SPREAD_POSTURES,
     differs_between_subjects=True,
     usual_sd=0.01,
@@ -37,6 +41,7 @@ ANGLES = ErrorSource(
     name="angles_deg",
     phrase="the error of the recorded joint angles",
     remedy=_MEASURE_BETTER.format(what="the angles", key="angles_deg", unit="degrees"),
+    remedy_in_chain=_MEASURE_CHAIN.format(what="the zero of each angle", key="angles_deg", unit="degrees"),
     remedy_in_postures=_SPREAD_POSTURES,
     differs_between_subjects=True,
     usual_sd=2.0,

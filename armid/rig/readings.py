@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Sensors:
             shoulder is.
         uses_angles: Whether the posture is taken from recorded angles, by `[arm] geometry`, and so shares their error.
         weighed_links: The number of links whose nominal weight was taken off the load.
+        lever_links: The links of a chain, from 0, whose lengths turn a wrench into joint torques.
         stiffness_unit: The unit of a spring at the attachment.
         damping_unit: The unit of a damper at the attachment.
     """
@@ -33,6 +35,7 @@ class Sensors:
     uses_shoulder: bool = False
     uses_angles: bool = False
     weighed_links: int = 0
+    lever_links: tuple[int, ...] = ()
     stiffness_unit: str = "N/m"
     damping_unit: str = "N s/m"
 
@@ -67,6 +70,13 @@ class ArmChange:
         return replace(arm, upper_arm=upper_arm + self.upper_arm, forearm=forearm + self.forearm, shoulder=shoulder)
 
 
+class LoadSensitivity(NamedTuple):
+    """What one unit of an error adds to a chain's load, for each change of the angles and of the torques: (joints, joints)."""
+
+    to_angles: Array
+    to_torques: Array
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Readings:
     """The signals at the place where the robot meets the limb, in the recording's frame and in SI.
@@ -82,6 +92,7 @@ class Readings:
         subtracted_mass: The handle's mass in kg, whose inertial force has been taken off `force` already.
         arm_change: The correction to the arm's geometry.
         weight_gradients: (links, joints, joints). The stiffness of each link's nominal weight, in N m/rad.
+        load_sensitivity: Returns that of an error in a chain's geometry, given its name.
     """
 
     sensors: Sensors
@@ -94,6 +105,7 @@ class Readings:
     subtracted_mass: float = 0.0
     arm_change: ArmChange = ArmChange()
     weight_gradients: Array | None = None
+    load_sensitivity: Callable[[str], LoadSensitivity] | None = None
 
     @property
     def sensor_force(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.mechanics.regressor import Motion
+from armid.rig.chain_geometry import ChainGeometry
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
 from armid.rig.geometry import ANGLES, LENGTHS, SHOULDER, Geometry
 from armid.rig.grip import Grip
@@ -19,7 +20,17 @@ from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Ga
 from armid.settings import Settings, Within
 
 # The readings are corrected in this order. The grip gives under the force, so the force is put right before it.
-EFFECTS: list[Effect] = [Delay(), Rotation(), Grip(), Geometry(), HandleMass(), Gain(), Masses(), MUSCLE]
+EFFECTS: list[Effect] = [
+    Delay(),
+    Rotation(),
+    Grip(),
+    Geometry(),
+    HandleMass(),
+    Gain(),
+    Masses(),
+    ChainGeometry(),
+    MUSCLE,
+]
 
 
 def error_sources() -> dict[str, ErrorSource]:

@@ -163,3 +163,28 @@ def test_a_chain_that_is_not_this_limb_is_named(pulses, urdf, tmp_path):
     interior_angle = pulses.assign(q4=np.pi - pulses["q4"], tau4=-pulses["tau4"])
     for table, chain in ((pulses, tmp_path / "small.urdf"), (interior_angle, urdf)):
         assert "chain_mismatch" in codes(armid.fit(armid.read(table, {"arm": {"chain": str(chain)}}), muscle="rigid"))
+
+
+@pytest.mark.parametrize("error_of", ["zero of q1", "zero of q4", "forearm"])
+def test_the_total_interval_counts_what_a_wrong_zero_or_length_would_change(wrenches, urdf, tmp_path, error_of):
+    """The budget's derivative is held against a second fit, of the recording as it is read with 2° or 1 cm of error."""
+    quick = {"rig": [], "muscle": "rigid", "uncertainty": {"delay": 0, "muscle_lag": 0}}
+
+    def fit_with(**arm):
+        return armid.fit(armid.read(wrenches, {"arm": {"chain": str(urdf), "contact": "hand"} | arm}), **quick)
+
+    if error_of == "forearm":
+        (tmp_path / "longer.urdf").write_text(urdf.read_text().replace('"0 0 -0.0816"', '"0 0 -0.0916"'))
+        source, which = "lengths", -1
+        wrong = fit_with(chain=str(tmp_path / "longer.urdf"))
+    else:
+        source, which = "angles_deg", int(error_of[-1]) - 1
+        wrong = fit_with(angle_offset_deg=[2.0 * (joint == which) for joint in range(4)])
+    fit = fit_with()
+    shifts = (wrong.params - fit.params).filter(regex="^k")
+    per_deviation = fit.systematic.response * np.sqrt(np.diag(fit.systematic.covariance))
+    responses = pd.DataFrame(per_deviation, fit.params.index, fit.systematic.sources)
+    foreseen = responses[source].iloc[:, which][shifts.index]
+    assert np.abs(shifts).max() > 0.1
+    # These errors make the inertia asymmetric, and how much of that reaches K depends a little on the estimator.
+    assert np.abs(foreseen - shifts).max() < 0.2 * np.abs(shifts).max()
