@@ -158,10 +158,21 @@ def power(
         if name not in observed:
             doubts += _warn_of_imprecise_subjects(name, measurements[name])
         if tests[-1].subjects(power) >= MOST_SUBJECTS:
-            raise ArmidError(
-                f"a change of {change} in {name} would take over {MOST_SUBJECTS:,} subjects. Check its unit."
-            )
+            raise _too_many_subjects_error(tests[-1])
     return Power(tuple(tests), power, (*_warn_of_small_pilot(tests), *_warn_of_tiny_study(tests, power), *doubts))
+
+
+def _too_many_subjects_error(test: PlannedTest) -> ArmidError:
+    standard_error = math.sqrt(test.sampling)
+    remedy = "Check its unit."
+    if standard_error > abs(test.mean):
+        remedy = (
+            f"One subject's standard error is {standard_error:.3g} {test.unit}, which is more than the value itself. Give each "
+            "subject stronger pushes or more trials, and check the design with armid validate."
+        )
+    return ArmidError(
+        f"a change of {test.change} in {test.outcome} would take over {MOST_SUBJECTS:,} subjects. {remedy}"
+    )
 
 
 def _parse_effects(effect: Mapping[str, float | str] | Sequence[str] | str) -> list[tuple[str, str]]:

@@ -143,3 +143,9 @@ def test_a_rough_design_is_planned_from_the_scatter_of_its_estimates(monkeypatch
 def test_a_study_of_a_handful_is_warned_of(fit):
     planned = armid.power(fit, "k11=80%", spread=0.05, within=True)
     assert planned.table()["subjects"][0] < 6 and "recruit at least 6" in planned.summary()
+
+
+def test_a_hopeless_measurement_is_named_as_the_cause_of_too_many_subjects(fit):
+    hopeless = replace(fit, covariance=1e10 * fit.covariance)
+    with pytest.raises(armid.ArmidError, match="more than the value itself"):
+        armid.power(hopeless, "k11=20%", spread=0.1)
