@@ -31,6 +31,27 @@ def stretch_a_patient(seed, simulator):
     ]
 
 
+def hold_a_patient(seed, back):
+    """Return the errors and the coverage of the threshold and the gain, and whether a tonic reflex was warned of."""
+    gain, threshold, lead, tonic = np.random.default_rng([seed, 2]).uniform([1.5, 1.3, 0.1, 0.3], [8, 1.9, 0.35, 1])
+    recording = armid.read(clinic.stretches(seed, gain, threshold, lead, rate=250, tonic=tonic, back=back))
+    fit = armid.fit(recording, **STRETCH_MODEL)
+    angle, fitted_gain = fit.table().loc["threshold_angle"], fit.table().loc["threshold_gain"]
+    errors = [angle["estimate"] - threshold, fitted_gain["estimate"] / gain - 1]
+    is_warned = any(notice.code == "reflex_at_rest" for notice in fit.warnings)
+    return [*errors, holds(angle, threshold), holds(fitted_gain, gain), is_warned]
+
+
+def report_tonic_reflexes(runs):
+    print("| Stretch | Median error of the threshold, and of the gain | Their coverage | Warned |")
+    for name, back in (("Moved back", True), ("One way", False))[: 2 if runs > 2 else 1]:
+        jobs = (joblib.delayed(hold_a_patient)(seed, back) for seed in range(runs))
+        results = np.array(joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(jobs), dtype=float)
+        angle, gain = np.median(np.abs(results[:, :2]), axis=0)
+        angle_held, gain_held, warned = results[:, 2:].mean(axis=0)
+        print(f"| {name} | {angle:.3f} rad, {gain:.1%} | {angle_held:.0%}, {gain_held:.0%} | {warned:.0%} |")
+
+
 def drop_a_patient(seed, simulator):
     recording = armid.read(simulator.swings(seed, np.random.default_rng([seed, 1]).uniform(0.3, 2)))
     damping = armid.fit(recording, **SWING_MODEL, reflex=["threshold"]).table().loc["b11"]
@@ -81,3 +102,4 @@ if __name__ == "__main__":
         report_knees(options.knees)
     else:
         report(options.runs)
+        report_tonic_reflexes(max(options.runs // 4, 1))

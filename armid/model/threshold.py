@@ -21,6 +21,8 @@ from armid.model.variation import Variation
 # In s. With this lead the angle hardly counts, and the threshold is one in speed alone.
 SPEED_ONLY_LEAD = 20.0
 _UNSEEN = (0.008, 0.04, 0.15, -0.02, -0.12)  # s after the end of a stretch, or before its start
+_FADING = (0.05, 0.15, 0.4, 1.0)  # s. A sum of decays with these time constants describes how a tonic reflex fades.
+_SLOW = 0.15  # of a trial's peak speed
 
 
 class _ShapeOfReflex(NonlinearParameter):
@@ -63,11 +65,12 @@ class ThresholdReflex(Term):
     def columns_at(self, motion: Motion, values: Values) -> Sequence[Column]:
         return [self._response(motion, values, motion.direction == self.side)]
 
-    def _response(self, motion: Motion, values: Values, is_lengthening: Array) -> Array:
+    def _response(self, motion: Motion, values: Values, activity: Array) -> Array:
+        """Return the load (1, samples) for a gain of 1, where the reflex has this `activity` from 0 to 1."""
         assert motion.past
         anticipated_angle = motion.position + values[THRESHOLD_LEAD.name] * motion.velocity
         beyond_threshold = np.maximum(self.side * (anticipated_angle - values[THRESHOLD_ANGLE.name]), 0)
-        delayed_drive = motion.past.delayed(self.side * beyond_threshold * is_lengthening, values[DELAY.name])
+        delayed_drive = motion.past.delayed(self.side * beyond_threshold * activity, values[DELAY.name])
         return motion.past.lagged(delayed_drive, {float(values[TIME_CONSTANT.name]): 1.0})
 
     def unseen_responses(self, motion: Motion, values: Values) -> list[Array]:
@@ -82,6 +85,19 @@ class ThresholdReflex(Term):
             is_unseen = (motion.past.delayed(1.0 * is_lengthening, seconds) > 0.5) & (motion.direction == 0)
             responses.append(self._response(motion, values, is_unseen))
         return responses
+
+    def responses_near_rest(self, motion: Motion, values: Values) -> list[Array]:
+        """Return the loads (1, samples) of a reflex that acts only at rest, only in a slow movement, or fades in a hold.
+
+        A tonic reflex or a clonus does so, and a real muscle need not switch off at the very speed at which the model does.
+        """
+        assert motion.past and motion.smooth_velocity
+        speed = np.abs(motion.smooth_velocity())
+        is_slow = speed < _SLOW * motion.past.largest(speed)
+        phases = [motion.direction == 0, *(is_slow & (motion.direction == direction) for direction in (1, -1))]
+        is_lengthening = 1.0 * (motion.direction == self.side)
+        phases += [motion.past.lagged(is_lengthening, {seconds: 1.0}) * (motion.direction == 0) for seconds in _FADING]
+        return [self._response(motion, values, phase) for phase in phases]
 
     def adapted(self, variation: Variation) -> Term:
         return replace(self, side=int(variation.threshold_side))

@@ -98,6 +98,12 @@ class History:
     segments: Segments
     step: float
 
+    def largest(self, values: Array) -> Array:
+        """Return at each sample the largest value of its whole segment."""
+        by_channel = values.reshape(len(values), -1)
+        by_segment = np.maximum.reduceat(by_channel, self.segments.start, axis=1)
+        return by_segment[:, self.segments.segment_of].reshape(values.shape)
+
     def delayed(self, values: Array, seconds: float) -> Array:
         """Return the values as they were so many `seconds` earlier."""
         by_channel = values.reshape(len(values), -1)

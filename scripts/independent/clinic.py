@@ -19,16 +19,24 @@ def _coloured(random, shape, step, size):
     return size * signal.lfilter([np.sqrt(1 - pole**2)], [1, -pole], random.normal(size=shape), axis=0)
 
 
-def stretches(seed, gain=0.0, threshold=1.8, lead=0.2, side=1, repeats=4, rate=500, friction=0.0):
-    """Ramps between 0.6 and 2.1 rad at four speeds, with a reflex 40 ms late through a lag of 80 ms."""
+def stretches(
+    seed, gain=0.0, threshold=1.8, lead=0.2, side=1, repeats=4, rate=500, friction=0.0, tonic=0.0, back=False
+):
+    """Ramps between 0.6 and 2.1 rad at four speeds, with a reflex 40 ms late through a lag of 80 ms.
+
+    The share `tonic` of the reflex goes on in the hold, and fades over a second. With `back`, the ramp is then undone.
+    """
     random = np.random.default_rng(seed)
     tables = []
     for speed in np.repeat(np.radians([15, 60, 120, 240]), repeats):
-        time = np.arange(0, 1.5 / speed + 1.6, 1 / rate)
-        edges = np.clip((time[:, None] - [0.3, 0.3 + 1.5 / speed]) / 0.1, 0, 1)
-        velocity = side * speed * (edges - np.sin(2 * np.pi * edges) / (2 * np.pi)) @ [1, -1]
+        ramp = 1.5 / speed
+        time = np.arange(0, ramp + 1.6 + back * (ramp + 0.5), 1 / rate)
+        edges = np.clip((time[:, None] - [0.3, 0.3 + ramp, 1.6 + ramp, 1.6 + 2 * ramp]) / 0.1, 0, 1)
+        velocity = side * speed * (edges - np.sin(2 * np.pi * edges) / (2 * np.pi)) @ [1, -1, -back, back]
         angle = 1.35 - 0.75 * side + cumulative_trapezoid(velocity, time, initial=0)
-        drive = side * np.maximum(side * (angle + lead * velocity - threshold), 0) * (side * velocity > 0.01)
+        in_hold = tonic * np.exp(0.3 + ramp - time) * (time > 0.3 + ramp) * (side * velocity > -0.01)
+        activity = np.where(side * velocity > 0.01, 1.0, in_hold)
+        drive = side * np.maximum(side * (angle + lead * velocity - threshold), 0) * activity
         lag = signal.cont2discrete(([1], [0.08, 1]), 1 / rate, "bilinear")
         reflex = signal.lfilter(lag[0][0], lag[1], np.interp(time - 0.04, time, drive))
         torque = ELBOW["i11"] * np.gradient(velocity, time) + ELBOW["b11"] * velocity + passive(angle)

@@ -132,3 +132,20 @@ def test_a_reflex_of_the_antagonist_is_named():
         armid.read(pd.concat([stretches(gain=5).assign(condition="extension"), back])), **PASSIVE, **THRESHOLD
     )
     assert "opposite direction" in message(fit, "delayed_response")
+
+
+def test_a_reflex_that_outlasts_the_stretch_is_named_and_does_not_lower_the_gain():
+    fit = armid.fit(armid.read(stretches(gain=4, tonic=0.6, back=True)), **PASSIVE, **THRESHOLD)
+    assert codes(fit) == {"reflex_at_rest"}
+    truth = pd.Series(
+        {"threshold_gain": 4, "threshold_angle": 1.8, "threshold_lead": 0.2, "reflex_time_constant": 0.08}
+    )
+    table = fit.table().loc[truth.index]
+    assert truth.between(table["low"], table["high"]).all()
+    assert fit.params["threshold_gain"] == pytest.approx(4, rel=0.15)
+
+
+def test_friction_is_no_rival_of_a_threshold_if_the_joint_is_moved_back():
+    recording = armid.read(stretches(gain=4, friction=0.2, back=True))
+    fit = armid.fit(recording, terms=[*PASSIVE["terms"], "friction"], **THRESHOLD)
+    assert fit.params["threshold_angle"] == pytest.approx(1.8, abs=0.02) and not codes(fit)

@@ -51,6 +51,7 @@ DIAGNOSTICS = (
     estimates.weak_parameters,
     stretches.threshold_not_given,
     stretches.slight_reflex,
+    stretches.doubtful_level,
     stretches.noisy_swing,
     muscle.series_elastic,
     effects.rig_corrected,

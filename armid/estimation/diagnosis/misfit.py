@@ -43,9 +43,10 @@ def poor_fit(context: FitContext) -> Iterator[Notice]:
     vaf = context.fit.vaf
     if vaf < _LEAST_VAF and _low_frequency_vaf(context.fit.traces) < _LEAST_VAF:
         load = context.model.limb.load_name
+        share = f"only {vaf:.0%}" if vaf > 0 else "none"
         yield Notice(
             "poor_fit",
-            f"The model accounts for only {vaf:.0%} of the {load}'s variance in held-out data, which were left out of the fit. "
+            f"The model accounts for {share} of the {load}'s variance in held-out data, which were left out of the fit. "
             f"{_why_poor(context)}",
         )
 

@@ -9,12 +9,13 @@ from armid.errors import Notice
 from armid.estimation.diagnosis.context import FitContext
 from armid.estimation.diagnosis.position_noise import noise_in_acceleration
 from armid.estimation.selection.model_checks import Verdict
-from armid.estimation.stretches.travel import FEWEST_DROPS
+from armid.estimation.stretches.travel import FEWEST_DROPS, is_large_stretch
 from armid.model.cell import where
 from armid.results.stretches import has_no_reflex, threshold_speed
 
 _CUTOFF_FOR_SWINGS = 6.0  # Hz
 _NOISY = 0.25
+_GOOD_FIT = 0.8  # of the torque's variance. A fit that explains less may have missed a large reflex.
 # In the swings of two real healthy knees, the one-sided part was 3 and 6% of the torque.
 _HEALTHY_SHARE = 0.1
 _ALSO_IN_HEALTH = (
@@ -82,7 +83,10 @@ def threshold_not_given(context: FitContext) -> Iterator[Notice]:
 def slight_reflex(context: FitContext) -> Iterator[Notice]:
     """Warn of a reflex in a swing that is no larger than what healthy tissue, or a slow release, can give."""
     fit = context.fit
-    for cell in fit.cells if fit.free_swing and fit.stretches else ():
+    has_converged = not any(notice.code == "not_converged" for notice in context.solution.notices)
+    if not (fit.free_swing and fit.stretches and has_converged and fit.vaf > _GOOD_FIT):
+        return
+    for cell in fit.cells:
         stretches = [stretch for stretch in fit.stretches if stretch.cell == cell.name]
         reflex = np.concatenate([stretch.reflex - stretch.reflex.mean() for stretch in stretches])
         torque = np.concatenate([trace.measured for trace in fit.traces if trace.cell == cell.name])
@@ -93,10 +97,21 @@ def slight_reflex(context: FitContext) -> Iterator[Notice]:
             yield Notice("assumed", f"{message} {_ALSO_IN_HEALTH}")
 
 
+def doubtful_level(context: FitContext) -> Iterator[Notice]:
+    """With the angle's zero a few degrees off, the weight is misfitted, and that can pass for a reflex."""
+    has_other_failure = any(verdict.omitted != "passive" for verdict in context.failed_checks.values())
+    if context.fit.free_swing and "gravity" in context.model.terms and has_other_failure:
+        yield Notice(
+            "assumed", f"A wrong zero of the angle can also fail a check. It was assumed that {LEVEL_IS_ZERO}."
+        )
+
+
 def noisy_swing(context: FitContext) -> Iterator[Notice]:
     """A swing is slow, so a goniometer's noise in the acceleration can be filtered off at no cost."""
     fit = context.fit
-    if not (fit.free_swing and context.is_a_stretch and fit.options.cutoff > _CUTOFF_FOR_SWINGS):
+    if not (fit.free_swing and fit.options.cutoff > _CUTOFF_FOR_SWINGS):
+        return
+    if not (context.is_a_stretch or is_large_stretch(context.problem)):
         return
     share = max(noise_in_acceleration(trial_set.equations) for trial_set in context.problem.trial_sets)
     if share > _NOISY:

@@ -15,7 +15,7 @@ from armid.estimation.preparation.problem import Problem, TrialSet
 from armid.estimation.selection import thresholds
 from armid.estimation.selection.model_checks import GENERAL_CHECK, Verdict
 from armid.estimation.stretches.regression import StretchRegression, stretch_regression
-from armid.estimation.stretches.search import FoundReflex, find_reflex, with_variable_reflex
+from armid.estimation.stretches.search import FoundReflex, find_reflex, is_moved_back, with_variable_reflex
 from armid.estimation.stretches.travel import is_large_stretch, travel_by_cell
 from armid.model.cell import where
 from armid.model.model import Model
@@ -36,6 +36,7 @@ _REFLEX_COLUMNS = 10
 # A part counts only if the prediction changes without it by this share of the target, in root mean square.
 _LEAST_SHARE = 0.015
 _CURVED_BESIDE_REFLEX = 0.035
+_LEAST_SECOND_REFLEX_IN_SWING = 0.035  # A clonus leaves up to half as much on the other side.
 # Where the generous regression explains less of the torque's variance, the joint is not just being stretched.
 _LEAST_EXPLAINED = 0.85
 
@@ -99,7 +100,10 @@ def examine(problem: Problem) -> Examination | None:
         whole = reflexes[cell].regression if cell in reflexes else regression.whitened_by(regression.residual)
         if not model.is_for_stretches and rms(whole.residual) ** 2 > (1 - _LEAST_EXPLAINED) * rms(whole.target) ** 2:
             return None
-        for part, finding in _omitted_parts(model, whole, of_reflex, side).items():
+        omitted = _omitted_parts(model, whole, of_reflex, side)
+        if "friction" in omitted and cell in reflexes and reflexes[cell].acts_at_rest:
+            omitted["friction"] = _test(cell, reflexes[cell].regression_in_motion, ["friction"], 1)
+        for part, finding in omitted.items():
             findings.setdefault(part, []).append(replace(finding, p=min(finding.p * len(regressions), 1.0)))
     clearest = {part: max(by_cell, key=lambda each: (each.matters, -each.p)) for part, by_cell in findings.items()}
     examination = Examination(reflexes, clearest)
@@ -143,9 +147,13 @@ def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding, s
 def _test_other_side(cell: str, whole: StretchRegression, side: int) -> Finding:
     """Look for a second reflex, such as the antagonist's."""
     if "reflex" in whole.parts:
-        whole = whole.with_part("first reflex", whole.parts["reflex"]).without("reflex")
+        names = [name for name in ("reflex", "reflex at rest") if name in whole.parts]
+        whole = whole.with_part("first reflex", np.hstack([whole.parts[name] for name in names])).without(*names)
     reflex = find_reflex(whole, [side])
-    return _test(cell, reflex.regression, ["reflex"], _REFLEX_COLUMNS) if reflex else Finding(cell)
+    finding = _test(cell, reflex.regression, ["reflex"], _REFLEX_COLUMNS) if reflex else Finding(cell)
+    if whole.equations[0].swings_freely and finding.share < _LEAST_SECOND_REFLEX_IN_SWING:
+        return Finding(cell)
+    return finding
 
 
 def _test(cell: str, whole: StretchRegression, parts: Sequence[str], columns: int) -> Finding:
@@ -186,7 +194,7 @@ def with_start_of_reflex(problem: Problem, examination: Examination) -> Problem:
     model = model.with_variation(threshold_side=side, held={**model.variation.held, **held})
     problem = problem.rebuilt(model=model)
     trial_sets = tuple(_with_variable_gain(each, reflexes.get(each.cell)) for each in problem.trial_sets)
-    notices = [*problem.notices, *_warn_of_rivals(reflexes)]
+    notices = [*problem.notices, *_warn_of_rivals(reflexes), *_warn_of_activity_at_rest(reflexes)]
     return replace(problem, trial_sets=trial_sets, starts=starts, notices=notices)
 
 
@@ -201,10 +209,30 @@ def _warn_of_rivals(reflexes: Mapping[str, FoundReflex]) -> Iterator[Notice]:
             )
 
 
+def _warn_of_activity_at_rest(reflexes: Mapping[str, FoundReflex]) -> Iterator[Notice]:
+    for cell, reflex in reflexes.items():
+        if not reflex.acts_at_rest or reflex.regression.equations[0].swings_freely:
+            continue
+        if is_moved_back(reflex.regression, reflex.side):
+            effect = "The estimates describe the reflex in the movement, and may be off by a little more than their intervals."
+        else:
+            effect = (
+                "The hold then no longer shows the passive torque, so the reflex's gain, its timing and the passive curve may "
+                "be far outside their intervals. Record the movement back as well."
+            )
+        yield Notice(
+            "reflex_at_rest",
+            f"The reflex{where(cell)} seems to go on while the joint is held, as a tonic reflex or a clonus does. The model has "
+            f"no such part, so it was taken out of each trial. {effect}",
+        )
+
+
 def _with_variable_gain(trial_set: TrialSet, reflex: FoundReflex | None) -> TrialSet:
     if reflex is None:
         return trial_set
-    return replace(trial_set, equations=with_variable_reflex(trial_set.equations, reflex.side, reflex.values))
+    return replace(
+        trial_set, equations=with_variable_reflex(trial_set.equations, reflex.side, reflex.values, reflex.acts_at_rest)
+    )
 
 
 def with_true_causes(verdicts: Sequence[Verdict], examination: Examination) -> list[Verdict]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, rms
 from armid.estimation.preparation.equations import Equations
 from armid.estimation.stretches.regression import StretchRegression, as_rows
 from armid.model.terms import Values
@@ -35,6 +35,8 @@ _MOST_STEPS = 25
 _DISTINCT = 0.2  # rad between two thresholds
 _NEARLY_AS_DEEP = 1.1  # times the least χ², which a slightly wrong shape of the reflex can make up
 _CHI2_FOR_ANGLE = 12.0  # The angle counts in the threshold only if that lowers χ² by as much.
+_LEVEL_FOR_REST = 1e-3
+_LEAST_SHARE_AT_REST = 0.015  # of the torque, in root mean square
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +48,26 @@ class FoundReflex:
         values: Its nonlinear parameters by name, in SI.
         regression: The cell's regression with its column as the part "reflex", whitened by its own residual.
         rival: Another threshold in rad that fits nearly as well, if there is one.
+        acts_at_rest: Whether it departs from the model where the joint is held or barely moves.
     """
 
     side: int
     values: dict[str, float]
     regression: StretchRegression
     rival: float | None
+    acts_at_rest: bool
 
     @property
     def is_in_speed_alone(self) -> bool:
         return bool(np.isclose(self.values[THRESHOLD_LEAD.name], SPEED_ONLY_LEAD))
+
+    @property
+    def regression_in_motion(self) -> StretchRegression:
+        """The `regression` without whatever each trial's reflex does near rest, which could pass for friction."""
+        weighted = self.regression.without("reflex at rest").weighted(
+            lambda equations: with_variable_reflex(equations, self.side, self.values, acts_at_rest=True)
+        )
+        return weighted.whitened_by(weighted.residual)
 
 
 class _Thresholds:
@@ -64,6 +76,7 @@ class _Thresholds:
     def __init__(self, regression: StretchRegression, side: int) -> None:
         self.regression = regression
         self.side = side
+        self.term = replace(THRESHOLD, side=side)
         self.angles = np.concatenate([motion.position[motion.direction == side] for motion in regression.motions])
         self.speeds = np.concatenate([motion.velocity[motion.direction == side] for motion in regression.motions])
 
@@ -78,8 +91,16 @@ class _Thresholds:
 
     def column(self, point: Sequence[float]) -> Array:
         """Return the reflex's load for a gain of 1, (rows, 1)."""
-        term, values = replace(THRESHOLD, side=self.side), self.values(point)
-        loads = [np.array(term.columns_at(motion, values)) for motion in self.regression.motions]
+        return self.column_at(self.values(point))
+
+    def column_at(self, values: Values) -> Array:
+        loads = [np.array(self.term.columns_at(motion, values)) for motion in self.regression.motions]
+        return as_rows(self.regression.equations, loads)
+
+    def columns_near_rest(self, point: Sequence[float]) -> Array:
+        """Return the loads of the same reflex in the phases near rest, (rows, phases)."""
+        values = self.values(point)
+        loads = [np.array(self.term.responses_near_rest(motion, values)) for motion in self.regression.motions]
         return as_rows(self.regression.equations, loads)
 
     def residual(self, point: Sequence[float]) -> Array:
@@ -89,8 +110,19 @@ class _Thresholds:
         gain = max(column @ without_reflex, 0) / (column @ column + 1e-300)
         return without_reflex - gain * column
 
+    def residual_beside_rest(self, point: Sequence[float]) -> Array:
+        """Return the same where the reflex has a gain of its own in each phase near rest."""
+        columns = np.hstack([self.column(point), self.columns_near_rest(point)])
+        white = np.column_stack([self.regression.unexplained(column) for column in columns.T])
+        gains, *_ = np.linalg.lstsq(white, self.regression.white_residual)
+        return self.regression.white_residual - white @ gains
+
     def chi2(self, point: Sequence[float]) -> float:
         return float(np.square(self.residual(point)).sum())
+
+    def minima(self, starts: Sequence[Sequence[float]]) -> list[list[float]]:
+        """Return the minimum that is reached from each start, the deepest first."""
+        return sorted((_least_squares(self.residual, start) for start in starts), key=self.chi2)
 
 
 def find_reflex(regression: StretchRegression, sides: Sequence[int] = (1, -1)) -> FoundReflex | None:
@@ -103,22 +135,57 @@ def find_reflex(regression: StretchRegression, sides: Sequence[int] = (1, -1)) -
     point = _least_squares(thresholds.residual, point)
     points = [point, *(start for of_side, start in starts if of_side is thresholds)]
 
-    # Without the whitening, a low threshold with a low gain can fit about as well as the true one. Friction is left out here,
-    # since it could stand in for the level of a reflex that acts throughout the stretch.
     side = thresholds.side
-    weighted = regression.weighted(lambda equations: with_variable_reflex(equations, side, thresholds.values(point)))
-    weighted = weighted.without("friction", "drag")
-    weighted = weighted.whitened_by(weighted.with_part("reflex", _Thresholds(weighted, side).column(point)).residual)
-    refined = _Thresholds(weighted, side)
-    point, *others = sorted((_least_squares(refined.residual, start) for start in points), key=refined.chi2)
+    refined = _weighted(regression, side, thresholds.values(point), acts_at_rest=False)
+    point, *others = refined.minima(points)
+    # A swing ends in small oscillations, which say little and depend on just when the reflex switches off.
+    acts_at_rest = regression.equations[0].swings_freely or _acts_at_rest(refined, point)
+    if acts_at_rest:
+        point = _least_squares(refined.residual_beside_rest, point)
+        refined = _weighted(regression, side, refined.values(point), acts_at_rest)
+        point, *others = refined.minima([point, *points[1:]])
     rival = None if regression.equations[0].swings_freely else _rival(refined, point, others)
     in_speed_alone = [1.0, *_least_squares(lambda rest: refined.residual([1.0, *rest]), point[1:])]
     if refined.chi2(in_speed_alone) < refined.chi2(point) + _CHI2_FOR_ANGLE:
         point, rival = in_speed_alone, None
 
+    if acts_at_rest:
+        regression = regression.with_part("reflex at rest", thresholds.columns_near_rest(point))
     with_reflex = regression.with_part("reflex", thresholds.column(point))
     with_reflex = with_reflex.whitened_by(with_reflex.residual)
-    return FoundReflex(side, thresholds.values(point), with_reflex, rival) if with_reflex.coefficients[-1] > 0 else None
+    if with_reflex.coefficients[-1] <= 0:
+        return None
+    return FoundReflex(side, thresholds.values(point), with_reflex, rival, acts_at_rest)
+
+
+def _weighted(regression: StretchRegression, side: int, values: Values, acts_at_rest: bool) -> _Thresholds:
+    """Return the thresholds of a regression in which a reflex with these `values` may vary between the trials.
+
+    Without the whitening, a low threshold with a low gain can fit about as well as the true one. Friction is left out unless
+    the joint is also moved back, since it could stand in for the level of a reflex that acts throughout the stretch.
+    """
+    weighted = regression.weighted(lambda equations: with_variable_reflex(equations, side, values, acts_at_rest))
+    weighted = weighted.without("drag") if is_moved_back(regression, side) else weighted.without("friction", "drag")
+    with_reflex = weighted.with_part("reflex", _Thresholds(weighted, side).column_at(values))
+    return _Thresholds(weighted.whitened_by(with_reflex.residual), side)
+
+
+def is_moved_back(regression: StretchRegression, side: int) -> bool:
+    """Whether an imposed stretch is also undone, which shows the passive torque without the reflex."""
+    velocity = np.concatenate([motion.velocity[motion.direction != 0] for motion in regression.motions])
+    forth, back = (np.maximum(sign * velocity, 0).sum() for sign in (side, -side))
+    return bool(back > forth / 2) and not regression.equations[0].swings_freely
+
+
+def _acts_at_rest(thresholds: _Thresholds, point: Sequence[float]) -> bool:
+    """Whether the reflex departs from the model where the joint is held or barely moves."""
+    from scipy.special import chdtrc
+
+    plain = thresholds.regression.with_part("reflex", thresholds.column(point))
+    fuller = plain.with_part("reflex at rest", thresholds.columns_near_rest(point))
+    phases = fuller.parts["reflex at rest"].shape[1]
+    is_significant = chdtrc(phases, max(plain.chi2 - fuller.chi2, 0)) < _LEVEL_FOR_REST
+    return bool(is_significant and rms(fuller.load_of("reflex at rest")) > _LEAST_SHARE_AT_REST * rms(fuller.target))
 
 
 def _rival(thresholds: _Thresholds, best: Sequence[float], others: Sequence[Sequence[float]]) -> float | None:
@@ -131,11 +198,12 @@ def _rival(thresholds: _Thresholds, best: Sequence[float], others: Sequence[Sequ
     return None
 
 
-def with_variable_reflex(equations: Equations, side: int, values: Values) -> Equations:
+def with_variable_reflex(equations: Equations, side: int, values: Values, acts_at_rest: bool) -> Equations:
     """Let each trial's reflex differ in size, and in when it begins and ends. That takes effect as rows are next made."""
     term, motion = replace(THRESHOLD, side=side), equations.decimated.motion
     unseen = [] if equations.swings_freely else term.unseen_responses(motion, values)  # A swing turns at once.
-    loads = [*unseen, np.asarray(term.columns_at(motion, values)[0])]
+    near_rest = term.responses_near_rest(motion, values) if acts_at_rest else []
+    loads = [*unseen, *near_rest, np.asarray(term.columns_at(motion, values)[0])]
     return replace(equations, smoother=equations.smoother.with_variable_reflex(loads))
 
 
