@@ -50,7 +50,15 @@ SCRIPTS_RUN_ONCE = (
     "living_accuracy",
     "study_accuracy",
 )
-TESTED_ELSEWHERE = ("python scripts/demo.py", "python scripts/check.py", "python scripts/build_site.py", "pip install")
+TESTED_ELSEWHERE = (
+    "python scripts/demo.py",
+    "python scripts/check.py",
+    "python scripts/build_site.py",
+    "python examples/elbow_torque.py",
+    "python examples/double_pendulum.py",
+    "python examples/co_contraction.py",
+    "pip install",
+)
 
 
 def run_page(page: Path) -> Iterator[tuple[str, str]]:

@@ -12,10 +12,11 @@ def peak_force(plan):
     return np.hypot(*armid.simulate(plan.quiet).to_frame()[["fx", "fy"]].to_numpy().T).max()
 
 
-def test_a_blind_design_is_made_five_times_better_at_no_more_cost(run):
+def test_a_blind_design_is_made_five_times_better_at_no_more_cost(run, monkeypatch):
+    monkeypatch.setattr("armid.planning.optimization._CONFIRMING_RUNS", 6)  # the result is validated anew below
     given = design({"measurement.rate": 500}, postures_deg=[[45, 90]])
     Path("given.toml").write_text(given.to_toml())
-    code, output, _ = run("optimize", "given.toml", "-o", "better.toml", "--waveform", "commands.csv")
+    code, output, _ = run("optimize", "given.toml", "-o", "better.toml", "--waveform", "commands.csv", "--jobs", 1)
     assert code == 0
     assert "relaxed" in output  # Its input is too slow to rule out a lag of the muscles.
     better = armid.Design.load("better.toml")
