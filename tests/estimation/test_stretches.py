@@ -149,3 +149,8 @@ def test_friction_is_no_rival_of_a_threshold_if_the_joint_is_moved_back():
     recording = armid.read(stretches(gain=4, friction=0.2, back=True))
     fit = armid.fit(recording, terms=[*PASSIVE["terms"], "friction"], **THRESHOLD)
     assert fit.params["threshold_angle"] == pytest.approx(1.8, abs=0.02) and not codes(fit)
+
+
+def test_a_weak_reflex_that_is_placed_well_has_no_rival():
+    fit = armid.fit(armid.read(stretches(gain=2, threshold=1.75)), **PASSIVE, **THRESHOLD)
+    assert fit.params["threshold_angle"] == pytest.approx(1.75, abs=0.03) and not codes(fit)

@@ -33,8 +33,13 @@ _STEP_SIZES = (0.1, 0.05, 0.03, 0.01)
 _TOLERANCE = 1e-3  # of the steps and of χ². The fit itself takes the last steps.
 _MOST_STEPS = 25
 _DISTINCT = 0.2  # rad between two thresholds
-_NEARLY_AS_DEEP = 1.1  # times the least χ², which a slightly wrong shape of the reflex can make up
+_NEARLY_AS_DEEP = 1.01  # times the least χ²
+# A reflex with an earlier onset than this acts throughout the stretch. It can then take up a slightly wrong shape of the true
+# one together with the passive curve, and so must win by more.
+_EARLY_ONSET = 0.15
+_NEARLY_AS_DEEP_AS_EARLY = 1.25
 _CHI2_FOR_ANGLE = 12.0  # The angle counts in the threshold only if that lowers χ² by as much.
+_STRONG_IN_SWING = 0.06  # of the weighted torque. Two real healthy knees had 2 and 4%.
 _LEVEL_FOR_REST = 1e-3
 _LEAST_SHARE_AT_REST = 0.015  # of the torque, in root mean square
 
@@ -138,8 +143,7 @@ def find_reflex(regression: StretchRegression, sides: Sequence[int] = (1, -1)) -
     side = thresholds.side
     refined = _weighted(regression, side, thresholds.values(point), acts_at_rest=False)
     point, *others = refined.minima(points)
-    # A swing ends in small oscillations, which say little and depend on just when the reflex switches off.
-    acts_at_rest = regression.equations[0].swings_freely or _acts_at_rest(refined, point)
+    acts_at_rest = _acts_at_rest(refined, point)
     if acts_at_rest:
         point = _least_squares(refined.residual_beside_rest, point)
         refined = _weighted(regression, side, refined.values(point), acts_at_rest)
@@ -182,6 +186,9 @@ def _acts_at_rest(thresholds: _Thresholds, point: Sequence[float]) -> bool:
     from scipy.special import chdtrc
 
     plain = thresholds.regression.with_part("reflex", thresholds.column(point))
+    if plain.equations[0].swings_freely:
+        # A strong reflex ends a swing in a clonus, which the whitening would hide from the test below.
+        return rms(plain.load_of("reflex")) > _STRONG_IN_SWING * rms(plain.target)
     fuller = plain.with_part("reflex at rest", thresholds.columns_near_rest(point))
     phases = fuller.parts["reflex at rest"].shape[1]
     is_significant = chdtrc(phases, max(plain.chi2 - fuller.chi2, 0)) < _LEVEL_FOR_REST
@@ -191,9 +198,11 @@ def _acts_at_rest(thresholds: _Thresholds, point: Sequence[float]) -> bool:
 def _rival(thresholds: _Thresholds, best: Sequence[float], others: Sequence[Sequence[float]]) -> float | None:
     """Return the threshold in rad at another minimum that is nearly as deep."""
     best_angle = thresholds.values(best)[THRESHOLD_ANGLE.name]
+    _, onset, *_ = best
+    margin = _NEARLY_AS_DEEP_AS_EARLY if onset < _EARLY_ONSET else _NEARLY_AS_DEEP
     for other in others:
         angle = thresholds.values(other)[THRESHOLD_ANGLE.name]
-        if abs(angle - best_angle) > _DISTINCT and thresholds.chi2(other) < _NEARLY_AS_DEEP * thresholds.chi2(best):
+        if abs(angle - best_angle) > _DISTINCT and thresholds.chi2(other) < margin * thresholds.chi2(best):
             return angle
     return None
 
