@@ -44,7 +44,6 @@ SCRIPTS_RUN_ONCE = (
     "experiment_accuracy",
     "chain_accuracy",
     "stretch_accuracy",
-    "lab_accuracy",
     "lag_accuracy",
     "limb_accuracy",
     "living_accuracy",
@@ -133,4 +132,6 @@ def _shorten_script(name: str) -> list[str]:
     """Return the arguments that cut this script short."""
     if name == "benchmark":
         return ["--quick"]
+    if name == "lab_accuracy":  # The tests of estimation run its other parts.
+        return ["contrasts", "postures", "--runs", "1"]
     return ["--runs", "1" if name in SCRIPTS_RUN_ONCE else "2"]

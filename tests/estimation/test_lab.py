@@ -366,7 +366,7 @@ def test_warnings_name_the_cause_that_the_evidence_supports(table):
         armid.simulate(design({"subject.noise_per_torque": 0.08}, steady_load=[30, 0], amplitude=3, repeats=1))
     )
     assert "Nothing is wrong with the command" in message(loaded, "weak_instrument")
-    assert f"only {loaded.vaf:.0%} " in message(loaded, "poor_fit")
+    assert "accounts for none" in message(loaded, "poor_fit")
     assert loaded.vaf < 0
     late = table_of("Stochastic", Rig())
     late[["command1", "command2"]] = late[["command1", "command2"]].shift(75, fill_value=0)

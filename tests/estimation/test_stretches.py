@@ -154,3 +154,9 @@ def test_friction_is_no_rival_of_a_threshold_if_the_joint_is_moved_back():
 def test_a_weak_reflex_that_is_placed_well_has_no_rival():
     fit = armid.fit(armid.read(stretches(gain=2, threshold=1.75)), **PASSIVE, **THRESHOLD)
     assert fit.params["threshold_angle"] == pytest.approx(1.75, abs=0.03) and not codes(fit)
+
+
+def test_a_swing_with_a_very_noisy_goniometer_is_told_to_lower_its_cutoff():
+    swings = clinic.swings(0)
+    noisy = swings.assign(q1=np.random.default_rng(0).normal(swings["q1"], np.radians(0.7)))
+    assert "cutoff = 6" in armid.fit(armid.read(noisy), **SWING).summary()

@@ -17,6 +17,7 @@ from armid.planning.cramer_rao import cramer_rao
 from tests.support import DESIGNS, TRUTH, design
 
 QUICK = design({"measurement.rate": 200}, repeats=2)
+SOUND_RIG = QUICK.changed({"model.rig": [], "model.muscle": "rigid"})  # The search for flaws is most of a fit's time.
 AT_70 = design(postures_deg=[[45, 70]])
 
 
@@ -89,8 +90,8 @@ def test_failed_fits_are_counted():
 
 
 def test_power_is_what_simulated_comparisons_reach():
-    trials = armid.validate(QUICK, runs=100).designs[0].trials_needed("k22", "10%")
-    weak = QUICK.changed({"protocol.repeats": trials // 8})
+    trials = armid.validate(SOUND_RIG, runs=100).designs[0].trials_needed("k22", "10%")
+    weak = SOUND_RIG.changed({"protocol.repeats": trials // 8})
     found = []
     for seed in range(40):
         fits = [

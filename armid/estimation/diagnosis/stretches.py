@@ -99,8 +99,8 @@ def slight_reflex(context: FitContext) -> Iterator[Notice]:
 
 def doubtful_level(context: FitContext) -> Iterator[Notice]:
     """With the angle's zero a few degrees off, the weight is misfitted, and that can pass for a reflex."""
-    has_other_failure = any(verdict.omitted != "passive" for verdict in context.failed_checks.values())
-    if context.fit.free_swing and "gravity" in context.model.terms and has_other_failure:
+    has_unexplained_failure = any(not verdict.omitted for verdict in context.failed_checks.values())
+    if context.fit.free_swing and "gravity" in context.model.terms and has_unexplained_failure:
         yield Notice(
             "assumed", f"A wrong zero of the angle can also fail a check. It was assumed that {LEVEL_IS_ZERO}."
         )
