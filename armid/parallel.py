@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -48,20 +48,21 @@ def in_parallel(
     except BaseException as reason:
         with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that stopping early cancels
             results.close()
-        wait_for_closed_queues()
+        if joblib.effective_n_jobs(workers) > 1:
+            wait_for_closed_queues()
         if isinstance(reason, BrokenExecutor):
             raise ArmidError("a worker process was ended, most likely for lack of memory. Use fewer jobs.") from None
         raise
 
 
-def wait_for_closed_queues() -> None:
-    """Wait for the threads that fed workers which have been stopped.
+def wait_for_closed_queues(of_others: Collection[threading.Thread] = ()) -> None:
+    """Wait for the threads that fed workers which have been stopped, and not for those `of_others`, which go on.
 
     Such a thread frees its queue's semaphores as it ends, and joblib does not wait for that. If the program exits
     meanwhile, joblib warns the user of a leak.
     """
     for thread in threading.enumerate():
-        if thread.name == "QueueFeederThread":
+        if thread.name == "QueueFeederThread" and thread not in of_others:
             thread.join(_QUEUE_CLOSING_SECONDS)
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor
@@ -47,12 +48,13 @@ def _start_worker() -> Iterator[Executor]:
 
     from armid.parallel import wait_for_closed_queues
 
+    older_threads = threading.enumerate()
     executor = ProcessPoolExecutor(max_workers=1, initializer=_silence_worker, env=_WORKER_ENVIRONMENT)
     try:
         yield executor
     except BaseException:
         executor.shutdown(kill_workers=True)
-        wait_for_closed_queues()
+        wait_for_closed_queues(of_others=older_threads)
         raise
     executor.shutdown()
 
