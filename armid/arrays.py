@@ -1,7 +1,7 @@
 """Names for the array types used throughout, and small sums on them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,12 @@ def rms(values: Array) -> float:
     """Return the root mean square of all entries."""
     flat = np.asarray(values).ravel("K")
     return math.sqrt(np.vdot(flat, flat).real / len(flat)) if len(flat) else math.nan
+
+
+def central_gradient(function: Callable[[Array], Array], point: Array, step: float) -> Array:
+    """Return the derivatives of an array by each entry of `point`, along a new last axis, by central differences."""
+    changes = [function(point + shift) - function(point - shift) for shift in step * np.eye(len(point))]
+    return np.stack(changes, axis=-1) / (2 * step)
 
 
 def thinned(values: Array, most: int = 50_000) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from armid._version import __version__
-from armid.arrays import Array
+from armid.arrays import Array, central_gradient
 from armid.errors import ArmidError, listing
 from armid.mechanics.regressor import Motion
 from armid.model.cell import Cell, find_cell, where
@@ -52,9 +52,7 @@ class FittedSubject:
         """∂g/∂q at the posture, (axes, axes), which acts as a further stiffness."""
         if self.cell.pose:
             return np.array(self.cell.pose.weight_gradient)
-        steps = _STEP * np.eye(len(self.posture))
-        changes = [self.weight_at(self.posture + step) - self.weight_at(self.posture - step) for step in steps]
-        return np.transpose(changes) / (2 * _STEP)
+        return central_gradient(self.weight_at, self.posture, _STEP)
 
     @property
     def friction(self) -> Array:

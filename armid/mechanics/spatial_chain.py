@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, central_gradient
 from armid.errors import ArmidError, listing, suggestion
 
 WRENCH = ("fx", "fy", "fz", "mx", "my", "mz")
 _HINGES = ("JointModelR",)  # how Pinocchio's names of revolute and continuous joints begin
+_STEP = 1e-4  # rad
 _ALIGNED = 1e-3  # rad, between the axes of a planar chain
 # What a link's mass in kg, first moments in kg m and inertias in kg m², and a rotor's inertia, may be off by.
 _INERTIAL_SCALES = np.array([1, 0.2, 0.2, 0.2, *[0.04] * 6])
@@ -149,10 +150,6 @@ class SpatialChain:
 
     def weight_gradients(self, posture: Array) -> Array:
         """Return each link's share of ∂g/∂q, (links, joints, joints) in N m/rad, by central differences."""
-        step = 1e-4
         still = np.zeros(self.joints)
-        changes = []
-        for shift in step * np.eye(self.joints):
-            change = self._regressor(posture + shift, still, True) - self._regressor(posture - shift, still, True)
-            changes.append(np.einsum("jlp,lp->lj", change, self._nominal))
-        return np.stack(changes, axis=-1) / (2 * step)
+        gradient = central_gradient(lambda angles: self._regressor(angles, still, True), posture, _STEP)
+        return np.einsum("jlpk,lp->ljk", gradient, self._nominal)

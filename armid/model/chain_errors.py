@@ -1,12 +1,11 @@
 """What a wrong zero of an angle, or a wrong length of a link, does to the load that is worked out with a chain."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from armid.arrays import Array
+from armid.arrays import Array, central_gradient
 from armid.mechanics.spatial_chain import SpatialChain
 from armid.rig.chain_geometry import LINK_LENGTHS, ZEROS
 from armid.rig.readings import LoadSensitivity
@@ -22,12 +21,6 @@ def links_with_length(chain: SpatialChain) -> tuple[int, ...]:
     """Return the links, from 0, whose joint lies apart from the next joint or from the hand."""
     lengths = np.linalg.norm(np.diff(chain.points(np.zeros(chain.joints)), axis=0), axis=1)
     return tuple(np.flatnonzero(lengths > _SHORTEST_LINK).tolist())
-
-
-def _gradient(function: Callable[[Array], Array], posture: Array) -> Array:
-    """Return the derivatives of an array by each angle, along a new last axis, by central differences."""
-    shifts = _STEP * np.eye(len(posture))
-    return np.stack([function(posture + shift) - function(posture - shift) for shift in shifts], axis=-1) / (2 * _STEP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +42,7 @@ class ChainAtPosture:
 
     def added_stiffness(self, posture: Array) -> Array:
         """Return ∂(Jᵀ w − g)/∂q for the mean wrench, (joints, joints) in N m/rad."""
-        of_wrench = _gradient(lambda angles: self._steady_wrench @ self.chain.jacobian(angles), posture)
+        of_wrench = central_gradient(lambda angles: self._steady_wrench @ self.chain.jacobian(angles), posture, _STEP)
         return of_wrench - self.chain.weight_gradients(posture).sum(axis=0)
 
     def sensitivity(self, name: str) -> LoadSensitivity:
@@ -59,8 +52,8 @@ class ChainAtPosture:
     @functools.cached_property
     def _sensitivities(self) -> dict[str, LoadSensitivity]:
         sensitivities = {}
-        stiffness_by_zero = np.radians(_gradient(self.added_stiffness, self.posture))
-        jacobian_by_zero = np.radians(_gradient(self.chain.jacobian, self.posture))
+        stiffness_by_zero = np.radians(central_gradient(self.added_stiffness, self.posture, _STEP))
+        jacobian_by_zero = np.radians(central_gradient(self.chain.jacobian, self.posture, _STEP))
         for joint in range(self.chain.joints):
             to_torques = jacobian_by_zero[..., joint].T @ self._wrench_per_torque
             sensitivities[ZEROS[joint].name] = LoadSensitivity(stiffness_by_zero[..., joint], to_torques)
@@ -70,7 +63,8 @@ class ChainAtPosture:
 
     def _sensitivity_to_length(self, link: int) -> LoadSensitivity:
         """A longer link lengthens the levers of the force. What it does to the weight is small beside the masses' error."""
-        to_angles = _gradient(lambda angles: self._steady_wrench[:3] @ self._added_levers(link, angles), self.posture)
+        force = self._steady_wrench[:3]
+        to_angles = central_gradient(lambda angles: force @ self._added_levers(link, angles), self.posture, _STEP)
         return LoadSensitivity(to_angles, self._added_levers(link, self.posture).T @ self._wrench_per_torque[:3])
 
     def _added_levers(self, link: int, posture: Array) -> Array:
