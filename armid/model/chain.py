@@ -99,10 +99,7 @@ class _ChainCorrector(Corrector):
         posture = at_posture.posture
         self.from_angles = at_posture.added_stiffness(posture) @ (sampled.position - posture[:, None])
         self.readings = replace(
-            self.readings,
-            force=sampled.load - self.from_angles,
-            weight_gradients=at_posture.chain.weight_gradients(posture),
-            load_sensitivity=at_posture.sensitivity,
+            self.readings, force=sampled.load - self.from_angles, load_sensitivity=at_posture.sensitivity
         )
 
     def at_limb(self, corrected: Readings) -> tuple[Array, Array]:

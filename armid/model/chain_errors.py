@@ -1,4 +1,4 @@
-"""What a wrong zero of an angle, or a wrong length of a link, does to the load that is worked out with a chain."""
+"""What a wrong mass or length of a link, or a wrong zero of an angle, does to the load that is worked out with a chain."""
 
 import functools
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from armid.arrays import Array, central_gradient
 from armid.mechanics.spatial_chain import SpatialChain
-from armid.rig.chain_geometry import LINK_LENGTHS, ZEROS
+from armid.rig.chain import LINK_LENGTHS, LINK_MASSES, ZEROS
 from armid.rig.readings import LoadSensitivity
 
 _STEP = 1e-3  # rad
@@ -46,12 +46,14 @@ class ChainAtPosture:
         return of_wrench - self.chain.weight_gradients(posture).sum(axis=0)
 
     def sensitivity(self, name: str) -> LoadSensitivity:
-        """Return the change of the load for one unit of a parameter of `ChainGeometry`."""
+        """Return the change of the load for one unit of a parameter of `Masses` or `ChainGeometry`."""
         return self._sensitivities[name]
 
     @functools.cached_property
     def _sensitivities(self) -> dict[str, LoadSensitivity]:
         sensitivities = {}
+        for link, weight_gradient in enumerate(self.chain.weight_gradients(self.posture)):
+            sensitivities[LINK_MASSES[link].name] = LoadSensitivity(-weight_gradient, np.zeros_like(weight_gradient))
         stiffness_by_zero = np.radians(central_gradient(self.added_stiffness, self.posture, _STEP))
         jacobian_by_zero = np.radians(central_gradient(self.chain.jacobian, self.posture, _STEP))
         for joint in range(self.chain.joints):

@@ -91,8 +91,7 @@ class Readings:
         handle_acceleration: Returns the second derivative (axes, samples) of the position as it was recorded.
         subtracted_mass: The handle's mass in kg, whose inertial force has been taken off `force` already.
         arm_change: The correction to the arm's geometry.
-        weight_gradients: (links, joints, joints). The stiffness of each link's nominal weight, in N m/rad.
-        load_sensitivity: Returns that of an error in a chain's geometry, given its name.
+        load_sensitivity: Returns that of an error of a chain, given its name.
     """
 
     sensors: Sensors
@@ -104,7 +103,6 @@ class Readings:
     handle_acceleration: Callable[[], Array]
     subtracted_mass: float = 0.0
     arm_change: ArmChange = ArmChange()
-    weight_gradients: Array | None = None
     load_sensitivity: Callable[[str], LoadSensitivity] | None = None
 
     @property

@@ -9,11 +9,10 @@ import numpy as np
 
 from armid.arrays import Array
 from armid.mechanics.regressor import Motion
-from armid.rig.chain_geometry import ChainGeometry
+from armid.rig.chain import MASSES, ChainGeometry, Masses
 from armid.rig.effect import Effect, ErrorSource, NuisanceParameter, RigValues
 from armid.rig.geometry import ANGLES, LENGTHS, SHOULDER, Geometry
 from armid.rig.grip import Grip
-from armid.rig.masses import MASSES, Masses
 from armid.rig.muscle import MUSCLE, MUSCLE_LAG
 from armid.rig.readings import Readings
 from armid.rig.sensor import DELAY, FORCE_GAIN, HANDLE_MASS, ROTATION, Delay, Gain, HandleMass, Rotation
