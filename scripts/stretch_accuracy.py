@@ -18,6 +18,11 @@ def holds(row, truth):
     return row["low"] <= truth <= row["high"]
 
 
+def repeat(work, runs, *arguments):
+    jobs = (joblib.delayed(work)(seed, *arguments) for seed in range(runs))
+    return np.array(joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(jobs), dtype=float)
+
+
 def stretch_a_patient(seed, simulator):
     random = np.random.default_rng([seed, 1])
     gain, threshold, lead = random.uniform([1.5, 1.3, 0.1], [8, 2.1, 0.35])
@@ -45,8 +50,7 @@ def hold_a_patient(seed, back):
 def report_tonic_reflexes(runs):
     print("| Stretch | Median error of the threshold, and of the gain | Their coverage | Warned |")
     for name, back in (("Moved back", True), ("One way", False))[: 2 if runs > 2 else 1]:
-        jobs = (joblib.delayed(hold_a_patient)(seed, back) for seed in range(runs))
-        results = np.array(joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(jobs), dtype=float)
+        results = repeat(hold_a_patient, runs, back)
         angle, gain = np.median(np.abs(results[:, :2]), axis=0)
         angle_held, gain_held, warned = results[:, 2:].mean(axis=0)
         print(f"| {name} | {angle:.3f} rad, {gain:.1%} | {angle_held:.0%}, {gain_held:.0%} | {warned:.0%} |")
@@ -65,17 +69,14 @@ def finds_a_reflex(seed, simulator):
 
 
 def report(runs, simulator=clinic):
-    def repeat(work):
-        jobs = (joblib.delayed(work)(seed, simulator) for seed in range(runs))
-        return np.array(joblib.Parallel(n_jobs=-1 if runs > 2 else 1)(jobs), dtype=float)
-
-    results = np.hstack([repeat(stretch_a_patient), repeat(drop_a_patient)]).transpose(1, 2, 0)
+    patients = [repeat(work, runs, simulator) for work in (stretch_a_patient, drop_a_patient)]
+    results = np.hstack(patients).transpose(1, 2, 0)
     limits = {"Threshold, rad": 0.05, "B, as a share": 0.1, "Worst point of the curve, N m": 0.15, "B in a swing": 0.1}
     print("| Quantity | RMS error | Limit | Fits within it | Coverage |")
     for (name, limit), (errors, coverage) in zip(limits.items(), results, strict=True):
         within = np.mean(errors <= limit)
         print(f"| {name} | {np.sqrt(np.mean(errors**2)):.3f} | {limit} | {within:.1%} | {coverage.mean():.1%} |")
-    stretched, dropped = repeat(finds_a_reflex).mean(axis=0)
+    stretched, dropped = repeat(finds_a_reflex, runs, simulator).mean(axis=0)
     print(f"A healthy joint was given a reflex in {stretched:.1%} of stretches and {dropped:.1%} of swings.")
 
 

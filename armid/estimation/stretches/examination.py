@@ -100,10 +100,7 @@ def examine(problem: Problem) -> Examination | None:
         whole = reflexes[cell].regression if cell in reflexes else regression.whitened_by(regression.residual)
         if not model.is_for_stretches and rms(whole.residual) ** 2 > (1 - _LEAST_EXPLAINED) * rms(whole.target) ** 2:
             return None
-        omitted = _omitted_parts(model, whole, of_reflex, side)
-        if "friction" in omitted and cell in reflexes and reflexes[cell].acts_at_rest:
-            omitted["friction"] = _test(cell, reflexes[cell].regression_in_motion, ["friction"], 1)
-        for part, finding in omitted.items():
+        for part, finding in _omitted_parts(model, whole, reflexes.get(cell), of_reflex, side).items():
             findings.setdefault(part, []).append(replace(finding, p=min(finding.p * len(regressions), 1.0)))
     clearest = {part: max(by_cell, key=lambda each: (each.matters, -each.p)) for part, by_cell in findings.items()}
     examination = Examination(reflexes, clearest)
@@ -127,13 +124,16 @@ def _chi2_of(reflex: FoundReflex) -> float:
     return reflex.regression.without("reflex").chi2 - reflex.regression.chi2
 
 
-def _omitted_parts(model: Model, whole: StretchRegression, of_reflex: Finding, side: int) -> dict[str, Finding]:
+def _omitted_parts(
+    model: Model, whole: StretchRegression, reflex: FoundReflex | None, of_reflex: Finding, side: int
+) -> dict[str, Finding]:
     findings = {}
     if PASSIVE.name not in model.terms:
         lacking = [name for name in ("stiffness", "gravity") if name not in model.terms]
         findings["passive"] = _test(of_reflex.cell, whole, ["passive", *lacking], SPLINES)
     if "friction" not in model.terms:
-        findings["friction"] = _test(of_reflex.cell, whole, ["friction"], 1)
+        in_motion = reflex.regression_in_motion if reflex and reflex.acts_at_rest else whole
+        findings["friction"] = _test(of_reflex.cell, in_motion, ["friction"], 1)
     if not model.reflex:
         findings["threshold"] = of_reflex
     elif THRESHOLD.name in model.terms and side:
