@@ -273,15 +273,11 @@ def test_a_dead_sensor_or_a_still_limb_is_no_free_swing(table, settings, cause):
 
 
 @pytest.mark.parametrize(("record", "stiffness"), [("z_df", 104), ("z_df2", 60), ("z_pf", 107)])
-def test_a_persons_ankle_agrees_with_a_second_opinion(reference, record, stiffness):
+def test_a_persons_ankle_agrees_with_a_second_opinion(reference, run, record, stiffness):
     path = reference / "recordings" / "ankle" / f"{record}.csv"
     fit = armid.fit(armid.read(path), method="ols")
     assert fit.params["k11"] == pytest.approx(stiffness, rel=0.05)
     assert record != "z_pf" or "poor_fit" in codes(fit)
-
-
-def test_the_command_fits_a_persons_ankle_and_a_low_cutoff_is_named(reference, run):
-    path = reference / "recordings" / "ankle" / "z_df.csv"
     assert "low_cutoff" in codes(armid.fit(armid.read(path), cutoff=13))
     code, output, _ = run("fit", path, "--plot", "ankle.png")
     assert (code, Path("ankle.png").exists()) == (0, True)
